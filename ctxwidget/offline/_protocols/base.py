@@ -1,0 +1,132 @@
+"""What every protocol supplies, and the one path from a call to its response."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from .._cache import Caching
+from .._model import Answer, PromptTooLong, Refusal, SimulatedModel
+from .._request import Prompt
+
+Json = dict[str, Any]
+
+BROKEN = "A simulated failure in the middle of the response."
+
+
+@dataclass(frozen=True)
+class Call:
+    path: str
+    query: str
+    body: Json
+
+
+@dataclass(frozen=True)
+class Whole:
+    body: Json | list[Json]
+    status: int = 200
+    headers: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Streamed:
+    events: Iterable[Json]
+    is_dropped: bool
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """The connection closes with no response."""
+
+
+Response = Whole | Streamed | Dropped
+
+
+class Protocol(ABC):
+    """One provider's wire format. Each server has an instance of its own."""
+
+    name: ClassVar[str]
+    paths: ClassVar[re.Pattern[str]]
+    caching: ClassVar[Caching]
+    id_prefix: ClassVar[str] = ""
+    call_prefix: ClassVar[str] = "call_"
+    stream_type: ClassVar[str] = "text/event-stream"
+    stream_trailer: ClassVar[bytes] = b""
+
+    def __init__(self, model: SimulatedModel) -> None:
+        self._model = model
+
+    def respond(self, path: str, query: str, payload: bytes) -> Response:
+        try:
+            try:
+                call = Call(path, query, json.loads(payload))
+                prompt = self.read(call)
+            except (AttributeError, LookupError, TypeError, ValueError) as error:
+                raise Refusal(400, f"Not a valid {self.name} request: {error!r}") from error
+            return self.respond_to(call, prompt)
+        except PromptTooLong as error:
+            return self.too_long(error.tokens, error.window)
+        except Refusal as error:
+            return self.error(error.status, error.message)
+
+    def respond_to(self, call: Call, prompt: Prompt) -> Response:
+        answer = self.answer(call, prompt)
+        breaks = answer.reply.breaks
+        if self.is_streamed(call):
+            return Streamed(self._events(call, answer), is_dropped=breaks == "drop")
+        if breaks == "drop":
+            return Dropped()
+        return self.error(500, BROKEN) if breaks else Whole(self.body(call, answer))
+
+    def answer(self, call: Call, prompt: Prompt) -> Answer:
+        return self._model.answer(
+            prompt,
+            protocol=self.name,
+            caching=self.caching,
+            id_prefix=self.id_prefix,
+            call_prefix=self.call_prefix,
+        )
+
+    def _events(self, call: Call, answer: Answer) -> Iterator[Json]:
+        yield from self.content_events(call, answer)
+        if answer.reply.breaks is None:
+            yield from self.closing_events(call, answer)
+        elif answer.reply.breaks == "error":
+            yield self.error_event(call, answer)
+
+    def is_streamed(self, call: Call) -> bool:
+        return bool(call.body.get("stream"))
+
+    def frame(self, event: Json) -> bytes:
+        """Encode one event of a stream; by default as a server-sent event."""
+        name = f"event: {event['type']}\n" if "type" in event else ""
+        return f"{name}data: {json.dumps(event, separators=(',', ':'))}\n\n".encode()
+
+    def error_event(self, call: Call, answer: Answer) -> Json:
+        return self.error_body(500, BROKEN)
+
+    def error(self, status: int, message: str) -> Whole:
+        return Whole(self.error_body(status, message), status)
+
+    @abstractmethod
+    def read(self, call: Call) -> Prompt: ...
+
+    @abstractmethod
+    def body(self, call: Call, answer: Answer) -> Json: ...
+
+    @abstractmethod
+    def content_events(self, call: Call, answer: Answer) -> Iterator[Json]:
+        """The stream as far as the end of its content."""
+
+    @abstractmethod
+    def closing_events(self, call: Call, answer: Answer) -> Iterator[Json]:
+        """The rest of a stream that does not break."""
+
+    @abstractmethod
+    def error_body(self, status: int, message: str) -> Json: ...
+
+    @abstractmethod
+    def too_long(self, tokens: int, window: int) -> Whole:
+        """The provider's own refusal of a prompt that exceeds the window."""
