@@ -83,7 +83,29 @@ class _Handler(BaseHTTPRequestHandler):
                 self.close_connection = True
 
     def do_GET(self) -> None:
-        self._send_not_found()
+        path = self.path.partition("?")[0]
+        protocol = self.server.protocol_for(path)
+        wants_websocket = self.headers.get("Upgrade", "").lower() == "websocket"
+        if not (wants_websocket and protocol and protocol.has_websocket_mode):
+            self._send_not_found()
+            return
+        self.close_connection = True
+        try:
+            from ._websocket import WebSocket
+        except ImportError:
+            self._send_error(501, "WebSocket mode needs a package: pip install websockets")
+            return
+        headers = "".join(f"{name}: {value}\r\n" for name, value in self.headers.items())
+        websocket = WebSocket(self.connection, f"{self.requestline}\r\n{headers}\r\n")
+        for payload in websocket.messages():
+            match protocol.respond(path, "", payload, stream=True):
+                case Whole(error, status):
+                    websocket.send({"type": "error", "status": status, **error})
+                case Streamed(events, is_dropped):
+                    for event in self.server.paced(events):
+                        websocket.send(event)
+                    if is_dropped:
+                        return
 
     def log_message(self, format: str, *args: Any) -> None:
         """Keep the access log out of the notebook."""

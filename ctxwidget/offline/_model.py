@@ -82,14 +82,24 @@ class SimulatedModel:
         self._lock = threading.Lock()
 
     def answer(
-        self, prompt: Prompt, *, protocol: str, caching: Caching, id_prefix: str, call_prefix: str
+        self,
+        prompt: Prompt,
+        *,
+        protocol: str,
+        caching: Caching,
+        id_prefix: str,
+        call_prefix: str,
+        instead: Reply | None = None,
     ) -> Answer:
+        """Answer from the script, or with `instead` for a request that no script foresees."""
         tokens = prompt.tokens
         if self._window is not None and tokens > self._window:
             raise PromptTooLong(tokens, self._window)
-        reply, blocks = self._consult_script(describe(protocol, prompt))
+        reply = instead or self._consult_script(describe(protocol, prompt))
         if reply.status != 200:
             raise Refusal(reply.status, reply.text or "A simulated error.")
+        blocks = [Block("assistant", reply.text)] if reply.text else []
+        blocks += [Block.tool_call(call.name, call.arguments) for call in reply.tool_calls]
         with self._lock:
             read, written = self._cache.use(prompt, caching)
             counted = {
@@ -111,15 +121,13 @@ class SimulatedModel:
         ]
         return Answer(reply, calls, blocks, served)
 
-    def _consult_script(self, request: Request) -> tuple[Reply, list[Block]]:
+    def _consult_script(self, request: Request) -> Reply:
         try:
             reply = self._responder(request)
             if not isinstance(reply, Reply):
                 raise TypeError(f"expected a Reply, got {type(reply).__name__}")
-            blocks = [Block("assistant", reply.text)] if reply.text else []
-            blocks += [Block.tool_call(call.name, call.arguments) for call in reply.tool_calls]
         except Exception as error:
             _log.exception("The offline server's script failed")
             # Not a 500, which SDKs would retry before they showed the cause.
             raise Refusal(400, f"The offline server's script failed: {error!r}") from error
-        return reply, blocks
+        return reply

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, Literal
 
-from ._counting import Counts
+from ._counting import Counts, compact_json
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,10 @@ class ToolCall:
 
     name: str
     arguments: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # Arguments that are not JSON fail here, where the script is written, not in a request.
+        compact_json(dict(self.arguments))
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ class Reply:
     breaks: Literal["error", "drop"] | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.text, str):
+            raise TypeError(f"text must be a string, not {type(self.text).__name__}")
         names = [count.name for count in fields(Counts)]
         for name, count in self.usage.items():
             if name not in names:

@@ -20,6 +20,10 @@ class Block:
     is_attachment: bool = False
     is_breakpoint: bool = False
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.text, str):
+            raise TypeError(f"expected text, got {self.text!r}")
+
     @classmethod
     def tool_call(cls, name: str, arguments: Mapping[str, Any]) -> Self:
         return cls("assistant", name + compact_json(dict(arguments)))

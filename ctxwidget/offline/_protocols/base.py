@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from .._cache import Caching
 from .._model import Answer, PromptTooLong, Refusal, SimulatedModel
+from .._reply import Reply
 from .._request import Prompt
 
 Json = dict[str, Any]
@@ -25,7 +26,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Whole:
-    body: Json | list[Json]
+    body: Json
     status: int = 200
     headers: tuple[tuple[str, str], ...] = ()
 
@@ -54,14 +55,16 @@ class Protocol(ABC):
     call_prefix: ClassVar[str] = "call_"
     stream_type: ClassVar[str] = "text/event-stream"
     stream_trailer: ClassVar[bytes] = b""
+    has_websocket_mode: ClassVar[bool] = False
 
     def __init__(self, model: SimulatedModel) -> None:
         self._model = model
 
-    def respond(self, path: str, query: str, payload: bytes) -> Response:
+    def respond(self, path: str, query: str, payload: bytes, **implied: object) -> Response:
+        """Answer one request; `implied` has the fields of its body that the transport settles."""
         try:
             try:
-                call = Call(path, query, json.loads(payload))
+                call = Call(path, query, json.loads(payload) | implied)
                 prompt = self.read(call)
             except (AttributeError, LookupError, TypeError, ValueError) as error:
                 raise Refusal(400, f"Not a valid {self.name} request: {error!r}") from error
@@ -72,24 +75,27 @@ class Protocol(ABC):
             return self.error(error.status, error.message)
 
     def respond_to(self, call: Call, prompt: Prompt) -> Response:
-        answer = self.answer(call, prompt)
+        return self.deliver(call, self.answer(prompt))
+
+    def deliver(self, call: Call, answer: Answer) -> Response:
         breaks = answer.reply.breaks
         if self.is_streamed(call):
-            return Streamed(self._events(call, answer), is_dropped=breaks == "drop")
+            return Streamed(self.events(call, answer), is_dropped=breaks == "drop")
         if breaks == "drop":
             return Dropped()
         return self.error(500, BROKEN) if breaks else Whole(self.body(call, answer))
 
-    def answer(self, call: Call, prompt: Prompt) -> Answer:
+    def answer(self, prompt: Prompt, instead: Reply | None = None) -> Answer:
         return self._model.answer(
             prompt,
             protocol=self.name,
             caching=self.caching,
             id_prefix=self.id_prefix,
             call_prefix=self.call_prefix,
+            instead=instead,
         )
 
-    def _events(self, call: Call, answer: Answer) -> Iterator[Json]:
+    def events(self, call: Call, answer: Answer) -> Iterator[Json]:
         yield from self.content_events(call, answer)
         if answer.reply.breaks is None:
             yield from self.closing_events(call, answer)
