@@ -1,0 +1,47 @@
+"""A window's size, and where that figure came from."""
+
+from bisect import bisect_right
+from typing import Literal, NamedTuple
+
+from . import catalogue
+from .ledger import Ledger
+from .records import Request, Window
+
+CapacitySource = Literal["user", "reported", "suffix", "catalogue"]
+
+
+class Capacity(NamedTuple):
+    tokens: int | None = None
+    source: CapacitySource | None = None
+    is_guess: bool = False
+
+
+def find_capacity(
+    ledger: Ledger, model: str | None, request: Request | None, upto: int | None = None
+) -> Capacity:
+    """The window of `model`, as of the seq `upto`. `request` is its conversation's latest."""
+    if model is None:
+        fallback = ledger.windows.get(None)
+        return Capacity(_as_of(fallback, upto), "reported", True) if fallback else Capacity()
+    names = [model]
+    if request and request.model and request.window_model == model and request.venue != "harness":
+        # What was asked for may be an alias, such as a deployment's name.
+        names.append(request.model)
+    for name in names:
+        if reported := ledger.windows.get(name):
+            return Capacity(_as_of(reported, upto), "reported")
+    if suffix := catalogue.WINDOW_SUFFIX.search(model):
+        tokens = int(suffix[1]) * (1_000_000 if suffix[2].lower() == "m" else 1_000)
+        return Capacity(tokens, "suffix") if tokens else Capacity()
+    listed = next(filter(None, map(catalogue.window_of, reversed(names))), None)
+    is_guess = request is None or request.venue != "api"
+    if listed is None or (is_guess and ledger.largest_prompts.get(model, 0) > listed):
+        return Capacity()
+    return Capacity(listed, "catalogue", is_guess)
+
+
+def _as_of(reports: list[Window], upto: int | None) -> int:
+    if upto is None:
+        return reports[-1].tokens
+    # A harness states the window when the turn is over, so the first report reaches back.
+    return reports[max(0, bisect_right(reports, upto, key=lambda each: each.seq) - 1)].tokens

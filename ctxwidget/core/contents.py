@@ -1,0 +1,79 @@
+"""What a prompt is made of, as kinds, sizes and hashes. No text is kept.
+
+A conversation has one table with each item once. A request holds the items that it added to the
+table and the ranges of the table that make up its prompt, so a long history costs nothing again.
+"""
+
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple, get_args
+
+import msgspec
+
+ItemKind = Literal[
+    "system", "tools", "user", "assistant", "reasoning", "tool_call", "tool_result", "media",
+    "summary",
+]  # fmt: skip
+_KINDS: tuple[ItemKind, ...] = get_args(ItemKind)
+_PACKED = struct.Struct("<BIIq")
+
+
+class Item(NamedTuple):
+    """One block of a prompt.
+
+    `size` is an estimate in tokens, `tool` the tool that is defined, called or answered, and
+    `digest` a signed 64-bit hash of the content, or 0 where the content was not seen.
+    """
+
+    kind: ItemKind
+    size: int
+    tool: str | None = None
+    digest: int = 0
+
+
+class Contents(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """One request's prompt. `ranges` is start, stop, start, stop… in its conversation's table.
+
+    `is_whole` tells a request body from a harness's rows, which leave out system prompt and tools.
+    """
+
+    ranges: tuple[int, ...]
+    added: bytes = b""
+    new_tools: tuple[str, ...] = ()
+    is_whole: bool = False
+
+    def positions(self) -> Iterator[int]:
+        for start, stop in zip(self.ranges[::2], self.ranges[1::2], strict=True):
+            yield from range(start, stop)
+
+
+class ItemTable:
+    """Every item that a conversation has held, in the order of first appearance."""
+
+    __slots__ = ("_packed", "_tools")
+
+    def __init__(self) -> None:
+        self._packed = bytearray()
+        self._tools: list[str | None] = [None]
+
+    def __len__(self) -> int:
+        return len(self._packed) // _PACKED.size
+
+    def __getitem__(self, position: int) -> Item:
+        kind, size, tool, digest = _PACKED.unpack_from(self._packed, position * _PACKED.size)
+        return Item(_KINDS[kind], size, self._tools[tool], digest)
+
+    def pack(self, new: Iterable[Item], ranges: Sequence[int], *, is_whole: bool) -> Contents:
+        """Describe a prompt. `ranges` counts `new` as if it were already at the table's end."""
+        tools = self._tools.copy()
+        packed = bytearray()
+        for kind, size, tool, digest in new:
+            if tool not in tools:
+                tools.append(tool)
+            packed += _PACKED.pack(_KINDS.index(kind), size, tools.index(tool), digest)
+        new_tools = tuple(tool for tool in tools[len(self._tools) :] if tool is not None)
+        return Contents(tuple(ranges), bytes(packed), new_tools, is_whole)
+
+    def extend(self, contents: Contents) -> None:
+        self._packed += contents.added
+        self._tools += contents.new_tools

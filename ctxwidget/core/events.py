@@ -1,0 +1,167 @@
+"""What decoders tell the core, in terms that no provider owns.
+
+Every event may give `agent`, the id of the subagent that it is about, and `at`, its time in seconds
+since the epoch. A mark that gives an `id` takes effect once, however often it is seen.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from .contents import Contents, Item
+from .records import CompactionStatus, Outcome, Share
+from .usage import Usage
+
+
+class Event(msgspec.Struct, kw_only=True, gc=False):
+    agent: str | None = None
+    at: float | None = None
+
+
+class Pass(msgspec.Struct, frozen=True, gc=False):
+    """One sampling pass of a request. Only an "answer" is context; all are billed."""
+
+    role: Literal["answer", "summary", "aside"]
+    usage: Usage
+    model: str | None = None
+
+
+class RequestUpdated(Event, kw_only=True):
+    """News about a request: the one with this `id`, else the one that the input is at.
+
+    An `id` that is new begins a request. Whatever is left out keeps its value.
+
+    Attributes:
+        usage: Counts so far. They replace earlier ones, field by field.
+        passes: Every pass of the request, where the provider lists them.
+        is_sum: `usage` adds up passes that are not listed, so as context it is an upper bound.
+        is_summary: The request summarises the history: it is billed and is not context.
+        is_unbilled: The counts are a reading only, as from a status line.
+        calls_tool: The response calls a tool, so the turn goes on.
+        outcome: How it ended. `None` while it is in flight.
+        cost: What a gateway says that it cost, in US dollars.
+        session: The harness session whose `TotalsReported` will include it.
+        hint: The code of advice for the user.
+    """
+
+    id: str | None = None
+    model: str | None = None
+    usage: Usage | None = None
+    passes: Sequence[Pass] = ()
+    is_sum: bool = False
+    is_summary: bool = False
+    is_unbilled: bool = False
+    calls_tool: bool = False
+    outcome: Outcome | None = None
+    cost: float | None = None
+    session: str | None = None
+    hint: str | None = None
+
+
+class RequestStarted(RequestUpdated, kw_only=True):
+    """A request begins, perhaps with no id yet. A whole response is this event with an outcome.
+
+    `model` of a request with no id and no usage is the model that was asked for.
+    """
+
+    contents: Contents | None = None
+
+
+class TurnStarted(Event, kw_only=True):
+    """The user sent a prompt. From here on, marks alone decide where turns end."""
+
+    id: str | None = None
+
+
+class TurnEnded(Event, kw_only=True):
+    """A turn is over. `total` is the harness's sum for it, and `last_pass` its final reading."""
+
+    outcome: Outcome = "completed"
+    total: Usage | None = None
+    last_pass: Usage | None = None
+    id: str | None = None
+
+
+class SessionOpened(Event, kw_only=True):
+    """A harness is ready for a prompt. What it left unfinished before this stays unfinished."""
+
+    id: str | None = None
+
+
+class TotalsReported(Event, kw_only=True):
+    """A harness's running totals for a session, by model, all agents included.
+
+    Attributes:
+        new: What was processed since the report before, where the harness says so.
+        is_first_of_process: No earlier report came from this process.
+    """
+
+    session: str
+    table: Sequence[Share]
+    new: Sequence[Share] | None = None
+    is_first_of_process: bool = False
+    id: str | None = None
+
+
+class CompactionSeen(Event, kw_only=True):
+    """A compaction began or ended. `is_inline` is one that the request in flight goes on from."""
+
+    status: CompactionStatus
+    trigger: str | None = None
+    pre_tokens: int | None = None
+    post_tokens: int | None = None
+    is_inline: bool = False
+    inferred: bool = False
+    id: str | None = None
+
+
+class ConversationCleared(Event, kw_only=True):
+    id: str | None = None
+
+
+class ModelStated(Event, kw_only=True):
+    """A harness names the conversation's model. Names on its responses then change nothing."""
+
+    model: str
+
+
+class CapacityStated(Event, kw_only=True):
+    """The window of `model`. With no model, it is a guess for a conversation that names none."""
+
+    model: str | None
+    tokens: int
+
+
+class ThresholdStated(Event, kw_only=True):
+    """The size at which the conversation is compacted, or `None` if that is switched off."""
+
+    tokens: int | None
+
+
+class SubagentSeen(Event, kw_only=True):
+    """The subagent `agent` began or ended. Its `parent` is a subagent, or by default the root."""
+
+    name: str | None = None
+    parent: str | None = None
+    outcome: Outcome | None = None
+    handed_back: int | None = None
+
+
+class ItemsAppended(Event, kw_only=True):
+    """A harness added these to the history; the next request's prompt holds them."""
+
+    items: Sequence[Item]
+    id: str | None = None
+
+
+class PartsStated(Event, kw_only=True):
+    """A harness's own breakdown of the window: (kind, tool, tokens) for each part."""
+
+    parts: Sequence[tuple[str, str | None, int]]
+
+
+class InputEnded(Event, kw_only=True):
+    """Nothing more will come, so requests in flight end with `outcome`."""
+
+    outcome: Outcome = "incomplete"

@@ -1,0 +1,45 @@
+"""Faults are logged and counted, and never reach the code that is being watched."""
+
+import logging
+import os
+from collections import Counter
+from types import TracebackType
+
+logger = logging.getLogger("ctxwidget")
+HIDE_VARIABLE = "CTXWIDGET_HIDE"
+
+
+def is_hidden() -> bool:
+    """Whether the user asked for no meters and no warnings."""
+    return os.environ.get(HIDE_VARIABLE, "").lower() not in ("", "0", "false", "no")
+
+
+def warn(message: str) -> None:
+    logger.log(logging.DEBUG if is_hidden() else logging.WARNING, "%s", message)
+
+
+class Faults:
+    """A context manager that swallows an `Exception`, counts it and logs the first of its kind."""
+
+    def __init__(self) -> None:
+        self._by_kind: Counter[type] = Counter()
+
+    @property
+    def count(self) -> int:
+        return self._by_kind.total()
+
+    def record(self, error: Exception) -> None:
+        self._by_kind[type(error)] += 1
+        if self._by_kind[type(error)] == 1:
+            warn(f"ctxwidget skipped something: {type(error).__name__}: {error}")
+        logger.debug("Fault", exc_info=error)
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> bool:
+        if isinstance(error, Exception):
+            self.record(error)
+        return isinstance(error, Exception)

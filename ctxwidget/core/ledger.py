@@ -1,0 +1,142 @@
+"""The records, in order, with the indexes that make every question cheap to answer."""
+
+import weakref
+from collections.abc import Iterator
+from typing import cast
+
+from .history import History
+from .records import Clearing, MainChoice, Participant, Record, Request, Totals, Window
+
+Change = tuple[Record | None, Record]
+
+
+class Ledger:
+    """A list of records in which a revision replaces the record with the same `seq`.
+
+    Putting the latest revisions into an empty ledger, in order, gives the same ledger.
+
+    Attributes:
+        unreported: By session, the seqs of requests that its totals do not include yet.
+        largest_prompts: By model, the largest prompt that it accepted.
+    """
+
+    def __init__(self) -> None:
+        self.records: list[Record] = []
+        self.histories: dict[str, History] = {}
+        self.names: dict[str, str] = {}
+        self.main_choice: MainChoice | None = None
+        self.request_ids: dict[str, int] = {}
+        self.mark_ids: set[tuple[type, str]] = set()
+        self.windows: dict[str | None, list[Window]] = {}
+        self.largest_prompts: dict[str | None, int] = {}
+        self.unreported: dict[str, set[int]] = {}
+        self.totals_by_session: dict[str, Totals] = {}
+        self.latest_totals: Totals | None = None
+        self._cursors: list[weakref.ref[Cursor]] = []
+
+    @property
+    def next_seq(self) -> int:
+        return len(self.records)
+
+    @property
+    def main(self) -> History | None:
+        return self.histories[self.main_choice.conversation] if self.main_choice else None
+
+    def request(self, seq: int) -> Request:
+        return cast("Request", self.records[seq])
+
+    def requests(self) -> Iterator[Request]:
+        """Every request record that is not void, in order."""
+        return (each for each in self.records if type(each) is Request and each.kind != "void")
+
+    def cursor(self, since: int = 0) -> "Cursor":
+        """A reader of the records from the seq `since` on, and of their later revisions."""
+        cursor = Cursor(self, since)
+        self._cursors = [each for each in self._cursors if each() is not None]
+        self._cursors.append(weakref.ref(cursor))
+        return cursor
+
+    def put(self, record: Record) -> None:
+        """Add a record whose seq is `next_seq`, or revise an earlier one."""
+        records, seq = self.records, record.seq
+        if seq == len(records):
+            self._index(None, record)
+            records.append(record)
+            return
+        if not 0 <= seq < len(records) or type(records[seq]) is not type(record):
+            raise ValueError(f"record {seq} does not follow from the {len(records)} before it")
+        old = records[seq]
+        self._index(old, record)
+        records[seq] = record
+        for reference in self._cursors:
+            if cursor := reference():
+                cursor.note_revision(old)
+
+    def _index(self, old: Record | None, record: Record) -> None:
+        if isinstance(record, Request):
+            self._index_request(cast("Request | None", old), record)
+        elif isinstance(record, Participant):
+            self._index_participant(record)
+        elif isinstance(record, Window):
+            self.windows.setdefault(record.model, []).append(record)
+        elif isinstance(record, MainChoice):
+            self._history(record.conversation)
+            self.main_choice = record
+        else:
+            self._history(record.conversation).index_mark(old, record)
+            if mark_id := getattr(record, "id", None):
+                self.mark_ids.add((type(record), mark_id))
+            if isinstance(record, Totals):
+                self.latest_totals = self.totals_by_session[record.session] = record
+            elif isinstance(record, Clearing):
+                self.latest_totals = None
+
+    def _index_request(self, old: Request | None, request: Request) -> None:
+        self._history(request.conversation).index_request(old, request)
+        if request.id is not None:
+            self.request_ids[request.id] = request.seq
+        if old is not None and old.session is not None and not old.is_reported:
+            self.unreported[old.session].discard(old.seq)
+        if request.session is not None and not request.is_reported:
+            self.unreported.setdefault(request.session, set()).add(request.seq)
+        if request.reading and request.status == "completed" and request.source == "usage":
+            model, prompt = request.window_model or request.model, request.reading.prompt or 0
+            if prompt > self.largest_prompts.get(model, 0):
+                self.largest_prompts[model] = prompt
+
+    def _index_participant(self, participant: Participant) -> None:
+        if participant.parent is not None:
+            self._history(participant.parent)
+        if history := self.histories.get(participant.key):
+            self.names.pop(history.participant.name, None)
+            history.participant = participant
+        else:
+            self.histories[participant.key] = History(participant, self.records)
+        self.names[participant.name] = participant.key
+
+    def _history(self, key: str) -> History:
+        try:
+            return self.histories[key]
+        except KeyError:
+            raise ValueError(f"no conversation {key!r} was declared") from None
+
+
+class Cursor:
+    """Lets a sum, a chart or a journal follow the ledger, paying only for what changed."""
+
+    def __init__(self, ledger: Ledger, since: int) -> None:
+        self._records = ledger.records
+        self._since = self._unread = since
+        self._revised: dict[int, Record] = {}
+
+    def note_revision(self, old: Record) -> None:
+        if self._since <= old.seq < self._unread:
+            self._revised.setdefault(old.seq, old)
+
+    def changes(self) -> list[Change]:
+        """(As last read or `None`, as it is now) for each record that is revised or new."""
+        changes: list[Change] = [(old, self._records[seq]) for seq, old in self._revised.items()]
+        changes += [(None, record) for record in self._records[self._unread :]]
+        self._revised.clear()
+        self._unread = max(self._unread, len(self._records))
+        return changes

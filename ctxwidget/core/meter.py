@@ -1,0 +1,184 @@
+"""A ledger, the user's settings and every figure, safe to use from any thread."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+
+import msgspec
+from msgspec.structs import replace
+
+from . import tracker
+from .alarms import DEFAULT_THRESHOLDS
+from .bills import Bill, RunningBill, restated
+from .capacity import Capacity, find_capacity
+from .channel import Channel
+from .context import Context, read_context
+from .events import Event
+from .faults import Faults
+from .history import History
+from .ledger import Ledger
+from .prices import PriceList
+from .records import Compaction, Request, Share
+from .roster import Conversation, Roster
+
+Listener = Callable[[], None]
+
+
+class Settings(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the user set. It is saved with the records."""
+
+    capacity: int | None = None
+    thresholds: tuple[float, ...] = DEFAULT_THRESHOLDS
+    compacts_at: int | None = None
+    prices: dict[str, dict[str, float]] = {}
+    name: str | None = None
+    params: dict[str, str | int | float | bool | None] = {}
+
+
+class Meter:
+    """What capture writes to and what views read. `ContextMonitor` is its public face.
+
+    Hold `lock` to read `ledger`, or to read several figures as of one moment.
+
+    Attributes:
+        run: Tells this ledger's records from those of any other.
+        listeners: Called after each change, in the thread that made it and outside the lock.
+        notices: Advice that is not about one request: its code, and what it is about.
+    """
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self.lock = threading.RLock()
+        self.faults = Faults()
+        self.listeners: list[Listener] = []
+        self.notices: dict[str, str] = {}
+        self.run = os.urandom(8).hex()
+        self.ledger = Ledger()
+        self.settings = settings or Settings()
+        self._reprice(PriceList(self.settings.prices))
+
+    def apply(self, channel: Channel, events: Iterable[Event]) -> None:
+        """Record events, and tell the listeners."""
+        with self.lock:
+            for event in events:
+                tracker.apply(self.ledger, channel, event)
+        self.publish()
+
+    def configure(self, **changes: object) -> None:
+        with self.lock:
+            settings = replace(self.settings, **changes)
+            if settings.prices != self.settings.prices:
+                self._reprice(PriceList(settings.prices))
+            self.settings = settings
+        self.publish()
+
+    def publish(self) -> None:
+        for listener in tuple(self.listeners):
+            with self.faults:
+                listener()
+
+    def context(self, history: History | None = None, upto: int | None = None) -> Context:
+        """The context of a conversation, by default the main one, now or as of a request's seq."""
+        with self.lock:
+            history = history or self.ledger.main
+            if history is None:
+                return Context(
+                    capacity=self.settings.capacity,
+                    capacity_source="user" if self.settings.capacity else None,
+                    threshold=self.settings.compacts_at,
+                )
+            latest = history.latest(upto)
+            model = _model_of(history, latest, is_now=upto is None)
+            threshold = self.settings.compacts_at if history is self.ledger.main else None
+            capacity = self._capacity(history, model, latest, upto)
+            return read_context(history, model, capacity, threshold or history.threshold, upto)
+
+    def capacity_at(self, request: Request) -> Capacity:
+        """The window that a request ran in."""
+        with self.lock:
+            history = self.ledger.histories[request.conversation]
+            model = request.window_model or request.model
+            return self._capacity(history, model, request, request.seq)
+
+    def billed(self) -> Bill:
+        """Everything that was processed."""
+        return self._running("billed", 0)
+
+    def turn(self) -> Bill:
+        """The main conversation's latest turn. A harness's own total is the authority on it."""
+        with self.lock:
+            main = self.ledger.main
+            if main is None:
+                return Bill()
+            seen = self._running("turn", main.turn_start, main.key)
+            total = main.turn_total
+            if total is None or total.total == seen.total:
+                return seen
+            return restated(seen, Share(self.context().model, total), self.prices)
+
+    def turn_billed(self) -> Bill:
+        """What all agents processed since the main conversation's latest turn began."""
+        with self.lock:
+            main = self.ledger.main
+            return self._running("turn_billed", main.turn_start) if main else Bill()
+
+    def bill_since(self, seq: int) -> RunningBill:
+        """A bill of the records from `seq` on. Hold `lock` to read it."""
+        with self.lock:
+            return RunningBill(self.ledger, self.prices, seq)
+
+    def compactions(self) -> tuple[Compaction, ...]:
+        with self.lock:
+            main = self.ledger.main
+            return tuple(main.compactions.values()) if main else ()
+
+    def conversation(self, history: History) -> Conversation:
+        with self.lock:
+            self._roster = self._roster or Roster(self.ledger, self.prices)
+            return self._roster.describe(history, self.context(history))
+
+    def conversations(self) -> tuple[Conversation, ...]:
+        with self.lock:
+            histories = self.ledger.histories.values()
+            return tuple(self.conversation(history) for history in histories)
+
+    def hints(self) -> dict[str, str]:
+        """The advice that applies now: its code, and what it is about."""
+        with self.lock:
+            latest = self.ledger.main.latest() if self.ledger.main else None
+            if latest is None or latest.reading is not None or latest.status == "in_flight":
+                return dict(self.notices)
+            code = latest.hint or ("no_usage" if latest.status == "completed" else None)
+            return self.notices | ({code: latest.format} if code else {})
+
+    def _capacity(
+        self, history: History, model: str | None, latest: Request | None, upto: int | None
+    ) -> Capacity:
+        main = self.ledger.main
+        if self.settings.capacity and main:
+            is_like_main = history is main or model == _model_of(main, main.latest(), is_now=True)
+            if is_like_main:
+                return Capacity(self.settings.capacity, "user")
+        return find_capacity(self.ledger, model, latest, upto)
+
+    def _running(self, name: str, since: int, conversation: str | None = None) -> Bill:
+        with self.lock:
+            bill = self._bills.get(name)
+            if bill is None or (bill.since, bill.conversation) != (since, conversation):
+                bill = RunningBill(self.ledger, self.prices, since, conversation)
+                self._bills[name] = bill
+            return bill.read()
+
+    def _reprice(self, prices: PriceList) -> None:
+        self.prices = prices
+        self._bills: dict[str, RunningBill] = {}
+        self._roster: Roster | None = None
+
+
+def _model_of(history: History, latest: Request | None, *, is_now: bool) -> str | None:
+    if is_now and history.stated_model:
+        return history.stated_model
+    if latest is not None and (model := latest.window_model or latest.model):
+        return model
+    # A request that has only been announced names no model yet.
+    known = history.latest_reading(latest.seq if latest else None)
+    return known and (known.window_model or known.model)

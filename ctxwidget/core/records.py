@@ -1,0 +1,190 @@
+"""The records of a ledger, which are also the lines of a saved file.
+
+A record is immutable and is known by its `seq`. A later revision with the same `seq` replaces it.
+Times are seconds since the epoch, or `None` where a file does not give them.
+"""
+
+from typing import Literal
+
+import msgspec
+
+from .contents import Contents
+from .usage import NO_USAGE, Usage
+
+# "incomplete" is a request that ended without its final usage and gave no reason.
+Outcome = Literal["completed", "incomplete", "failed", "cancelled"]
+Source = Literal["iterations", "usage", "request_total", "turn_total"]
+# A "loopback" server may be a proxy for a paid API; a "local" one runs the model itself.
+Venue = Literal["api", "harness", "loopback", "local"]
+CompactionStatus = Literal["in_progress", "completed", "failed"]
+
+UPPER_BOUNDS: tuple[Source, ...] = ("request_total", "turn_total")
+
+
+class _Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, tag_field="record"):
+    seq: int
+
+
+class Share(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """What one model processed, and what a harness says that it cost, in US dollars."""
+
+    model: str | None
+    usage: Usage
+    cost: float | None = None
+
+
+class Request(_Record, tag="request"):
+    """One request to a model.
+
+    Attributes:
+        kind: A "summary" is billed and is never context. A "reading" is context with no request
+            to show for it, such as a turn's total. A "void" record was announced and never sent.
+        usage: What it is billed.
+        reading: What it says about context, if anything, and `source` is where that came from.
+        shares: The bill of each pass, where it had several.
+        window_model: The name under which to look its window up, where that is not `model`.
+        session: The harness session whose running totals will include it.
+        is_reported: Those totals have arrived, and stand in for it in the overall bill.
+        hint: The code of advice for the user, such as how to get usage.
+    """
+
+    conversation: str
+    turn: int
+    format: str
+    status: Outcome | Literal["in_flight"] = "in_flight"
+    kind: Literal["request", "summary", "reading", "void"] = "request"
+    id: str | None = None
+    model: str | None = None
+    window_model: str | None = None
+    venue: Venue = "api"
+    started_at: float | None = None
+    updated_at: float | None = None
+    usage: Usage = NO_USAGE
+    reading: Usage | None = None
+    source: Source | None = None
+    shares: tuple[Share, ...] = ()
+    cost: float | None = None
+    calls_tool: bool = False
+    session: str | None = None
+    is_reported: bool = False
+    contents: Contents | None = None
+    hint: str | None = None
+
+
+class Participant(_Record, tag="conversation"):
+    """A conversation's key and name. A subagent has a `parent`, and an `outcome` once it ends.
+
+    `handed_back` estimates the tokens of the answer that a subagent gave its parent.
+    """
+
+    key: str
+    name: str
+    parent: str | None = None
+    outcome: Outcome | None = None
+    handed_back: int | None = None
+
+
+class MainChoice(_Record, tag="main"):
+    """The conversation that the main gauge shows from here on. The user's choice stays."""
+
+    conversation: str
+    by_user: bool = False
+
+
+class TurnMark(_Record, tag="turn"):
+    """A turn began or ended. `total` is a harness's own figure for a turn that ended."""
+
+    conversation: str
+    turn: int
+    is_end: bool = False
+    total: Usage | None = None
+    id: str | None = None
+
+
+class Compaction(_Record, tag="compaction"):
+    """A conversation's history was replaced by a shorter one.
+
+    Attributes:
+        status: "in_progress", "completed" or "failed".
+        trigger: What the harness or the user gave as the cause, such as "auto" or "manual".
+        pre_tokens: The size before, as supplied.
+        post_tokens: The size after, as supplied. It is not occupancy.
+        inferred: Nobody reported it; a request's history was trimmed, summarised or edited.
+    """
+
+    conversation: str
+    status: CompactionStatus
+    trigger: str | None = None
+    pre_tokens: int | None = None
+    post_tokens: int | None = None
+    inferred: bool = False
+    at: float | None = None
+    # Readings with a lower seq are from before it.
+    boundary: int = 0
+    id: str | None = None
+
+
+class Clearing(_Record, tag="clear"):
+    """A conversation was emptied."""
+
+    conversation: str
+    at: float | None = None
+    id: str | None = None
+
+
+class Totals(_Record, tag="totals"):
+    """A harness's running totals: as `stated`, and what they add to the bill.
+
+    `added` was processed since the report before; `carried` before this input began.
+    """
+
+    conversation: str
+    session: str
+    stated: tuple[Share, ...]
+    added: tuple[Share, ...] = ()
+    carried: tuple[Share, ...] = ()
+    at: float | None = None
+    id: str | None = None
+
+
+class ModelChoice(_Record, tag="model"):
+    """The model that a harness says the conversation uses, window suffix included."""
+
+    conversation: str
+    model: str
+
+
+class Window(_Record, tag="window"):
+    """A capacity that a provider or harness reported. With no `model` it is a last resort."""
+
+    model: str | None
+    tokens: int
+
+
+class Threshold(_Record, tag="threshold"):
+    """The size at which a harness or server says that it compacts."""
+
+    conversation: str
+    tokens: int | None
+
+
+class StatedParts(_Record, tag="parts"):
+    """A harness's own estimate of what fills the window, in tokens by part."""
+
+    conversation: str
+    parts: tuple[tuple[str, str | None, int], ...]
+
+
+Record = (
+    Request
+    | Participant
+    | MainChoice
+    | TurnMark
+    | Compaction
+    | Clearing
+    | Totals
+    | ModelChoice
+    | Window
+    | Threshold
+    | StatedParts
+)
