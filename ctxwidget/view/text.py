@@ -1,0 +1,77 @@
+"""The reading as plain text. It holds no time, so the same traffic gives the same text."""
+
+from ..core.bills import Bill
+from ..core.context import Context
+from ..core.meter import Meter
+from .words import Words, money, percent
+
+_BAR_WIDTH = 20
+
+
+def describe(meter: Meter, *, locale: str = "en", since: int | None = None) -> str:
+    """The gauge and the bills. With `since`, a ledger seq, the bill from there on as well."""
+    words = Words(locale)
+    with meter.lock:
+        context = meter.context()
+        bills = {"bill.turn": meter.turn()}
+        if since is not None:
+            bills["bill.cell"] = meter.bill_since(since).read()
+        bills["bill.total"] = meter.billed()
+        asides = _asides(meter, words)
+        hints = [hint_text(code, about, words) for code, about in meter.hints().items()]
+    lines = [_gauge(context, words)]
+    lines += [
+        f"{words(key)}: {bill_text(bill, words, is_priced=key != 'bill.turn')}"
+        for key, bill in bills.items()
+        if bill.requests or bill.total is not None
+    ]
+    if asides:
+        lines.append(words("text.comma").join(asides))
+    return "\n".join(lines + hints)
+
+
+def bill_text(bill: Bill, words: Words, *, is_priced: bool = True) -> str:
+    total = words("text.unknown") if bill.total is None else bill.total
+    pieces = [words("text.bill", tokens=total, n=bill.requests)]
+    if is_priced and bill.cost is not None:
+        pieces.append(words("cost.at_least" if bill.unpriced else "cost.is", cost=money(bill.cost)))
+    if is_priced and bill.unpriced:
+        pieces.append(words("cost.unpriced", models=", ".join(bill.unpriced)))
+    if is_priced and bill.cache_share:
+        pieces.append(words("bill.cached", share=percent(bill.cache_share)))
+    return words("text.comma").join(pieces)
+
+
+def hint_text(code: str, about: str, words: Words) -> str:
+    key = f"hint.{code}"
+    return words(key if key in words.labels else "hint.other", about=about, code=code)
+
+
+def _gauge(context: Context, words: Words) -> str:
+    tokens, capacity, fraction = context.tokens, context.capacity, context.fraction
+    reading = words("text.unknown") if tokens is None else f"{tokens:,}"
+    if context.is_upper_bound:
+        reading = words("gauge.at_most", tokens=reading)
+    pieces = [f"{reading} / {capacity:,}" if capacity else reading]
+    if fraction is not None:
+        filled = min(round(fraction * _BAR_WIDTH), _BAR_WIDTH)
+        pieces.append(f"[{'#' * filled:.<{_BAR_WIDTH}}] {percent(fraction)}")
+    notes = [] if context.state == "unknown" else [words(f"state.{context.state}")]
+    if tokens is None and context.last_known is not None:
+        notes.append(words("gauge.last_known", tokens=context.last_known))
+    if context.model:
+        notes.append(context.model)
+    if notes:
+        pieces.append(f"({words('text.comma').join(notes)})")
+    return f"{words('gauge.context')}: {' '.join(pieces)}"
+
+
+def _asides(meter: Meter, words: Words) -> list[str]:
+    histories = meter.ledger.histories.values()
+    subagents = sum(each.participant.parent is not None for each in histories)
+    counts = {
+        "count.compactions": sum(each.status == "completed" for each in meter.compactions()),
+        "count.subagents": subagents,
+        "count.others": max(len(histories) - subagents - 1, 0),
+    }
+    return [words(key, n=count) for key, count in counts.items() if count]

@@ -1,0 +1,57 @@
+"""Labels and number formats. The page gets its labels from here too."""
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+LOCALES = ("en", "zh-CN")
+_FOLDER = Path(__file__).parent / "locales"
+
+
+class Words:
+    """The labels of `locales/LOCALE.json`, and of `locales/NAME.LOCALE.json` for each name."""
+
+    def __init__(self, locale: str, *names: str) -> None:
+        if locale not in LOCALES:
+            raise ValueError(f"locale must be one of {', '.join(LOCALES)}, not {locale!r}")
+        self.locale = locale
+        self.labels = _labels(locale, names)
+
+    def __call__(self, key: str, /, **values: str | int) -> str:
+        """The label for `key`, or for `key.one` when `n` is 1. A code with none reads as itself."""
+        label = (values.get("n") == 1 and self.labels.get(f"{key}.one")) or self.labels.get(key)
+        if label is None:
+            return key.partition(".")[2]
+        shown = {name: f"{each:,}" if type(each) is int else each for name, each in values.items()}
+        return label.format_map(shown)
+
+
+@cache
+def _labels(locale: str, names: tuple[str, ...]) -> Mapping[str, str]:
+    labels: dict[str, str] = {}
+    for stem in (locale, *(f"{name}.{locale}" for name in names)):
+        labels |= json.loads((_FOLDER / f"{stem}.json").read_bytes())
+    return labels
+
+
+def percent(fraction: float) -> str:
+    """A share that is neither none nor all never rounds to either."""
+    if 0 < fraction < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= fraction < 1 else f"{int(fraction * 100 + 0.5):,}%"
+
+
+def money(dollars: float) -> str:
+    if 0 < dollars < 0.00005:
+        return "<$0.0001"
+    digits = 4 if 0 < abs(dollars) < 0.1 else 2
+    return f"{'-' if dollars < 0 else ''}${abs(dollars):,.{digits}f}"
+
+
+def short(count: float) -> str:
+    """Three significant digits, as windows are quoted: 148k, 1.24M."""
+    rounded = float(f"{count:.3g}")
+    units = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
+    size, unit = next((each for each in units if rounded >= each[0]), (1, ""))
+    return f"{rounded / size:g}{unit}"
