@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from operator import add, sub
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import astuple
 
 from .ledger import Ledger
@@ -35,7 +34,9 @@ class Bill(Usage, frozen=True, kw_only=True, gc=True):
     @property
     def cache_share(self) -> float | None:
         """The part of all prompts that was read from the cache."""
-        return self.cache_read / self.prompt if self.cache_read is not None and self.prompt else None
+        return (
+            self.cache_read / self.prompt if self.cache_read is not None and self.prompt else None
+        )
 
     def __repr__(self) -> str:
         return (
@@ -95,6 +96,9 @@ class Tally:
             self._by_model[model] = self._by_model.get(model, _NOTHING).combined(sums, sign)
             self._bill = None
 
+    def entries(self) -> list[Entry]:
+        return list(self._by_model.items())
+
     def bill(self) -> Bill:
         if self._bill is None:
             whole, by_model = _NOTHING, {}
@@ -136,10 +140,16 @@ class RunningBill:
             else:
                 yield from request_entries(record, self._prices)
         elif isinstance(record, Totals) and self.conversation is None:
-            for share in record.added + (() if self.since else record.carried):
-                # A sum hides the size of each prompt, so it takes the rates of short ones.
-                rates = self._prices.rates(share.model, 0, record.at)
-                yield share.model or UNKNOWN_MODEL, _priced(share.usage, share.cost, rates, 0)
+            yield from totals_entries(record, self._prices, with_carried=not self.since)
+
+
+def totals_entries(
+    totals: Totals, prices: PriceList, *, with_carried: bool = True
+) -> Iterator[Entry]:
+    for share in totals.added + (totals.carried if with_carried else ()):
+        # A sum hides the size of each prompt, so it takes the rates of short ones.
+        rates = prices.rates(share.model, 0, totals.at)
+        yield share.model or UNKNOWN_MODEL, _priced(share.usage, share.cost, rates, 0)
 
 
 def request_entries(request: Request, prices: PriceList) -> Iterator[Entry]:

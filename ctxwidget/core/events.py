@@ -38,6 +38,7 @@ class RequestUpdated(Event, kw_only=True):
         is_sum: `usage` adds up passes that are not listed, so as context it is an upper bound.
         is_summary: The request summarises the history: it is billed and is not context.
         is_unbilled: The counts are a reading only, as from a status line.
+        awaits_totals: Its conversation is billed at once; the overall bill waits for the totals.
         calls_tool: The response calls a tool, so the turn goes on.
         outcome: How it ended. `None` while it is in flight.
         cost: What a gateway says that it cost, in US dollars.
@@ -52,6 +53,7 @@ class RequestUpdated(Event, kw_only=True):
     is_sum: bool = False
     is_summary: bool = False
     is_unbilled: bool = False
+    awaits_totals: bool = False
     calls_tool: bool = False
     outcome: Outcome | None = None
     cost: float | None = None

@@ -62,7 +62,7 @@ class History:
 
     @property
     def turn_total(self) -> Usage | None:
-        return self.turn_end and self.turn_end.total
+        return self.turn_end.total if self.turn_end else None
 
     def latest(self, upto: int | None = None) -> Request | None:
         """The latest request that bears on context, with a seq of at most `upto`."""

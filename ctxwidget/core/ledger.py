@@ -1,6 +1,7 @@
 """The records, in order, with the indexes that make every question cheap to answer."""
 
 import weakref
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import cast
 
@@ -16,6 +17,7 @@ class Ledger:
     Putting the latest revisions into an empty ledger, in order, gives the same ledger.
 
     Attributes:
+        request_seqs: The seq of each request that is not void. Its place, from 1, is its number.
         unreported: By session, the seqs of requests that its totals do not include yet.
         largest_prompts: By model, the largest prompt that it accepted.
     """
@@ -25,6 +27,7 @@ class Ledger:
         self.histories: dict[str, History] = {}
         self.names: dict[str, str] = {}
         self.main_choice: MainChoice | None = None
+        self.request_seqs: list[int] = []
         self.request_ids: dict[str, int] = {}
         self.mark_ids: set[tuple[type, str]] = set()
         self.windows: dict[str | None, list[Window]] = {}
@@ -47,7 +50,11 @@ class Ledger:
 
     def requests(self) -> Iterator[Request]:
         """Every request record that is not void, in order."""
-        return (each for each in self.records if type(each) is Request and each.kind != "void")
+        return map(self.request, self.request_seqs)
+
+    def number_of(self, seq: int) -> int:
+        """What users call the request with this seq."""
+        return bisect_right(self.request_seqs, seq)
 
     def cursor(self, since: int = 0) -> "Cursor":
         """A reader of the records from the seq `since` on, and of their later revisions."""
@@ -93,6 +100,10 @@ class Ledger:
 
     def _index_request(self, old: Request | None, request: Request) -> None:
         self._history(request.conversation).index_request(old, request)
+        if request.kind != "void" and old is None:
+            self.request_seqs.append(request.seq)
+        elif request.kind == "void" and old is not None and old.kind != "void":
+            del self.request_seqs[self.number_of(request.seq) - 1]
         if request.id is not None:
             self.request_ids[request.id] = request.seq
         if old is not None and old.session is not None and not old.is_reported:

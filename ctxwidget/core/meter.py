@@ -3,12 +3,11 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
-import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict
 
 from . import tracker
-from .alarms import DEFAULT_THRESHOLDS
 from .bills import Bill, RunningBill, restated
 from .capacity import Capacity, find_capacity
 from .channel import Channel
@@ -20,19 +19,10 @@ from .ledger import Ledger
 from .prices import PriceList
 from .records import Compaction, Request, Share
 from .roster import Conversation, Roster
+from .settings import Settings
 
 Listener = Callable[[], None]
-
-
-class Settings(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What the user set. It is saved with the records."""
-
-    capacity: int | None = None
-    thresholds: tuple[float, ...] = DEFAULT_THRESHOLDS
-    compacts_at: int | None = None
-    prices: dict[str, dict[str, float]] = {}
-    name: str | None = None
-    params: dict[str, str | int | float | bool | None] = {}
+_Attachment = TypeVar("_Attachment")
 
 
 class Meter:
@@ -54,18 +44,30 @@ class Meter:
         self.run = os.urandom(8).hex()
         self.ledger = Ledger()
         self.settings = settings or Settings()
+        self._attachments: dict[object, Any] = {}
+        self._roster: Roster | None = None
         self._reprice(PriceList(self.settings.prices))
 
     def apply(self, channel: Channel, events: Iterable[Event]) -> None:
         """Record events, and tell the listeners."""
+        self.record(channel, events)
+        self.publish()
+
+    def record(self, channel: Channel, events: Iterable[Event]) -> None:
         with self.lock:
             for event in events:
                 tracker.apply(self.ledger, channel, event)
-        self.publish()
 
-    def configure(self, **changes: object) -> None:
+    def attachment(self, kind: "Callable[[Meter], _Attachment]") -> _Attachment:
+        """This meter's own `kind(meter)`, made on first use, which lives as long as the meter."""
         with self.lock:
-            settings = replace(self.settings, **changes)
+            if kind not in self._attachments:
+                self._attachments[kind] = kind(self)
+            return self._attachments[kind]  # type: ignore[no-any-return]
+
+    def configure(self, **changes: Any) -> None:
+        with self.lock:
+            settings = Settings(**asdict(self.settings) | changes)
             if settings.prices != self.settings.prices:
                 self._reprice(PriceList(settings.prices))
             self.settings = settings
@@ -171,7 +173,7 @@ class Meter:
     def _reprice(self, prices: PriceList) -> None:
         self.prices = prices
         self._bills: dict[str, RunningBill] = {}
-        self._roster: Roster | None = None
+        self._roster = None
 
 
 def _model_of(history: History, latest: Request | None, *, is_now: bool) -> str | None:
@@ -181,4 +183,4 @@ def _model_of(history: History, latest: Request | None, *, is_now: bool) -> str 
         return model
     # A request that has only been announced names no model yet.
     known = history.latest_reading(latest.seq if latest else None)
-    return known and (known.window_model or known.model)
+    return known.window_model or known.model if known else None

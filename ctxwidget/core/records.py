@@ -33,7 +33,7 @@ class Share(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     cost: float | None = None
 
 
-class Request(_Record, tag="request"):
+class Request(_Record, frozen=True, tag="request"):
     """One request to a model.
 
     Attributes:
@@ -71,7 +71,7 @@ class Request(_Record, tag="request"):
     hint: str | None = None
 
 
-class Participant(_Record, tag="conversation"):
+class Participant(_Record, frozen=True, tag="conversation"):
     """A conversation's key and name. A subagent has a `parent`, and an `outcome` once it ends.
 
     `handed_back` estimates the tokens of the answer that a subagent gave its parent.
@@ -84,14 +84,14 @@ class Participant(_Record, tag="conversation"):
     handed_back: int | None = None
 
 
-class MainChoice(_Record, tag="main"):
+class MainChoice(_Record, frozen=True, tag="main"):
     """The conversation that the main gauge shows from here on. The user's choice stays."""
 
     conversation: str
     by_user: bool = False
 
 
-class TurnMark(_Record, tag="turn"):
+class TurnMark(_Record, frozen=True, tag="turn"):
     """A turn began or ended. `total` is a harness's own figure for a turn that ended."""
 
     conversation: str
@@ -101,7 +101,7 @@ class TurnMark(_Record, tag="turn"):
     id: str | None = None
 
 
-class Compaction(_Record, tag="compaction"):
+class Compaction(_Record, frozen=True, tag="compaction"):
     """A conversation's history was replaced by a shorter one.
 
     Attributes:
@@ -124,7 +124,7 @@ class Compaction(_Record, tag="compaction"):
     id: str | None = None
 
 
-class Clearing(_Record, tag="clear"):
+class Clearing(_Record, frozen=True, tag="clear"):
     """A conversation was emptied."""
 
     conversation: str
@@ -132,7 +132,7 @@ class Clearing(_Record, tag="clear"):
     id: str | None = None
 
 
-class Totals(_Record, tag="totals"):
+class Totals(_Record, frozen=True, tag="totals"):
     """A harness's running totals: as `stated`, and what they add to the bill.
 
     `added` was processed since the report before; `carried` before this input began.
@@ -147,28 +147,28 @@ class Totals(_Record, tag="totals"):
     id: str | None = None
 
 
-class ModelChoice(_Record, tag="model"):
+class ModelChoice(_Record, frozen=True, tag="model"):
     """The model that a harness says the conversation uses, window suffix included."""
 
     conversation: str
     model: str
 
 
-class Window(_Record, tag="window"):
+class Window(_Record, frozen=True, tag="window"):
     """A capacity that a provider or harness reported. With no `model` it is a last resort."""
 
     model: str | None
     tokens: int
 
 
-class Threshold(_Record, tag="threshold"):
+class Threshold(_Record, frozen=True, tag="threshold"):
     """The size at which a harness or server says that it compacts."""
 
     conversation: str
     tokens: int | None
 
 
-class StatedParts(_Record, tag="parts"):
+class StatedParts(_Record, frozen=True, tag="parts"):
     """A harness's own estimate of what fills the window, in tokens by part."""
 
     conversation: str

@@ -45,6 +45,7 @@ def begin(ledger: Ledger, history: History, channel: Channel, event: RequestUpda
         started_at=at,
         updated_at=at,
         session=event.session,
+        is_reported=event.awaits_totals,
         contents=contents or _appended_contents(history, channel),
     )
 

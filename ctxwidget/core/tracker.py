@@ -33,6 +33,9 @@ def apply(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
         for seq in channel.current.values():
             requests.end(ledger, ledger.request(seq), event.outcome)
         return
+    if isinstance(event, ev.CapacityStated):
+        _record_window(ledger, event)
+        return
     history = _history_of(ledger, channel, event)
     if isinstance(event, ev.RequestUpdated):
         requests.record_request(ledger, history, channel, event)
@@ -46,6 +49,12 @@ def _history_of(ledger: Ledger, channel: Channel, event: ev.Event) -> History:
         return root
     introduction = event if isinstance(event, ev.SubagentSeen) else None
     return conversations.subagent(ledger, root, event.agent, introduction)
+
+
+def _record_window(ledger: Ledger, event: ev.CapacityStated) -> None:
+    stated = ledger.windows.get(event.model)
+    if event.tokens > 0 and (not stated or stated[-1].tokens != event.tokens):
+        ledger.put(Window(ledger.next_seq, event.model, event.tokens))
 
 
 def _is_repeat(ledger: Ledger, event: ev.Event) -> bool:
@@ -84,10 +93,6 @@ def _apply_mark(ledger: Ledger, history: History, channel: Channel, event: ev.Ev
                 # A threshold belongs to the model for which it was stated.
                 ledger.put(Threshold(ledger.next_seq, history.key, None))
             ledger.put(ModelChoice(ledger.next_seq, history.key, event.model))
-        case ev.CapacityStated() if event.tokens > 0:
-            stated = ledger.windows.get(event.model)
-            if not stated or stated[-1].tokens != event.tokens:
-                ledger.put(Window(ledger.next_seq, event.model, event.tokens))
         case ev.ThresholdStated() if event.tokens != history.threshold:
             ledger.put(Threshold(ledger.next_seq, history.key, event.tokens))
         case ev.PartsStated():

@@ -1,0 +1,1 @@
+"""The ways in which live traffic reaches a meter."""

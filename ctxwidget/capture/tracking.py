@@ -1,0 +1,204 @@
+"""Passing a stream through, unchanged, while a meter reads it."""
+
+import threading
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from typing import Any
+
+from ..core.channel import DEFAULT_CONVERSATION, Channel
+from ..core.events import RequestStarted
+from ..core.meter import Meter
+from ..core.records import Outcome
+from ..formats import registry
+from ..formats.source import Source
+from . import cells
+from .feeding import feeder_of
+from .scopes import current_scope, outcome_of
+
+_PROTOCOLS = ("__iter__", "__aiter__", "__enter__", "__aenter__", "__await__")
+
+
+def track(meter: Meter, stream: Any) -> Any:
+    """`stream`, or a stand-in for it that reports to `meter`."""
+    if not isinstance(stream, Tracked) and _is_whole_response(meter, stream):
+        feeder_of(meter).feed(stream)
+        return stream
+    if not any(hasattr(type(stream), name) for name in _PROTOCOLS):
+        raise TypeError(f"track() takes a stream or a response, not {type(stream).__name__}")
+    return _attach(_Reading(meter), stream)
+
+
+def _is_whole_response(meter: Meter, stream: object) -> bool:
+    with meter.faults:
+        return registry.recognise(stream) is not None
+    return False
+
+
+def _attach(reading: "_Reading", stream: Any) -> Any:
+    # An SDK's stream helper has many ways to be read, and all of them draw on its raw stream.
+    if "_raw_stream" in getattr(stream, "__dict__", ()):
+        stream._raw_stream = Tracked(reading, stream._raw_stream)
+        return stream
+    return Tracked(reading, stream)
+
+
+class _Reading:
+    """One stream's way into the meter."""
+
+    def __init__(self, meter: Meter) -> None:
+        self.meter = meter
+        self.skips: Callable[[object], bool] = lambda event: False
+        self._scope = current_scope(meter)
+        self._source: Source | None = None
+        self._has_failed = False
+        if threading.current_thread() is threading.main_thread():
+            with meter.faults:
+                cells.follow(self)
+
+    def feed(self, event: object) -> None:
+        with self.meter.faults:
+            feeder, source = feeder_of(self.meter), self._source
+            decoder_type = feeder.recognise(event, source)
+            if decoder_type is None:
+                return
+            if source is None or type(source.decoder) is not decoder_type:
+                self.break_off(None)
+                source = self._source = feeder.open(decoder_type, self._scope)
+                self.skips = source.decoder.skips
+            source.feed(self.meter, event)
+
+    def break_off(self, outcome: Outcome | None) -> None:
+        """End what is in flight with `outcome`, or with `None` as the stream's proper end."""
+        with self.meter.faults:
+            if self._source is not None:
+                self.meter.apply(self._source.channel, self._source.ending(outcome))
+
+    def fail(self, error: BaseException) -> None:
+        """The stream itself raised."""
+        if self._source is None and not self._has_failed and not isinstance(error, GeneratorExit):
+            self._has_failed = True
+            conversation, is_summary = self._scope
+            channel = Channel(
+                "unknown", conversation or DEFAULT_CONVERSATION, is_summary=is_summary
+            )
+            with self.meter.faults:
+                self.meter.apply(channel, [RequestStarted(outcome=outcome_of(error))])
+        self.break_off(outcome_of(error))
+
+    def leave(self, error: BaseException | None) -> None:
+        self.break_off("cancelled" if error is None else outcome_of(error))
+
+
+class Tracked:
+    """Stands in for a stream, sync or async, or for a context manager that gives one."""
+
+    def __init__(self, reading: _Reading, stream: Any) -> None:
+        self._ctxwidget_reading, self._ctxwidget_stream = reading, stream
+        self._ctxwidget_iterator: Any = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_ctxwidget"):
+            raise AttributeError(name)
+        attribute = getattr(self._ctxwidget_stream, name)
+        if name not in ("close", "aclose"):
+            return attribute
+
+        def close() -> Any:
+            self._ctxwidget_reading.leave(None)
+            return attribute()
+
+        return close
+
+    def __repr__(self) -> str:
+        return repr(self._ctxwidget_stream)
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._ctxwidget_iterator or _pump(
+            self._ctxwidget_reading, iter(self._ctxwidget_stream)
+        )
+
+    def __next__(self) -> Any:
+        self._ctxwidget_iterator = iter(self)
+        return next(self._ctxwidget_iterator)
+
+    def __aiter__(self) -> AsyncIterator[Any]:
+        return self._ctxwidget_iterator or _AsyncPump(
+            self._ctxwidget_reading, aiter(self._ctxwidget_stream)
+        )
+
+    def __anext__(self) -> Any:
+        self._ctxwidget_iterator = aiter(self)
+        return anext(self._ctxwidget_iterator)
+
+    def __enter__(self) -> Any:
+        try:
+            return self._entered(self._ctxwidget_stream.__enter__())
+        except BaseException as error:
+            self._ctxwidget_reading.fail(error)
+            raise
+
+    def __exit__(self, *exception: Any) -> Any:
+        self._ctxwidget_reading.leave(exception[1])
+        return self._ctxwidget_stream.__exit__(*exception)
+
+    async def __aenter__(self) -> Any:
+        try:
+            return self._entered(await self._ctxwidget_stream.__aenter__())
+        except BaseException as error:
+            self._ctxwidget_reading.fail(error)
+            raise
+
+    async def __aexit__(self, *exception: Any) -> Any:
+        self._ctxwidget_reading.leave(exception[1])
+        return await self._ctxwidget_stream.__aexit__(*exception)
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        try:
+            result = yield from self._ctxwidget_stream.__await__()
+        except BaseException as error:
+            self._ctxwidget_reading.fail(error)
+            raise
+        return track(self._ctxwidget_reading.meter, result)
+
+    def _entered(self, stream: Any) -> Any:
+        return (
+            self if stream is self._ctxwidget_stream else _attach(self._ctxwidget_reading, stream)
+        )
+
+
+def _pump(reading: _Reading, events: Iterator[Any]) -> Iterator[Any]:
+    try:
+        for event in events:
+            if not reading.skips(event):
+                reading.feed(event)
+            yield event
+    except BaseException as error:
+        reading.fail(error)
+        raise
+    reading.break_off(None)
+
+
+class _AsyncPump:
+    """Not an async generator, which would be finalised only some time after its loop is left."""
+
+    def __init__(self, reading: _Reading, events: AsyncIterator[Any]) -> None:
+        self._reading, self._events = reading, events
+
+    def __aiter__(self) -> "_AsyncPump":
+        return self
+
+    async def __anext__(self) -> Any:
+        reading = self._reading
+        try:
+            event = await anext(self._events)
+        except StopAsyncIteration:
+            reading.break_off(None)
+            raise
+        except BaseException as error:
+            reading.fail(error)
+            raise
+        if not reading.skips(event):
+            reading.feed(event)
+        return event
+
+    def __del__(self) -> None:
+        self._reading.leave(None)

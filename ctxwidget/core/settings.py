@@ -1,0 +1,69 @@
+"""What the user set. It is saved with the records."""
+
+import numbers
+import operator
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+from .alarms import DEFAULT_THRESHOLDS
+from .prices import PriceList
+
+Parameter = str | int | float | bool | None
+
+
+class Settings(msgspec.Struct, frozen=True, omit_defaults=True):
+    capacity: int | None = None
+    thresholds: tuple[float, ...] = DEFAULT_THRESHOLDS
+    compacts_at: int | None = None
+    prices: dict[str, dict[str, float]] = {}
+    name: str | None = None
+    params: dict[str, Parameter] = {}
+
+    def __post_init__(self) -> None:
+        checked = {
+            "capacity": _tokens("capacity", self.capacity),
+            "thresholds": _fractions(self.thresholds),
+            "compacts_at": _tokens("compacts_at", self.compacts_at),
+            "prices": PriceList(self.prices).overrides,
+            "name": None if self.name is None else str(self.name),
+            "params": _parameters(self.params),
+        }
+        for name, value in checked.items():
+            msgspec.structs.force_setattr(self, name, value)
+
+
+def _tokens(name: str, value: Any) -> int | None:
+    if value is None:
+        return None
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not is_number or not 0 < value <= 10**12 or value != int(value):
+        raise ValueError(f"{name} must be a whole number of tokens above 0, not {value!r}")
+    return int(value)
+
+
+def _fractions(values: Any) -> tuple[float, ...]:
+    listed = list(values) if isinstance(values, Iterable) else [values]
+    if not all(isinstance(each, numbers.Real) and 0 < float(each) <= 1 for each in listed):
+        raise ValueError(
+            f"thresholds must be fractions of the window above 0 and up to 1, "
+            f"such as (0.7, 0.9), not {values!r}"
+        )
+    return tuple(sorted(set(map(float, listed))))
+
+
+def _parameters(values: Any) -> dict[str, Parameter]:
+    if values is not None and not isinstance(values, Mapping):
+        raise TypeError(f"params must map names to values, not {values!r}")
+    return {str(name): _parameter(name, value) for name, value in (values or {}).items()}
+
+
+def _parameter(name: object, value: object) -> Parameter:
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, numbers.Integral):
+        return operator.index(value)
+    if isinstance(value, numbers.Real):
+        return float(value)
+    raise TypeError(f"the parameter {name!r} must be text, a number, a bool or None, not {value!r}")

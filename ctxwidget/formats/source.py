@@ -1,0 +1,60 @@
+"""A decoder at work on one input."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+from ..core import events as ev
+from ..core.channel import DEFAULT_CONVERSATION, Channel
+from ..core.meter import Meter
+from ..core.records import Outcome
+from .decoder import Decoder
+
+
+class Source(NamedTuple):
+    decoder: Decoder
+    channel: Channel
+
+    @classmethod
+    def open(
+        cls,
+        decoder_type: type[Decoder],
+        conversation: str | None = None,
+        *,
+        is_summary: bool = False,
+        is_live: bool = True,
+    ) -> Self:
+        channel = Channel(
+            decoder_type.format,
+            conversation or DEFAULT_CONVERSATION,
+            decoder_type.venue,
+            is_live=is_live,
+            is_summary=is_summary,
+        )
+        return cls(decoder_type(), channel)
+
+    @property
+    def is_harness(self) -> bool:
+        return self.channel.venue == "harness"
+
+    def feed(self, meter: Meter, event: object) -> None:
+        """Record `event`. One that cannot be read is a fault, and leaves the reading stale."""
+        try:
+            with meter.lock:
+                meter.record(self.channel, self.decoder.decode(event))
+        except Exception as error:
+            meter.faults.record(error)
+            is_lost = not self.is_harness and not self.is_in_flight(meter)
+            lost = [ev.RequestStarted(outcome="incomplete")] if is_lost else []
+            meter.record(self.channel, lost if self.is_harness else [*lost, ev.InputEnded()])
+        meter.publish()
+
+    def is_in_flight(self, meter: Meter) -> bool:
+        with meter.lock:
+            seqs = self.channel.current.values()
+            return any(meter.ledger.request(seq).status == "in_flight" for seq in seqs)
+
+    def ending(self, outcome: Outcome | None = None) -> Iterable[ev.Event]:
+        """The events of the input's proper end, or with an `outcome`, of its breaking off."""
+        if outcome is None:
+            yield from self.decoder.finish()
+        yield ev.InputEnded(outcome=outcome or "incomplete")

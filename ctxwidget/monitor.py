@@ -1,0 +1,244 @@
+"""The object that users hold."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from ._traits import Figure, HasFigures, Setting
+from .capture import scopes, tracking
+from .capture.feeding import feeder_of
+from .core import conversations
+from .core import events as ev
+from .core.alarms import DEFAULT_THRESHOLDS, Alarms, Crossing
+from .core.faults import warn
+from .core.meter import Meter
+from .core.roster import Conversation
+from .core.settings import Parameter, Settings
+from .core.usage import Usage
+from .storage import saved
+from .storage.loading import read_into
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .view.widget import MonitorWidget
+
+StrPath = str | os.PathLike[str]
+_Stream = TypeVar("_Stream")
+_Callback = TypeVar("_Callback", bound=Callable[[Crossing], object])
+
+
+class ContextMonitor(HasFigures):
+    """Measures how full an agent's context window is, and apart from that, what it is billed.
+
+    Display it for a live gauge. Its figures and settings are traits, to observe and link.
+
+    Args:
+        capacity: The window in tokens. By default it is what the provider or a catalogue says.
+        thresholds: The fractions of the window at which to warn.
+        compacts_at: The size at which the agent compacts its history, if it does.
+        prices: By model, US dollars a million tokens: `input` and `output`, and optionally
+            `cache_read`, `cache_write` and `cache_write_1h`.
+        name: The run's name, for comparing runs.
+        params: The run's parameters, for comparing runs.
+        locale: The language of its views, "en" or "zh-CN".
+    """
+
+    context = Figure(Meter.context, "How full the main conversation's window is.")
+    turn = Figure(Meter.turn, "What the main conversation's latest turn processed.")
+    billed = Figure(Meter.billed, "What all agents and models have processed.")
+    turn_billed = Figure(Meter.turn_billed, "What all agents processed since that turn began.")
+    compactions = Figure(Meter.compactions, "The main conversation's compactions.")
+    tokens = Figure(lambda meter: meter.context().tokens, "`context.tokens`, to link.")
+    fraction = Figure(lambda meter: meter.context().fraction, "`context.fraction`, to link.")
+    state = Figure(lambda meter: meter.context().state, "`context.state`, to link.")
+
+    capacity = Setting[int | None]("The window that the user set; see `context.capacity`.")
+    thresholds = Setting[tuple[float, ...]]("The fractions of the window at which to warn.")
+    compacts_at = Setting[int | None]("The size at which the agent compacts.")
+    prices = Setting[Mapping[str, Mapping[str, float]]]("The user's prices, by model.")
+    name = Setting[str | None]("The run's name.")
+    params = Setting[Mapping[str, Parameter]]("The run's parameters.")
+
+    def __init__(
+        self,
+        capacity: int | None = None,
+        thresholds: Iterable[float] = DEFAULT_THRESHOLDS,
+        *,
+        compacts_at: int | None = None,
+        prices: Mapping[str, Mapping[str, float]] | None = None,
+        name: str | None = None,
+        params: Mapping[str, Parameter] | None = None,
+        locale: str = "en",
+    ) -> None:
+        settings: Any = (capacity, thresholds, compacts_at, prices, name, params)
+        self._attach(Meter(Settings(*settings)), locale)
+
+    @classmethod
+    def _of(cls, meter: Meter, locale: str = "en") -> Self:
+        monitor = cls.__new__(cls)
+        monitor._attach(meter, locale)
+        return monitor
+
+    def _attach(self, meter: Meter, locale: str) -> None:
+        super().__init__()
+        self.locale = locale
+        self._meter, self._feeder = meter, feeder_of(meter)
+        self._warning_callbacks: list[Callable[[Crossing], object]] = []
+        self._alarms = Alarms()
+        # What a file had already crossed is not news.
+        self._alarms.check(meter.settings.thresholds, meter.context())
+        self._changes()
+        meter.listeners.append(self._publish)
+
+    @property
+    def conversations(self) -> dict[str, Conversation]:
+        """Each conversation by name: the main one, subagents, side calls and rollouts."""
+        return {each.name: each for each in self._meter.conversations()}
+
+    @property
+    def main(self) -> str | None:
+        """The name of the conversation that `context` and the gauge show. Set it to choose."""
+        history = self._meter.ledger.main
+        return history.participant.name if history else None
+
+    @main.setter
+    def main(self, name: str) -> None:
+        with self._meter.lock:
+            ledger = self._meter.ledger
+            if name not in ledger.names:
+                raise ValueError(f"no conversation is named {name!r}; see `conversations`")
+            conversations.choose_main(ledger, ledger.names[name], by_user=True)
+        self._meter.publish()
+
+    @property
+    def faults(self) -> int:
+        """How many errors were logged instead of being raised into the watched code."""
+        return self._meter.faults.count
+
+    def feed(self, event: object) -> None:
+        """Take one event or response of any supported format: a dict, an SDK object or JSON."""
+        if not self._feeder.skips(event):
+            self._feeder.feed(event)
+
+    def track(self, stream: _Stream) -> _Stream:
+        """Pass a stream, a stream helper or a whole response through, measuring it on the way."""
+        return tracking.track(self._meter, stream)  # type: ignore[no-any-return]
+
+    def watch(self) -> AbstractContextManager[object]:
+        """Observe every model call that is made in the block, whatever the SDK."""
+        from .capture.watching import watch
+
+        return watch(self._meter)
+
+    def conversation(self, name: str) -> AbstractContextManager[None]:
+        """Give the block's requests to the conversation `name`, which begins if it is new."""
+        return scopes.conversation(self._meter, str(name))
+
+    def subagent(self, name: str = "subagent") -> AbstractContextManager[None]:
+        """Give the block's requests to a new subagent of the conversation at hand."""
+        return scopes.subagent(self._meter, str(name))
+
+    def compacting(self, *, trigger: str = "manual") -> AbstractContextManager[None]:
+        """Mark a block that summarises the history. Its requests are billed and are not context."""
+        return scopes.compacting(self._meter, str(trigger))
+
+    def mark_compaction(
+        self,
+        *,
+        trigger: str = "manual",
+        pre_tokens: int | None = None,
+        post_tokens: int | None = None,
+    ) -> None:
+        """Say that the history was just shortened. Context is unknown until the next request."""
+        sizes = Usage(input=pre_tokens, output=post_tokens)
+        compaction = ev.CompactionSeen(
+            status="completed",
+            trigger=str(trigger),
+            pre_tokens=sizes.input,
+            post_tokens=sizes.output,
+        )
+        scopes.mark(self._meter, compaction)
+
+    def mark_turn(self) -> None:
+        """Say that a turn begins. From here on, only these marks begin turns."""
+        scopes.mark(self._meter, ev.TurnStarted())
+
+    def mark_cleared(self) -> None:
+        """Say that the conversation was emptied. The bill stays."""
+        scopes.mark(self._meter, ev.ConversationCleared())
+
+    def on_warning(self, callback: _Callback) -> _Callback:
+        """Call `callback(crossing)` each time context crosses a threshold. Works as a decorator."""
+        if not callable(callback):
+            raise TypeError(f"on_warning() takes a function, not {callback!r}")
+        self._warning_callbacks.append(callback)
+        return callback
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row for each request, of every conversation."""
+        from .analysis.frames import requests_frame
+
+        return requests_frame(self._meter)
+
+    def save(self, path: StrPath) -> None:
+        """Write every figure, and no prompt text, to a file that `ctxwidget.load` reads."""
+        saved.save(self._meter, Path(path).expanduser())
+
+    def to_html(self, path: StrPath) -> None:
+        """Write an interactive report that opens offline."""
+        from .view.report import write_html
+
+        write_html(self._meter, Path(path).expanduser(), locale=self.locale)
+
+    def widget(self, *, compact: bool = False, locale: str | None = None) -> "MonitorWidget":
+        """A new live view, to put in a layout or a side panel."""
+        from .view.widget import MonitorWidget
+
+        return MonitorWidget(self._meter, locale=locale or self.locale, compact=compact)
+
+    def _ipython_display_(self) -> None:
+        from .view.display import show
+
+        show(self._meter, locale=self.locale)
+
+    def _display_(self) -> "MonitorWidget":
+        """What marimo shows."""
+        return self.widget()
+
+    def __repr__(self) -> str:
+        from .view.text import describe
+
+        return describe(self._meter, locale=self.locale)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (b"".join(saved.lines_of(self._meter)), self.locale)
+
+    def _publish(self) -> None:
+        meter = self._meter
+        with meter.lock:
+            crossings = self._alarms.check(meter.settings.thresholds, meter.context())
+        self._tell_observers()
+        for crossing in crossings:
+            warn(str(crossing))
+            for callback in tuple(self._warning_callbacks):
+                with meter.faults:
+                    callback(crossing)
+
+
+def load(path: StrPath) -> ContextMonitor:
+    """Read a saved monitor, or a log in any supported format. Feeding may go on from there.
+
+    Raises:
+        FormatError: The file cannot be read. The message names the file, the line and the cause.
+    """
+    meter = Meter()
+    for source in read_into(meter, Path(path).expanduser()):
+        feeder_of(meter).adopt(source)
+    return ContextMonitor._of(meter)
+
+
+def _unpickle(data: bytes, locale: str) -> ContextMonitor:
+    return ContextMonitor._of(saved.from_bytes(data), locale)

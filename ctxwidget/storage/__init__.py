@@ -1,0 +1,1 @@
+"""Files: reading logs in any format, and saving a meter."""
