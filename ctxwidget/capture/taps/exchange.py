@@ -1,0 +1,260 @@
+"""Following one response as its caller reads it. Nothing here raises an `Exception` of its own."""
+
+import _thread
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Callable,
+    Iterable,
+    Iterator,
+)
+from typing import Any
+
+from ...core.channel import Channel
+from ...core.meter import Meter
+from ...core.records import Outcome
+from ...formats import windows
+from ...formats.decoder import Decoder
+from ..calls import Call, begin_call
+from ..echoes import echoes_of
+from ..scopes import current_scope
+from .callers import Caller
+from .framing import END_OF_STREAM, Framing, framing_for, is_json
+from .watchers import SharedFaults, Watcher, meters_of
+
+Receive = Callable[[bytes], None]
+
+
+class Listener(ABC):
+    """What a tap tells of a response: its status, its bytes, and how reading them ended."""
+
+    def __init__(self, meters: list[Meter]) -> None:
+        self._meters = meters
+        self.faults = SharedFaults(meters)
+        self._status = 200
+        self._is_over = False
+
+    def respond(self, status: int) -> None:
+        self._status = status
+
+    @abstractmethod
+    def receive(self, chunk: bytes) -> None:
+        """The caller has read `chunk`."""
+
+    @abstractmethod
+    def finish(self) -> None:
+        """The caller has read the whole body."""
+
+    @abstractmethod
+    def settle(self, error: BaseException | None = None) -> None:
+        """Reading has stopped, with `error` or by choice, and may yet go on."""
+
+    def abort(self, error: BaseException | None = None) -> None:
+        """Nothing more will be read."""
+        self.settle(error)
+        self._is_over = True
+
+    def give_up(self, fault: Exception) -> None:
+        """A fault of ours makes the rest of the response unreadable."""
+        if not self._is_over:
+            self.faults.record(fault)
+            self.finish()
+
+    def relay(self, chunks: Iterable[bytes], receive: Receive | None = None) -> Iterator[bytes]:
+        """The same chunks, each as soon as it comes."""
+        receive = receive or self.receive
+        try:
+            for chunk in chunks:
+                receive(chunk)
+                yield chunk
+        except BaseException as error:
+            self.settle(error)
+            raise
+        self.finish()
+
+    def relay_async(self, chunks: AsyncIterable[bytes], receive: Receive) -> AsyncIterator[bytes]:
+        return _AsyncRelay(aiter(chunks), self, receive)
+
+
+class _AsyncRelay(AsyncGenerator[bytes, None]):
+    """No real generator, since asyncio's clean-up of one would race with that of the inner one."""
+
+    def __init__(self, chunks: Any, listener: Listener, receive: Receive) -> None:
+        self._chunks = chunks
+        self._listener = listener
+        self._receive = receive
+
+    async def __anext__(self) -> bytes:
+        try:
+            chunk: bytes = await anext(self._chunks)
+        except StopAsyncIteration:
+            self._listener.finish()
+            raise
+        except BaseException as error:
+            self._listener.settle(error)
+            raise
+        self._receive(chunk)
+        return chunk
+
+    async def asend(self, value: None) -> bytes:
+        return await anext(self)
+
+    async def athrow(self, *error: Any) -> Any:
+        return await self._chunks.athrow(*error)
+
+    async def aclose(self) -> None:
+        if isinstance(self._chunks, AsyncGenerator):
+            await self._chunks.aclose()
+
+
+class WindowListing(Listener):
+    """A server's list of models or settings, which the user's code asked for."""
+
+    def __init__(self, meters: list[Meter]) -> None:
+        super().__init__(meters)
+        self._body = bytearray()
+
+    def receive(self, chunk: bytes) -> None:
+        self._body += chunk
+
+    def finish(self) -> None:
+        if self._is_over or self._status != 200:
+            return
+        self._is_over = True
+        with self.faults:
+            if stated := list(windows.stated_windows(bytes(self._body))):
+                for meter in self._meters:
+                    meter.apply(Channel("listing"), stated)
+
+    def settle(self, error: BaseException | None = None) -> None:
+        """Part of a list states nothing."""
+
+
+class Exchange(Listener):
+    """A model call, delivered to each watching meter's own `Call`."""
+
+    def __init__(self, calls: dict[Meter, Call]) -> None:
+        super().__init__(list(calls))
+        self._calls = calls
+        self._caller = Caller()
+        self._framing: Framing | None = None
+        self._refusal: bytearray | None = None
+        self._has_events = False
+
+    @classmethod
+    def begin(
+        cls, watchers: list[Watcher], decoder: type[Decoder], body: bytes, path: str, host: str
+    ) -> "Exchange | None":
+        """Record that the request is sent. `None` if it is no model call after all."""
+        calls = {}
+        for meter in meters_of(watchers):
+            with meter.faults:
+                scope = current_scope(meter)
+                call = begin_call(meter, decoder, body=body, path=path, host=host, scope=scope)
+                if call is not None:
+                    calls[meter] = call
+        if not calls:
+            return None
+        exchange = cls(calls)
+        for watcher in watchers:
+            watcher.note_call(exchange)
+        for meter, call in calls.items():
+            with meter.faults, meter.lock:
+                echoes_of(meter).expect_request(call.request)
+        return exchange
+
+    def respond(self, status: int) -> None:
+        super().respond(status)
+        if status >= 300:
+            self._refusal = bytearray()
+
+    def receive(self, chunk: bytes) -> None:
+        try:
+            framing = self._framing
+            if framing is None:
+                self._receive_first(chunk)
+            else:
+                for event in framing.feed(chunk):
+                    self.deliver(event)
+        except Exception as fault:
+            self.give_up(fault)
+
+    def deliver(self, event: bytes) -> None:
+        """One event's JSON."""
+        self._has_events = True
+        for meter, call in self._calls.items():
+            with meter.faults:
+                if event == END_OF_STREAM:
+                    call.finish()
+                else:
+                    call.feed_json(event)
+
+    def skips(self, event: bytes) -> bool:
+        return next(iter(self._calls.values())).skips_bytes(event)
+
+    def finish(self) -> None:
+        if self._is_over:
+            return
+        self._is_over = True
+        framing, self._framing = self._framing, None
+        with self.faults:
+            for event in framing.flush() if framing else ():
+                self.deliver(event)
+        for meter, call in self._calls.items():
+            with meter.faults:
+                if self._refusal is None:
+                    call.finish()
+                else:
+                    call.refused(self._status, bytes(self._refusal))
+
+    def abort(self, error: BaseException | None = None) -> None:
+        if self._framing is not None and is_json(self._framing.pending):
+            # The caller knew the body's length, and closed it without reading past its end.
+            self.finish()
+        super().abort(error)
+        self._framing = None
+
+    def settle(self, error: BaseException | None = None) -> None:
+        if self._is_over:
+            return
+        if any(_is_held(meter) for meter in self._meters):
+            # The garbage collector is closing the response in the middle of a change to a ledger.
+            _thread.start_new_thread(self._end, (error,))
+        else:
+            self._end(error)
+
+    def settle_if_left(self, *, is_interrupted: bool) -> None:
+        """At the end of a block or cell: settle the response if its caller has stopped reading."""
+        if (self._has_events or is_interrupted) and self._caller.has_moved_on():
+            self.settle()
+
+    def _end(self, error: BaseException | None) -> None:
+        if self._refusal is not None:
+            self.finish()
+            return
+        outcome: Outcome = "failed" if isinstance(error, Exception) else "cancelled"
+        for meter, call in self._calls.items():
+            with meter.faults:
+                call.abort(outcome)
+
+    def _receive_first(self, chunk: bytes) -> None:
+        if self._is_over:
+            return
+        if self._refusal is not None:
+            self._refusal += chunk
+        # Gateways send white space while they wait for the model.
+        elif start := chunk.lstrip().removeprefix(b"\xef\xbb\xbf"):
+            self._framing = framing_for(start, next(iter(self._calls.values())).skips_bytes)
+            self.receive(start)
+
+    def __del__(self) -> None:
+        if not sys.is_finalizing():
+            self.abort()
+
+
+def _is_held(meter: Meter) -> bool:
+    """Whether this thread holds the meter's lock."""
+    return meter.lock._is_owned()  # type: ignore[attr-defined, no-any-return]

@@ -1,0 +1,101 @@
+"""httpx and httpx2, which carry anthropic, openai, google-genai, ollama and litellm.
+
+The hook is below `send`, which reads a plain body before it returns and follows redirects. It
+replaces the response's byte stream, as httpx itself does: every way of reading and closing goes
+through that, and pickling leaves it out.
+"""
+
+import sys
+from collections.abc import AsyncIterator, Iterator
+from functools import partial
+from typing import Any
+
+from .exchange import Listener, Receive
+from .patching import Hook
+from .proxy import Proxy
+from .sending import Outgoing, as_bytes, wrap_async_send, wrap_send
+
+
+class _TappedStream(Proxy):
+    __slots__ = ("_receive",)
+    _receive: Receive
+
+    def __init__(self, stream: Any, listener: Listener, receive: Receive) -> None:
+        super().__init__(stream, listener)
+        object.__setattr__(self, "_receive", receive)
+
+
+class _SyncStream(_TappedStream):
+    __slots__ = ()
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self._listener.relay(self._target, self._receive)
+
+    def close(self) -> None:
+        self._listener.abort()
+        self._target.close()
+
+
+class _AsyncStream(_TappedStream):
+    __slots__ = ()
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return self._listener.relay_async(self._target, self._receive)
+
+    async def aclose(self) -> None:
+        self._listener.abort()
+        await self._target.aclose()
+
+
+def _describe(_client: Any, request: Any) -> Outgoing:
+    url = request.url
+    return Outgoing(
+        request.method, url.host, url.path, lambda: as_bytes(getattr(request, "_content", None))
+    )
+
+
+def _attach(package: str, tapped: type[_TappedStream], response: Any, listener: Listener) -> None:
+    listener.respond(response.status_code)
+    if hasattr(response, "_content"):
+        # A mock transport or a cache has loaded it, so its stream will never be read.
+        listener.receive(response.content)
+        listener.finish()
+    else:
+        response.stream = tapped(response.stream, listener, _receiver(package, response, listener))
+
+
+def _receiver(package: str, response: Any, listener: Listener) -> Receive:
+    """What takes the bytes as they are on the wire. A second decompressor reads them if need be."""
+    encoding = response.headers.get("content-encoding")
+    if encoding is None:
+        return listener.receive
+    library = sys.modules[package]
+    blank = library.Response(
+        200, headers={"content-encoding": encoding}, stream=library.ByteStream(b"")
+    )
+    decompressor = blank._get_content_decoder()
+
+    def receive(chunk: bytes) -> None:
+        try:
+            plain = decompressor.decode(chunk)
+            for piece in (plain,) if isinstance(plain, bytes) else plain:
+                listener.receive(piece)
+        except Exception as error:
+            listener.give_up(error)
+
+    return receive
+
+
+HOOKS = tuple(
+    Hook(
+        f"{package}._client",
+        client,
+        "_send_single_request",
+        wrap(_describe, partial(_attach, package, tapped)),
+    )
+    for package in ("httpx", "httpx2")
+    for client, wrap, tapped in (
+        ("Client", wrap_send, _SyncStream),
+        ("AsyncClient", wrap_async_send, _AsyncStream),
+    )
+)

@@ -1,0 +1,85 @@
+"""Whose call is it: the meters that watch the code that is running now."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from types import TracebackType
+from typing import Protocol
+from weakref import WeakSet
+
+from ...core.meter import Meter
+
+
+class Response(Protocol):
+    def settle_if_left(self, *, is_interrupted: bool) -> None: ...
+
+
+@dataclass(slots=True, eq=False)
+class Watcher:
+    """One `watch` block, or the extension.
+
+    Attributes:
+        on_call: Told of each model call when it is sent, in the thread that sends it.
+        is_open: False once the block is left. A task that outlives it still holds the watcher.
+        responses: Those to its calls that the user's code still holds.
+    """
+
+    meter: Meter
+    on_call: Callable[[], None] | None = None
+    is_open: bool = True
+    responses: WeakSet[Response] = field(default_factory=WeakSet)
+
+    def note_call(self, response: Response) -> None:
+        with self.meter.lock:
+            self.responses.add(response)
+        self.announce_call()
+
+    def settle(self, *, is_interrupted: bool) -> None:
+        """End the requests whose streams were left half read, so that none is updating for ever."""
+        with self.meter.faults:
+            with self.meter.lock:
+                responses = list(self.responses)
+            for response in responses:
+                response.settle_if_left(is_interrupted=is_interrupted)
+
+    def announce_call(self) -> None:
+        if self.on_call is not None:
+            with self.meter.faults:
+                self.on_call()
+
+
+BLOCKS: ContextVar[tuple[Watcher, ...]] = ContextVar("ctxwidget_watch_blocks", default=())
+# The extension cannot use the variable: a task from an earlier cell never sees a later value.
+EVERYWHERE: list[Watcher] = []
+
+
+def current_watchers() -> list[Watcher]:
+    return [watcher for watcher in (*EVERYWHERE, *BLOCKS.get()) if watcher.is_open]
+
+
+def meters_of(watchers: Iterable[Watcher]) -> list[Meter]:
+    """Each meter once, however many nested blocks it has."""
+    return list(dict.fromkeys(watcher.meter for watcher in watchers))
+
+
+class SharedFaults:
+    """Swallows an `Exception` in work that is done once for several meters, and tells each."""
+
+    __slots__ = ("_meters",)
+
+    def __init__(self, meters: Sequence[Meter]) -> None:
+        self._meters = meters
+
+    def record(self, error: Exception) -> None:
+        for meter in self._meters:
+            meter.faults.record(error)
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> bool:
+        if isinstance(error, Exception):
+            self.record(error)
+        return isinstance(error, Exception)

@@ -1,0 +1,167 @@
+"""websockets, which carries the Responses API's WebSocket mode in openai and openai-agents."""
+
+from collections import deque
+from typing import Any
+from urllib.parse import urlsplit
+from weakref import WeakKeyDictionary
+
+import msgspec
+
+from ...formats import registry
+from .exchange import Exchange
+from .patching import Hook, Method
+from .sending import as_bytes
+from .watchers import SharedFaults, current_watchers, meters_of
+
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "error")
+
+
+class _Envelope(msgspec.Struct):
+    type: str = ""
+    stream_id: str | None = None
+    status: Any = None
+
+
+_envelope_of = msgspec.json.Decoder(_Envelope).decode
+
+
+class _Socket:
+    """The requests that one connection has yet to answer. Each lane answers its own in order."""
+
+    def __init__(self) -> None:
+        self._lanes: dict[str | None, deque[Exchange]] = {}
+
+    def expect(self, lane: str | None, exchange: Exchange) -> None:
+        self._lanes.setdefault(lane, deque()).append(exchange)
+
+    def receive(self, message: bytes) -> None:
+        first = next((lane[0] for lane in self._lanes.values()), None)
+        if first is None:
+            return
+        with first.faults:
+            if not first.skips(message):
+                self._route(_envelope_of(message), message)
+
+    def abort(self, error: BaseException | None = None) -> None:
+        lanes, self._lanes = self._lanes, {}
+        for lane in lanes.values():
+            for exchange in lane:
+                exchange.abort(error)
+
+    def _route(self, envelope: _Envelope, message: bytes) -> None:
+        lane = self._lanes.get(envelope.stream_id)
+        if lane is None:
+            return
+        exchange = lane[0]
+        if envelope.type == "error" and isinstance(envelope.status, int):
+            exchange.respond(envelope.status)
+            exchange.receive(message)
+        else:
+            exchange.deliver(message)
+        if envelope.type in _LAST_EVENTS:
+            lane.popleft().finish()
+            if not lane:
+                del self._lanes[envelope.stream_id]
+
+
+_sockets: WeakKeyDictionary[Any, _Socket] = WeakKeyDictionary()
+
+
+def _sending(connection: Any, message: object) -> None:
+    watchers = current_watchers()
+    with SharedFaults(meters_of(watchers)):
+        path = urlsplit(connection.request.path).path
+        decoder = registry.for_path(path)
+        if not watchers or decoder is None or decoder.format != "openai-responses":
+            return
+        body = as_bytes(message)
+        try:
+            envelope = _envelope_of(body)
+        except msgspec.DecodeError:
+            return
+        if envelope.type == "response.create":
+            host = urlsplit("//" + connection.request.headers.get("Host", "")).hostname or ""
+            if exchange := Exchange.begin(watchers, decoder, body, path, host):
+                _sockets.setdefault(connection, _Socket()).expect(envelope.stream_id, exchange)
+
+
+def _received(connection: Any, message: object) -> None:
+    if socket := _sockets.get(connection):
+        socket.receive(as_bytes(message))
+
+
+def _ended(connection: Any, error: Exception | None = None) -> None:
+    # A read that timed out can be tried again.
+    if not isinstance(error, TimeoutError) and (socket := _sockets.pop(connection, None)):
+        socket.abort(error)
+
+
+def _wrap_send(send: Method) -> Method:
+    def watched_send(connection: Any, message: Any, *args: Any, **kwargs: Any) -> Any:
+        _sending(connection, message)
+        try:
+            return send(connection, message, *args, **kwargs)
+        except Exception as error:
+            _ended(connection, error)
+            raise
+
+    return watched_send
+
+
+def _wrap_async_send(send: Method) -> Method:
+    async def watched_send(connection: Any, message: Any, *args: Any, **kwargs: Any) -> Any:
+        _sending(connection, message)
+        try:
+            return await send(connection, message, *args, **kwargs)
+        except Exception as error:
+            _ended(connection, error)
+            raise
+
+    return watched_send
+
+
+def _wrap_recv(recv: Method) -> Method:
+    def watched_recv(connection: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            message = recv(connection, *args, **kwargs)
+        except Exception as error:
+            _ended(connection, error)
+            raise
+        _received(connection, message)
+        return message
+
+    return watched_recv
+
+
+def _wrap_async_recv(recv: Method) -> Method:
+    async def watched_recv(connection: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            message = await recv(connection, *args, **kwargs)
+        except Exception as error:
+            _ended(connection, error)
+            raise
+        _received(connection, message)
+        return message
+
+    return watched_recv
+
+
+def _wrap_close(close: Method) -> Method:
+    def watched_close(connection: Any, *args: Any, **kwargs: Any) -> Any:
+        _ended(connection)
+        return close(connection, *args, **kwargs)
+
+    return watched_close
+
+
+HOOKS = tuple(
+    Hook(f"websockets.{flavour}.client", "ClientConnection", method, wrap)
+    for flavour, method, wrap in (
+        ("sync", "send", _wrap_send),
+        ("sync", "recv", _wrap_recv),
+        ("sync", "close", _wrap_close),
+        ("asyncio", "send", _wrap_async_send),
+        ("asyncio", "recv", _wrap_async_recv),
+        ("asyncio", "close", _wrap_close),
+    )
+)
