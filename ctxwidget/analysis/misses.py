@@ -1,0 +1,205 @@
+"""Requests that paid again for a prefix, with the cause where the evidence shows one."""
+
+from array import array
+from bisect import bisect_left, bisect_right
+from typing import Literal, NamedTuple, cast
+
+from ..core.catalogue import WINDOW_SUFFIX
+from ..core.history import History
+from ..core.ledger import Ledger
+from ..core.prices import PICODOLLARS, PriceList
+from ..core.records import Request
+from ..core.usage import Usage
+from .difference import first_divergence
+
+Cause = Literal[
+    "system_changed", "tools_changed", "history_edited", "model_changed", "expired", "compaction",
+    "unknown",
+]  # fmt: skip
+
+_SHORT_LIFE_SECONDS, _LONG_LIFE_SECONDS = 300, 3600
+# A cache with breakpoints is exact. An automatic one keeps whole blocks, of long prompts only.
+_EXPLICIT_SLACK, _BLOCK_SLACK, _AUTOMATIC_MINIMUM = 64, 256, 1024
+_EDITS: frozenset[Cause] = frozenset({"system_changed", "tools_changed", "history_edited"})
+
+
+class CacheMiss(NamedTuple):
+    """`tokens` could have been read from the cache; `cost` is the extra, in US dollars."""
+
+    seq: int
+    tokens: int
+    cost: float | None
+    cause: Cause
+
+
+class MissTotal(NamedTuple):
+    """The misses with one cause. `cost` leaves out those of models that have no known price."""
+
+    cause: Cause
+    requests: int
+    tokens: int
+    cost: float | None
+
+
+class CacheState(NamedTuple):
+    """What a conversation's requests so far show of its cache. `last` is the latest of them."""
+
+    last: Request | None = None
+    has_read: bool = False
+    has_written: bool = False
+    life: int = _SHORT_LIFE_SECONDS
+
+    def after(self, request: Request, reading: Usage) -> "CacheState":
+        life = self.life
+        if reading.cache_write:
+            life = _LONG_LIFE_SECONDS if reading.cache_write_1h else _SHORT_LIFE_SECONDS
+        has_read = self.has_read or bool(reading.cache_read)
+        return CacheState(request, has_read, self.has_written or bool(reading.cache_write), life)
+
+
+def find_miss(
+    history: History, state: CacheState, request: Request, fresh: int, lost_reasoning: bool
+) -> tuple[int, Cause] | None:
+    """The tokens that `request` paid for again, and why. `fresh` is the size of its new items."""
+    last, now = state.last, cast("Usage", request.reading)
+    if last is None or (now.cache_read is None and not state.has_read and not state.has_written):
+        return None
+    before = cast("Usage", last.reading)
+    # OpenAI's automatic cache reports writes of 0; elsewhere 0 means that caching is off.
+    is_explicit = before.cache_write is not None and (
+        state.has_written or not last.format.startswith(("openai", "codex"))
+    )
+    cached = (before.prompt or 0) - ((before.input or 0) if is_explicit else 0)
+    read, prompt = now.cache_read or 0, now.prompt or 0
+    slack = _EXPLICIT_SLACK if is_explicit else _BLOCK_SLACK
+    if min(cached, prompt) - read < slack:
+        return None
+
+    boundary, reset = history.latest_reset(request.seq)
+    is_reset = boundary > last.seq
+    compaction = history.compactions.get(reset) if is_reset else None
+    if is_reset and compaction is None:
+        return None
+    cause = _visible_cause(history, last, request)
+    if compaction and cause != "model_changed" and not (compaction.inferred and cause == "unknown"):
+        is_summarised = not compaction.inferred or _has_new_summary(history, last, request)
+        cause = "compaction" if is_summarised else cause
+    elif cause == "unknown":
+        cause = _hidden_cause(state, last, request, is_reset, lost_reasoning)
+
+    # New items would have been paid for in any case. A summary stands for what was cached.
+    tokens = min(cached, prompt - (0 if cause == "compaction" else fresh)) - read
+    if not is_explicit:
+        is_known_to_cache = state.has_read or cause in _EDITS
+        if not is_known_to_cache or cached < _AUTOMATIC_MINIMUM:
+            return None
+        slack = _AUTOMATIC_MINIMUM if cause in ("unknown", "expired") else slack
+    return (tokens, cause) if tokens >= slack else None
+
+
+def _visible_cause(history: History, last: Request, request: Request) -> Cause:
+    if len({WINDOW_SUFFIX.sub("", each.model) for each in (last, request) if each.model}) > 1:
+        return "model_changed"
+    if last.contents and request.contents and last.contents.is_whole and request.contents.is_whole:
+        divergent = first_divergence(last.contents.ranges, request.contents.ranges, history.items)
+        kinds = {item.kind for item in divergent}
+        if kinds:
+            if "tools" in kinds:
+                return "tools_changed"
+            return "system_changed" if "system" in kinds else "history_edited"
+    return "unknown"
+
+
+def _has_new_summary(history: History, last: Request, request: Request) -> bool:
+    """Whether an inferred compaction replaced history, and did not just trim or edit it."""
+    if last.contents is None or request.contents is None:
+        return True
+    divergent = first_divergence(last.contents.ranges, request.contents.ranges, history.items)
+    return any(item.kind == "summary" for item in divergent[1:])
+
+
+def _hidden_cause(
+    state: CacheState, last: Request, request: Request, is_reset: bool, lost_reasoning: bool
+) -> Cause:
+    if is_reset:
+        return "compaction"
+    if last.started_at and request.started_at and request.started_at - last.started_at > state.life:
+        return "expired"
+    return "history_edited" if lost_reasoning else "unknown"
+
+
+def extra_cost(request: Request, tokens: int, prices: PriceList) -> float | None:
+    """What `tokens` cost as they were billed, less what reading them from the cache would have."""
+    reading = cast("Usage", request.reading)
+    is_local = request.venue == "local"
+    rates = prices.rates(request.model, reading.prompt or 0, request.started_at, is_local=is_local)
+    if rates is None:
+        return None
+    written = min(tokens, reading.cache_write or 0)
+    paid = Usage(tokens - written, cache_write=written, cache_write_1h=reading.cache_write_1h)
+    return (rates.cost(paid) - tokens * rates.cache_read) / PICODOLLARS
+
+
+class _Series:
+    """The misses with one cause, as running sums. Prices are added when they are asked for."""
+
+    __slots__ = ("costs", "priced", "seqs", "tokens")
+
+    def __init__(self) -> None:
+        self.seqs = array("q")
+        self.tokens, self.costs, self.priced = array("d", [0]), array("d", [0]), array("q", [0])
+
+    def tokens_at(self, index: int) -> int:
+        return round(self.tokens[index + 1] - self.tokens[index])
+
+    def forget_prices(self, count: int) -> None:
+        del self.costs[count + 1 :], self.priced[count + 1 :]
+
+
+class MissLog:
+    """One conversation's misses, in order. A total up to any of them takes constant time."""
+
+    __slots__ = ("_prices", "_series", "seqs")
+
+    def __init__(self) -> None:
+        self.seqs = array("q")
+        self._series: dict[Cause, _Series] = {}
+        self._prices: PriceList | None = None
+
+    def add(self, seq: int, tokens: int, cause: Cause) -> None:
+        series = self._series.get(cause) or self._series.setdefault(cause, _Series())
+        self.seqs.append(seq)
+        series.seqs.append(seq)
+        series.tokens.append(series.tokens[-1] + tokens)
+
+    def forget_from(self, seq: int) -> None:
+        del self.seqs[bisect_left(self.seqs, seq) :]
+        for series in self._series.values():
+            count = bisect_left(series.seqs, seq)
+            del series.seqs[count:], series.tokens[count + 1 :]
+            series.forget_prices(count)
+
+    def find(self, request: Request, prices: PriceList) -> CacheMiss | None:
+        for cause, series in self._series.items():
+            index = bisect_left(series.seqs, request.seq)
+            if index < len(series.seqs) and series.seqs[index] == request.seq:
+                tokens = series.tokens_at(index)
+                return CacheMiss(request.seq, tokens, extra_cost(request, tokens, prices), cause)
+        return None
+
+    def totals(self, ledger: Ledger, prices: PriceList, upto: int | None) -> tuple[MissTotal, ...]:
+        totals = []
+        for cause, series in self._series.items():
+            if prices is not self._prices:
+                series.forget_prices(0)
+            count = len(series.seqs) if upto is None else bisect_right(series.seqs, upto)
+            for index in range(len(series.costs) - 1, count):
+                request = ledger.request(series.seqs[index])
+                cost = extra_cost(request, series.tokens_at(index), prices)
+                series.costs.append(series.costs[-1] + (cost or 0))
+                series.priced.append(series.priced[-1] + (cost is not None))
+            if count:
+                cost = series.costs[count] if series.priced[count] else None
+                totals.append(MissTotal(cause, count, round(series.tokens[count]), cost))
+        self._prices = prices
+        return tuple(sorted(totals, key=lambda total: -total.tokens))

@@ -1,0 +1,145 @@
+"""The answers as DataFrames. Users know a request by its number in `to_frame()`."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+from ..core.meter import Meter
+from .answers import answers_for
+from .forecast import Forecast
+from .frames import TIME, typed_frame
+from .subagents import Subagent, subagent_tree
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_PART = {"kind": "string", "tool": "string"}
+_SIZE = {"tokens": "Int64", "share": "Float64"}
+_BREAKDOWN = _PART | _SIZE | {"basis": "string"}
+_CHANGES = {"change": "string"} | _PART | {"items": "Int64", "tokens": "Int64"}
+_LARGEST = _PART | _SIZE | {"added_by": "Int64"}
+_CACHE_MISSES = {
+    "request": "Int64",
+    "conversation": "string",
+    "cause": "string",
+    "tokens": "Int64",
+    "cost": "Float64",
+    "model": "string",
+    "started_at": TIME,
+}
+_SUBAGENTS = {
+    "name": "string",
+    "parent": "string",
+    "depth": "Int64",
+    "state": "string",
+    "model": "string",
+    "context": "Int64",
+    "capacity": "Int64",
+    "fraction": "Float64",
+    "peak": "Int64",
+    "requests": "Int64",
+    "billed": "Int64",
+    "cost": "Float64",
+    "handed_back": "Int64",
+    "returned_share": "Float64",
+}
+
+
+def breakdown(meter: Meter, request: int | None = None) -> "pd.DataFrame":
+    """What fills a request's prompt, largest part first. The `tokens` add up to the prompt."""
+    with meter.lock:
+        seq = _seq_of(meter, request)
+        split = None if seq is None else answers_for(meter).split(seq)
+    if split is None:
+        return typed_frame((), _BREAKDOWN)
+    basis = "harness" if split.is_stated else "estimate"
+    return typed_frame([(*part, split.share(part), basis) for part in split.parts], _BREAKDOWN)
+
+
+def changes(meter: Meter, request: int | None = None) -> "pd.DataFrame":
+    """What was added and dropped since the request before it in its conversation."""
+    with meter.lock:
+        seq = _seq_of(meter, request)
+        rows = () if seq is None else answers_for(meter).changes(seq)
+    return typed_frame(rows, _CHANGES)
+
+
+def largest(meter: Meter, request: int | None = None, *, count: int = 10) -> "pd.DataFrame":
+    """The `count` largest items in a request's prompt, and the request that added each."""
+    if _whole_number("count", count) < 1:
+        raise ValueError(f"count must be 1 or more, not {count}")
+    rows: list[Sequence[Any]] = []
+    with meter.lock:
+        ledger, seq = meter.ledger, _seq_of(meter, request)
+        if seq is not None and (reading := ledger.request(seq).reading) and reading.prompt:
+            rows = [
+                (kind, tool, tokens, tokens / reading.prompt, ledger.number_of(since))
+                for kind, tool, tokens, since in answers_for(meter).largest(seq, int(count))
+            ]
+    return typed_frame(rows, _LARGEST)
+
+
+def forecast(meter: Meter) -> Forecast | None:
+    """How many more requests the main conversation has, or `None` if that cannot be said."""
+    with meter.lock:
+        main = meter.ledger.main
+        return None if main is None else answers_for(meter).forecast(main)
+
+
+def cache_misses(meter: Meter) -> "pd.DataFrame":
+    """Every request that paid again for a prefix: how many tokens, the extra cost and the cause."""
+    rows: list[tuple[Any, ...]] = []
+    with meter.lock:
+        ledger, answers = meter.ledger, answers_for(meter)
+        for history in ledger.histories.values():
+            for miss in filter(None, map(answers.cache_miss, answers.miss_seqs(history))):
+                request, number = ledger.request(miss.seq), ledger.number_of(miss.seq)
+                figures = miss.cause, miss.tokens, miss.cost, request.model, request.started_at
+                rows.append((number, history.participant.name, *figures))
+    return typed_frame(sorted(rows), _CACHE_MISSES)
+
+
+def subagents(meter: Meter) -> "pd.DataFrame":
+    """Every subagent in tree order: its state, window, peak, bill and what it handed back."""
+    return typed_frame(map(_subagent_row, subagent_tree(meter)), _SUBAGENTS)
+
+
+def _subagent_row(subagent: Subagent) -> tuple[Any, ...]:
+    conversation = subagent.conversation
+    context, bill = conversation.context, conversation.billed
+    return (
+        conversation.name,
+        conversation.parent,
+        subagent.depth,
+        subagent.state,
+        context.model,
+        context.tokens,
+        context.capacity,
+        context.fraction,
+        conversation.peak,
+        bill.requests,
+        bill.total,
+        None if bill.unpriced else bill.cost,
+        conversation.handed_back,
+        subagent.returned_share,
+    )
+
+
+def _seq_of(meter: Meter, request: int | None) -> int | None:
+    """The seq of a numbered request, by default of the one that the gauge shows, if any."""
+    ledger = meter.ledger
+    if request is None:
+        main = ledger.main
+        latest = main.latest_reading() if main else None
+        return latest.seq if main and latest and latest.seq >= main.latest_reset()[0] else None
+    number, count = _whole_number("request", request), len(ledger.request_seqs)
+    if not 1 <= number <= count:
+        known = f"they are numbered from 1 to {count}" if count else "none has been seen yet"
+        raise ValueError(f"there is no request {number}: {known}")
+    return ledger.request_seqs[number - 1]
+
+
+def _whole_number(name: str, value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    return int(value)
