@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from ._traits import Figure, HasFigures, Setting
+from .analysis import tables
+from .analysis.forecast import Forecast
+from .analysis.frames import requests_frame
 from .capture import scopes, tracking
 from .capture.feeding import feeder_of
 from .core import conversations
@@ -19,6 +22,7 @@ from .core.settings import Parameter, Settings
 from .core.usage import Usage
 from .storage import saved
 from .storage.loading import read_into
+from .view.words import checked_locale
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,7 +78,7 @@ class ContextMonitor(HasFigures):
         locale: str = "en",
     ) -> None:
         settings: Any = (capacity, thresholds, compacts_at, prices, name, params)
-        self._attach(Meter(Settings(*settings)), locale)
+        self._attach(Meter(Settings(*settings)), checked_locale(locale))
 
     @classmethod
     def _of(cls, meter: Meter, locale: str = "en") -> Self:
@@ -179,9 +183,31 @@ class ContextMonitor(HasFigures):
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each request, of every conversation."""
-        from .analysis.frames import requests_frame
-
         return requests_frame(self._meter)
+
+    def breakdown(self, request: int | None = None) -> "pd.DataFrame":
+        """What fills a prompt: that of a numbered request, by default the one on the gauge."""
+        return tables.breakdown(self._meter, request)
+
+    def changes(self, request: int | None = None) -> "pd.DataFrame":
+        """What was added and dropped since the request before it in its conversation."""
+        return tables.changes(self._meter, request)
+
+    def largest(self, request: int | None = None, *, count: int = 10) -> "pd.DataFrame":
+        """The largest items in a prompt, and the request that added each."""
+        return tables.largest(self._meter, request, count=count)
+
+    def forecast(self) -> Forecast | None:
+        """A range for how many more requests fit, or `None` with too little history or growth."""
+        return tables.forecast(self._meter)
+
+    def cache_misses(self) -> "pd.DataFrame":
+        """Each request that paid again for a prefix: the tokens, the extra cost and the cause."""
+        return tables.cache_misses(self._meter)
+
+    def subagents(self) -> "pd.DataFrame":
+        """Each subagent in tree order: its state, window, peak, bill and what it handed back."""
+        return tables.subagents(self._meter)
 
     def save(self, path: StrPath) -> None:
         """Write every figure, and no prompt text, to a file that `ctxwidget.load` reads."""

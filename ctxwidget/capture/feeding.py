@@ -58,7 +58,10 @@ class Feeder:
         if latest is not None and latest.decoder.recognises(event):
             return type(latest.decoder)
         decoder_type = registry.recognise(event)
-        if decoder_type is None and latest is None and not self._has_warned:
+        if decoder_type is None and latest is not None:
+            # Such as a bare error, which can end a stream of several formats.
+            return type(latest.decoder)
+        if decoder_type is None and not self._has_warned:
             self._has_warned = True
             warn(f"ctxwidget does not know the format of this {type(event).__name__}; skipped it")
         return decoder_type
@@ -75,7 +78,7 @@ class Feeder:
 
     def adopt(self, source: Source) -> None:
         """Go on from where a file's reader stopped."""
-        source.channel.is_live = True
+        source.channel.is_live, source.decoder.is_replay = True, False
         self._latest = source
         if source.is_harness:
             self._harnesses[type(source.decoder), NO_SCOPE] = source

@@ -18,6 +18,7 @@ class Channel:
         is_live: Events happen as they arrive, so the clock gives their time.
         is_one_request: It was seen to be a request of its own, whatever id the response has.
         is_summary: The user said that its requests summarise the history.
+        entered: The key of a conversation that the input itself named, in place of that one.
         current: By conversation, the seq of the request that the input is at.
         items: By conversation, what was appended to the history since its last request.
         opened_at: The ledger's next seq when a harness last opened its session.
@@ -29,6 +30,7 @@ class Channel:
     is_live: bool = True
     is_one_request: bool = False
     is_summary: bool = False
+    entered: str | None = None
     current: dict[str, int] = field(default_factory=dict)
     items: dict[str, list[Item]] = field(default_factory=dict)
     opened_at: int = 0

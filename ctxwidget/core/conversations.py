@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from .channel import DEFAULT_CONVERSATION
-from .events import SubagentSeen
+from .channel import DEFAULT_CONVERSATION, Channel
+from .events import ConversationEntered, SubagentSeen
 from .history import History
 from .ledger import Ledger
 from .records import MainChoice, Participant
@@ -19,6 +19,16 @@ def declare(ledger: Ledger, key: str, name: str, parent: str | None = None) -> H
     if parent is None and (ledger.main_choice is None or key == DEFAULT_CONVERSATION):
         choose_main(ledger, key)
     return ledger.histories[key]
+
+
+def enter(ledger: Ledger, channel: Channel, event: ConversationEntered) -> None:
+    """Follow an input that names its conversations, unless the user has labelled it."""
+    if channel.conversation != DEFAULT_CONVERSATION:
+        return
+    channel.entered = event.name
+    if event.is_main:
+        key = event.name or DEFAULT_CONVERSATION
+        choose_main(ledger, declare(ledger, key, key).key)
 
 
 def subagent(ledger: Ledger, root: History, key: str, event: SubagentSeen | None = None) -> History:

@@ -97,12 +97,14 @@ class TotalsReported(Event, kw_only=True):
     Attributes:
         new: What was processed since the report before, where the harness says so.
         is_first_of_process: No earlier report came from this process.
+        ends_turn: The report is all that tells of a turn, which is the session's increase.
     """
 
     session: str
     table: Sequence[Share]
     new: Sequence[Share] | None = None
     is_first_of_process: bool = False
+    ends_turn: bool = False
     id: str | None = None
 
 
@@ -139,6 +141,13 @@ class ThresholdStated(Event, kw_only=True):
     """The size at which the conversation is compacted, or `None` if that is switched off."""
 
     tokens: int | None
+
+
+class ConversationEntered(Event, kw_only=True):
+    """Later events belong to the conversation `name`, or with `None` to the input's own again."""
+
+    name: str | None
+    is_main: bool = False
 
 
 class SubagentSeen(Event, kw_only=True):

@@ -30,7 +30,7 @@ class History:
     """
 
     __slots__ = (
-        "_readings", "_records", "compactions", "has_turn_marks", "items", "items_start", "models",
+        "_readings", "_records", "cleared_at", "compactions", "has_turn_marks", "items", "items_start", "models",
         "participant", "requests", "resets", "stated_parts", "threshold", "turn", "turn_end",
         "turn_start",
     )  # fmt: skip
@@ -42,6 +42,7 @@ class History:
         self.requests: list[int] = []
         self.compactions: dict[int, Compaction] = {}
         self.resets: list[tuple[int, int]] = []
+        self.cleared_at = 0
         self.models: list[ModelChoice] = []
         self.threshold: int | None = None
         self.stated_parts: StatedParts | None = None
@@ -108,6 +109,7 @@ class History:
                 if mark.status == "completed" and not was_completed:
                     self._reset(mark.boundary, mark.seq)
             case Clearing():
+                self.cleared_at = mark.seq
                 self._reset(mark.seq, mark.seq)
             case ModelChoice():
                 self.models.append(mark)

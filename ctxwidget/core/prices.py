@@ -47,8 +47,11 @@ class PriceList:
     """The user's prices, in US dollars a million tokens, in front of the catalogue's."""
 
     def __init__(self, overrides: PriceOverrides | None = None) -> None:
-        self.overrides = {model: dict(prices) for model, prices in (overrides or {}).items()}
-        self._rates = {model: _own_rates(model, each) for model, each in self.overrides.items()}
+        if not isinstance(overrides or {}, Mapping):
+            raise TypeError(f"prices must map model names to their prices, not {overrides!r}")
+        own = (overrides or {}).items()
+        self._rates = {model: _own_rates(model, prices) for model, prices in own}
+        self.overrides = {model: dict(prices) for model, prices in own}
         # Fixed, so that a record with no time is priced the same each time it is read.
         self._now = time.time()
 
@@ -72,10 +75,10 @@ class PriceList:
 
 
 def _own_rates(model: str, prices: Mapping[str, float]) -> Rates:
-    if prices.keys() - set(_FIELDS) or not {"input", "output"} <= prices.keys():
+    if not isinstance(prices, Mapping) or not {"input", "output"} <= prices.keys() <= set(_FIELDS):
         raise ValueError(
             f"the prices of {model!r} need 'input' and 'output', and may have 'cache_read', "
-            f"'cache_write' and 'cache_write_1h'; got {sorted(prices)}"
+            f"'cache_write' and 'cache_write_1h'; got {prices!r}"
         )
     for name, price in prices.items():
         if not isinstance(price, int | float) or not 0 <= price < math.inf:

@@ -45,6 +45,7 @@ class Request(_Record, frozen=True, tag="request"):
         window_model: The name under which to look its window up, where that is not `model`.
         session: The harness session whose running totals will include it.
         is_reported: Those totals have arrived, and stand in for it in the overall bill.
+        is_merged: A later event left out the prompt counts, which are an earlier one's.
         hint: The code of advice for the user, such as how to get usage.
     """
 
@@ -69,6 +70,7 @@ class Request(_Record, frozen=True, tag="request"):
     is_reported: bool = False
     contents: Contents | None = None
     hint: str | None = None
+    is_merged: bool = False
 
 
 class Participant(_Record, frozen=True, tag="conversation"):

@@ -146,7 +146,8 @@ def _counts(request: Request, event: RequestUpdated) -> dict[str, Any]:
     # Before the end, a prompt of 0 is a gateway's placeholder.
     is_reading = usage.prompt is not None and (usage.prompt > 0 or _is_final(event, usage))
     return {
-        "usage": NO_USAGE if request.kind == "reading" else usage,
+        "usage": NO_USAGE if request.kind == "reading" or event.is_unbilled else usage,
+        "is_merged": request.is_merged or bool(request.usage.prompt and not event.usage.prompt),
         "reading": usage if is_reading else None,
         "source": ("request_total" if is_sum else "usage") if is_reading else None,
     }
@@ -168,6 +169,7 @@ def _turn_of_next_request(history: History) -> int:
     if latest is None:
         return 1
     is_answer = latest.status == "completed" and not latest.calls_tool
+    is_answer |= history.cleared_at > latest.seq
     return history.turn + (is_answer and latest.venue != "harness")
 
 

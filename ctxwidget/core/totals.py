@@ -55,6 +55,15 @@ def record_totals(
     )
 
 
+def increase_of_session(ledger: Ledger, event: TotalsReported) -> tuple[Table, Usage | None]:
+    """What a report adds to its own session's last one, by model and in all."""
+    table, before = tuple(event.table), ledger.totals_by_session.get(event.session)
+    if before is not None and _carries_on(before.stated, table, NO_USAGE):
+        table = _growth(before.stated, table)
+    total = reduce(add, (share.usage for share in table), NO_USAGE)
+    return table, total if total.total else None
+
+
 def _completed_in(history: History, requests: Sequence[Request]) -> Usage:
     own = (each for each in requests if each.conversation == history.key)
     return reduce(add, (each.usage for each in own if each.status == "completed"), NO_USAGE)

@@ -36,6 +36,9 @@ def apply(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
     if isinstance(event, ev.CapacityStated):
         _record_window(ledger, event)
         return
+    if isinstance(event, ev.ConversationEntered):
+        conversations.enter(ledger, channel, event)
+        return
     history = _history_of(ledger, channel, event)
     if isinstance(event, ev.RequestUpdated):
         requests.record_request(ledger, history, channel, event)
@@ -44,7 +47,8 @@ def apply(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
 
 
 def _history_of(ledger: Ledger, channel: Channel, event: ev.Event) -> History:
-    root = conversations.declare(ledger, channel.conversation, channel.conversation)
+    key = channel.entered or channel.conversation
+    root = conversations.declare(ledger, key, key)
     if event.agent is None:
         return root
     introduction = event if isinstance(event, ev.SubagentSeen) else None
@@ -78,6 +82,10 @@ def _apply_mark(ledger: Ledger, history: History, channel: Channel, event: ev.Ev
             turns.end_turn(ledger, history, channel, event)
         case ev.SessionOpened():
             turns.open_session(ledger, history, channel, event)
+        case ev.TotalsReported() if event.ends_turn:
+            event.new, total = totals.increase_of_session(ledger, event)
+            turns.end_turn(ledger, history, channel, ev.TurnEnded(total=total, at=event.at))
+            totals.record_totals(ledger, history, channel, event)
         case ev.TotalsReported():
             totals.record_totals(ledger, history, channel, event)
         case ev.CompactionSeen():

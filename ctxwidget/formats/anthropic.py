@@ -100,7 +100,7 @@ class AnthropicDecoder(Decoder):
 
     def decode(self, event: object) -> Iterable[Event]:
         match field(event, "type"):
-            case "message" | None:
+            case "message" | None if self.recognises(event):
                 return self._whole(convert(event, _Message))
             case "message_start":
                 return self._start(convert(field(event, "message"), _Message))
@@ -114,7 +114,7 @@ class AnthropicDecoder(Decoder):
                 return self._delta(convert(event, _Delta))
             case "message_stop":
                 return self._stop()
-            case "error":
+            case "error" if self.recognises(event):
                 return self._error()
         return ()
 

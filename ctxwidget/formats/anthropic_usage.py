@@ -8,7 +8,7 @@ from ..core.events import Pass
 from ..core.usage import Usage
 from .wire import Count
 
-_ROLES: dict[str | None, Literal["answer", "summary"]] = {
+_ROLES: dict[str | None, Literal["answer", "summary", "aside"]] = {
     None: "answer",
     "message": "answer",
     "fallback_message": "answer",

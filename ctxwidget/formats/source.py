@@ -30,7 +30,9 @@ class Source(NamedTuple):
             is_live=is_live,
             is_summary=is_summary,
         )
-        return cls(decoder_type(), channel)
+        decoder = decoder_type()
+        decoder.is_replay = not is_live
+        return cls(decoder, channel)
 
     @property
     def is_harness(self) -> bool:
@@ -38,14 +40,17 @@ class Source(NamedTuple):
 
     def feed(self, meter: Meter, event: object) -> None:
         """Record `event`. One that cannot be read is a fault, and leaves the reading stale."""
-        try:
-            with meter.lock:
+        with meter.lock:
+            was_in_flight = not self.is_harness and self.is_in_flight(meter)
+            next_seq = meter.ledger.next_seq
+            try:
                 meter.record(self.channel, self.decoder.decode(event))
-        except Exception as error:
-            meter.faults.record(error)
-            is_lost = not self.is_harness and not self.is_in_flight(meter)
-            lost = [ev.RequestStarted(outcome="incomplete")] if is_lost else []
-            meter.record(self.channel, lost if self.is_harness else [*lost, ev.InputEnded()])
+            except Exception as error:
+                meter.faults.record(error)
+                if not self.is_harness:
+                    is_unrecorded = not was_in_flight and next_seq == meter.ledger.next_seq
+                    lost = [ev.RequestStarted()] if is_unrecorded else []
+                    meter.record(self.channel, [*lost, ev.InputEnded()])
         meter.publish()
 
     def is_in_flight(self, meter: Meter) -> bool:

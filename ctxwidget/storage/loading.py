@@ -72,7 +72,7 @@ class _Log:
         event = msgspec.json.decode(data)
         if source is None or not source.decoder.recognises(event):
             decoder_type = registry.recognise(event)
-            source = self._use(decoder_type) if decoder_type else None
+            source = self._use(decoder_type) if decoder_type else source
         if source is not None:
             self._meter.record(source.channel, source.decoder.decode(event))
 

@@ -55,6 +55,9 @@ class _Row(msgspec.Struct, rename="camel", gc=False):
     command_outcome: Any = None
     attachment: _Attachment | None = None
     rendered: Raw = Raw(b"")
+    id: Any = None
+    start_time: Any = None
+    total_duration: Any = None
     model_usage: Table | None = None
     agent_type: str | None = None
     tool_use_id: Any = None
@@ -72,6 +75,7 @@ class ClaudeTranscriptDecoder(Decoder):
     def __init__(self) -> None:
         self._contents = Contents()
         self._sidechains: dict[str | None, str] = {}
+        self._announced: set[int] = set()
         self._models: dict[str | None, str] = {}
 
     @classmethod
@@ -101,15 +105,24 @@ class ClaudeTranscriptDecoder(Decoder):
             case "attachment":
                 return self._attachment(row, agent)
             case "api-request" if (row.query_source or "sdk").startswith(_CONVERSATION_SOURCES):
-                return [ev.RequestStarted(session=row.session_id)]
+                return self._announce(row)
             case "system":
                 return _system(row)
             case "cost-state":
                 table = shares(row.model_usage or {})
-                return [ev.TotalsReported(session=row.session_id, table=table)]
+                moment = row.start_time and f"{row.start_time}+{row.total_duration}"
+                return [ev.TotalsReported(session=row.session_id, table=table, id=moment or None)]
             case str(kind) if kind == SUBAGENT_META and agent is not None:
                 return [self._subagent(row, agent)]
         return ()
+
+    def _announce(self, row: _Row) -> Iterable[ev.Event]:
+        # A retry repeats the id at a later time; a row that is read again repeats both.
+        digest = hash(f"{row.id} {row.timestamp}")
+        if row.id is not None and digest in self._announced:
+            return ()
+        self._announced.add(digest)
+        return [ev.RequestStarted(session=row.session_id)]
 
     def _sidechain(self, row: _Row) -> str:
         """Version 1.0 gives subagents no id, so each is known by the first row of its chain."""

@@ -1,0 +1,16 @@
+import pytest
+
+pytest_plugins = ["pytester"]
+
+
+def pytest_collectstart(collector):
+    # A meter's HTML is redrawn after it is first shown, and nbval sees only the first form.
+    if hasattr(collector, "skip_compare"):
+        collector.skip_compare += ("text/html",)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    cell = getattr(item, "cell", None)
+    if cell is not None and cell.source.strip() and cell.execution_count is None:
+        pytest.fail("This cell has no stored run, so nbval would compare nothing.", pytrace=False)
