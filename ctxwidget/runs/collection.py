@@ -1,0 +1,185 @@
+"""The collection that users hold."""
+
+import operator
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..core.bills import Bill
+from ..monitor import ContextMonitor
+from .copies import find_corrections
+from .finding import Failure
+from .kinship import Kinship
+from .merging import merge
+from .run import Run
+from .summary import Summary, add_bills
+from .tables import Entry, requests_table, runs_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Monitors = Iterable[ContextMonitor] | Mapping[str, ContextMonitor]
+
+
+class Runs:
+    """Monitors to compare. It follows them as they change, and bills what they share once.
+
+    Iterate over it for the monitors, or index it by name or position.
+
+    Args:
+        monitors: The first runs, or a mapping from their names to them.
+
+    Attributes:
+        errors: By path, why `load_runs` could not read a file.
+    """
+
+    def __init__(self, monitors: Monitors = ()) -> None:
+        self.errors: dict[Path, Failure] = {}
+        self._lock = threading.RLock()
+        self._runs: dict[int, Run] = {}
+        self._reported: dict[str, Run] = {}
+        self._changed: set[Run] = set()
+        self._kinship = Kinship()
+        self._summaries: dict[Run, Summary] = {}
+        self._listeners: list[weakref.WeakMethod[Callable[[], None]]] = []
+        if isinstance(monitors, Mapping):
+            for name, monitor in monitors.items():
+                self.add(monitor, name=name)
+        else:
+            for monitor in monitors:
+                self.add(monitor)
+
+    def add(self, monitor: ContextMonitor, *, name: str | None = None) -> ContextMonitor:
+        """Add a run, unless it is here already, and return it. `name` overrides the monitor's."""
+        if not isinstance(monitor, ContextMonitor):
+            raise TypeError(f"a run is a ContextMonitor, not {monitor!r}")
+        meter = monitor._meter
+        if id(meter) not in self._runs and meter.run not in self._reported:
+            self._join(Run(monitor, label=None if name is None else str(name)))
+        return monitor
+
+    @property
+    def names(self) -> list[str]:
+        """Each run's name. A repeated one gets a number, as in "retried (2)"."""
+        return list(self._named())
+
+    @property
+    def billed(self) -> Bill:
+        """What all the runs processed, each request counted once."""
+        with self._lock:
+            self._catch_up()
+            return add_bills([run.own.billed() for run in list(self._runs.values())])
+
+    def summary(self) -> "pd.DataFrame":
+        """One row for each run."""
+        return runs_table(self._entries()).to_frame()
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row for each request, under the run that made it."""
+        with self._lock:
+            return requests_table(self._entries()).to_frame()
+
+    def merge(self) -> ContextMonitor:
+        """One monitor with every run as a conversation, and their whole bill."""
+        with self._lock:
+            return ContextMonitor._of(merge(self._entries()))
+
+    def __len__(self) -> int:
+        return len(self._runs)
+
+    def __iter__(self) -> Iterator[ContextMonitor]:
+        return (run.monitor for run in list(self._runs.values()))
+
+    def __contains__(self, run: object) -> bool:
+        return (
+            id(run._meter) in self._runs if isinstance(run, ContextMonitor) else run in self.names
+        )
+
+    def __getitem__(self, key: str | int) -> ContextMonitor:
+        if not isinstance(key, str):
+            return list(self._runs.values())[operator.index(key)].monitor
+        if run := self._named().get(key):
+            return run.monitor
+        raise KeyError(f"no run is named {key!r}; see `names`")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        members = [(run.monitor, run.label, run.path) for run in list(self._runs.values())]
+        return _unpickle, (members, self.errors)
+
+    def _join(self, run: Run) -> None:
+        self._runs[id(run.meter)] = run
+        # The monitor may outlive the collection, and must not keep it.
+        listener = partial(_tell, weakref.ref(self), id(run.meter))
+        run.meter.listeners.append(listener)
+        weakref.finalize(self, run.meter.listeners.remove, listener).atexit = False
+        listener()
+
+    def _listen(self, method: Callable[[], None]) -> None:
+        """Call a method after each change, for as long as its object lives."""
+        self._listeners = [
+            *(each for each in self._listeners if each()),
+            weakref.WeakMethod(method),
+        ]
+
+    def _named(self) -> dict[str, Run]:
+        named: dict[str, Run] = {}
+        uses: Counter[str] = Counter()
+        for number, run in enumerate(list(self._runs.values()), 1):
+            name = wanted = run.label or run.meter.settings.name or f"run {number}"
+            while name in named:
+                uses[wanted] += 1
+                name = f"{wanted} ({uses[wanted] + 1})"
+            named[name] = run
+        return named
+
+    def _entries(self) -> list[Entry]:
+        with self._lock:
+            named = self._named()
+            self._catch_up()
+            for run in named.values():
+                if run not in self._summaries:
+                    self._summaries[run] = Summary.of(run)
+            return [
+                Entry(name, run.meter.settings.params, self._summaries[run], run)
+                for name, run in named.items()
+            ]
+
+    def _catch_up(self) -> None:
+        changed = {self._changed.pop() for _ in range(len(self._changed))}
+        for run in changed:
+            self._kinship.catch_up(run)
+        families = {id(each): each for each in map(self._kinship.family_of, changed)}
+        for family in families.values():
+            if len(family) > 1:
+                members = set(family)
+                in_order = [run for run in list(self._runs.values()) if run in members]
+                for run, corrections in find_corrections(in_order).items():
+                    if corrections != run.corrections:
+                        run.corrections = corrections
+                        changed.add(run)
+        for run in changed:
+            run.note_change()
+            self._summaries.pop(run, None)
+
+
+def _tell(reference: weakref.ref[Runs], key: int) -> None:
+    runs = reference()
+    if runs is not None:
+        runs._changed.add(runs._runs[key])
+        for listener in runs._listeners:
+            if method := listener():
+                method()
+
+
+def _unpickle(
+    members: list[tuple[ContextMonitor, str | None, Path | None]], errors: dict[Path, Failure]
+) -> Runs:
+    runs = Runs()
+    runs.errors = errors
+    for monitor, label, path in members:
+        runs._join(Run(monitor, label=label, path=path))
+    return runs

@@ -1,0 +1,158 @@
+"""Billing once what the runs of a family share.
+
+A request belongs to the run that made it first, and is void in the others. A harness's running
+totals are billed for what they add to the totals that they carried on from, in whichever run.
+"""
+
+import math
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ..core.records import Record, Request, Share, Totals
+from ..core.totals import Table, _carries_on, _growth
+from ..core.usage import NO_USAGE, Usage, add
+from .kinship import identity
+from .run import Run
+
+
+class _Member:
+    """A run's records as of one moment.
+
+    Attributes:
+        originals: By seq, the request in another run that each copy was made from.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.records = run, run.records()
+        self.requests = {
+            identity(run, each): each
+            for each in self.records
+            if isinstance(each, Request) and each.kind != "void"
+        }
+        self.originals: dict[int, Request] = {}
+        self.corrections: dict[int, Record] = {}
+
+    def seniority(self) -> list[float]:
+        """A fork's times begin later than its origin's, or go on from them."""
+        return [each.started_at or math.inf for each in self.requests.values()]
+
+
+class _Report(NamedTuple):
+    """Running totals, with the completed requests that they stand in for."""
+
+    size: int
+    member: _Member
+    totals: Totals
+    requests: dict[Hashable, Request]
+
+
+def find_corrections(family: Sequence[Run]) -> dict[Run, dict[int, Record]]:
+    """For each run, by seq, what replaces the records that another run is billed for."""
+    members = sorted(map(_Member, family), key=_Member.seniority)
+    _void_copies(members)
+    holders = Counter(key for member in members for key in member.requests)
+    reports = sorted((each for one in members for each in _reports(one)), key=_size_of_report)
+    firsts: dict[tuple[str, int], _Report] = {}
+    for position, report in enumerate(reports):
+        first = firsts.setdefault((report.totals.session, report.size), report)
+        if first.member is not report.member and first.member.requests.keys() & report.requests:
+            # A stream and a transcript of one session, which need not show the same requests.
+            report.member.corrections[report.totals.seq] = replace(
+                report.totals, added=(), carried=()
+            )
+            continue
+        unshared = _sum(each for key, each in report.requests.items() if holders[key] == 1)
+        most = report.size - (unshared.total or 0)
+        count = bisect_right(reports, most, hi=position, key=_size_of_report)
+        _trim(report, (reports[earlier] for earlier in reversed(range(count))))
+    return {member.run: member.corrections for member in members}
+
+
+def _void_copies(members: Sequence[_Member]) -> None:
+    firsts: dict[Hashable, list[Request]] = {}
+    # A fork zeroes the counts of a message that a compaction kept, so those yield to any other.
+    for is_counted in (True, False):
+        for member in members:
+            for key, request in member.requests.items():
+                if (request.usage.prompt is not None) != is_counted:
+                    continue
+                known = firsts.setdefault(key, [])
+                alike = (
+                    each for each in known if request.usage.prompt in (None, each.usage.prompt)
+                )
+                if original := next(alike, None):
+                    member.originals[request.seq] = original
+                    member.corrections[request.seq] = _voided(request)
+                else:
+                    known.append(request)
+
+
+def _voided(request: Request) -> Request:
+    nothing = {"reading": None, "source": None, "cost": None, "session": None, "id": None}
+    return replace(request, kind="void", usage=NO_USAGE, shares=(), **nothing)
+
+
+def _reports(member: _Member) -> Iterator[_Report]:
+    pending: dict[str | None, dict[Hashable, Request]] = {}
+    for record in member.records:
+        if isinstance(record, Request) and record.is_reported and record.status == "completed":
+            pending.setdefault(record.session, {})[identity(member.run, record)] = record
+        elif isinstance(record, Totals):
+            yield _Report(_size(record.stated), member, record, pending.pop(record.session, {}))
+
+
+def _trim(report: _Report, smaller: Iterable[_Report]) -> None:
+    """Take from a report what other runs are billed for. `smaller` has the largest first."""
+    totals, member = report.totals, report.member
+    whole = _size(totals.added + totals.carried)
+    added, carried = totals.added, totals.carried
+    for other in smaller:
+        if other.size <= report.size - whole:
+            break
+        if other.member is not member and _follows(report, other):
+            added, carried = _growth(other.totals.stated, totals.stated), ()
+            break
+    # The origin may have ended with no report, and be billed request by request.
+    originals = (member.originals.get(each.seq) for each in report.requests.values())
+    unreported = [each for each in originals if each and not each.is_reported]
+    own = _sum(each for each in report.requests.values() if each.seq not in member.originals)
+    if unreported and _carries_on(table := _table_of(unreported), added, own):
+        added = _growth(table, added)
+    if _size(added + carried) < whole:
+        member.corrections[totals.seq] = replace(totals, added=added, carried=carried)
+
+
+def _follows(report: _Report, other: _Report) -> bool:
+    def is_new(key: Hashable, request: Request) -> bool:
+        known = other.member.requests.get(key)
+        return known is None or known.usage.prompt != request.usage.prompt
+
+    new = [each for key, each in report.requests.items() if is_new(key, each)]
+    if report.totals.carried and other.size > _size(report.totals.carried) and new:
+        # The harness said how much came before this run, and this is more.
+        return False
+    return _carries_on(other.totals.stated, report.totals.stated, _sum(new))
+
+
+def _table_of(requests: Sequence[Request]) -> Table:
+    models = dict.fromkeys(each.model for each in requests)
+    return tuple(
+        Share(model, _sum(each for each in requests if each.model == model)) for model in models
+    )
+
+
+def _sum(requests: Iterable[Request]) -> Usage:
+    return reduce(add, (each.usage for each in requests), NO_USAGE)
+
+
+def _size(table: Table) -> int:
+    return sum(share.usage.total or 0 for share in table)
+
+
+def _size_of_report(report: _Report) -> int:
+    return report.size

@@ -1,0 +1,85 @@
+"""Which files a folder or a glob stands for."""
+
+import errno
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ..storage.errors import FormatError
+
+StrPath = str | os.PathLike[str]
+Failure = FormatError | OSError
+SUFFIXES = (".jsonl", ".ndjson", ".json", ".sse")
+_NO_LOGS = f"No file in the folder ends in {', '.join(SUFFIXES)}"
+# What Claude Code keeps in SESSION/, beside SESSION.jsonl.
+_SESSION_FOLDERS = ("subagents", "tool-results")
+
+
+class Found:
+    """The files that hold runs, each once, and the places that could not be searched."""
+
+    def __init__(self, sources: Iterable[StrPath]) -> None:
+        self.errors: dict[Path, Failure] = {}
+        self._files: dict[str, Path] = {}
+        for source in sources:
+            self._search(Path(source).expanduser())
+        self.files = list(self._files.values())
+
+    def names(self) -> list[str]:
+        """Each file's path below the folder that they share, without its suffix."""
+        paths = [Path(os.path.normpath(each.absolute())) for each in self.files]
+        folders = zip(*(path.parent.parts for path in paths), strict=False)
+        shared = 0
+        while len(set(next(folders, ()))) == 1:
+            shared += 1
+        return ["/".join((*path.parent.parts[shared:], path.stem)) for path in paths]
+
+    def _search(self, source: Path) -> None:
+        if source.exists() and not source.is_dir():
+            self._add(source)
+            return
+        matches = [source] if source.exists() else _matches(source)
+        files = [file for match in matches for file in self._files_in(match)]
+        for file in files:
+            transcript = _transcript_of(file)
+            if transcript is None:
+                self._add(file)
+            elif file.match("agent-*.jsonl") and not transcript.exists():
+                cause = f"it is a subagent's file, and its session's, {transcript.name}, is missing"
+                self.errors[file] = FormatError(file, None, cause)
+        if not files:
+            cause = _NO_LOGS if matches else "No such file or folder"
+            self.errors.setdefault(source, FileNotFoundError(errno.ENOENT, cause, str(source)))
+
+    def _add(self, file: Path) -> None:
+        self._files.setdefault(os.path.realpath(file), file)
+
+    def _files_in(self, match: Path) -> Iterator[Path]:
+        if not match.is_dir():
+            yield match
+            return
+        for folder, folders, names in os.walk(match, onerror=self._note):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            for name in sorted(names):
+                if name.lower().endswith(SUFFIXES) and not name.startswith("."):
+                    yield Path(folder, name)
+
+    def _note(self, error: OSError) -> None:
+        self.errors[Path(error.filename)] = error
+
+
+def _matches(pattern: Path) -> list[Path]:
+    return sorted(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
+
+
+def _transcript_of(file: Path) -> Path | None:
+    """The session that this file is a part of, if it is no run of its own."""
+    if not any(name in file.parts for name in _SESSION_FOLDERS):
+        return None
+    for folder in file.absolute().parents:
+        if folder.name in _SESSION_FOLDERS:
+            transcript = Path(f"{folder.parent}.jsonl")
+            if transcript.exists() or file.match("agent-*.jsonl"):
+                return transcript
+    return None

@@ -1,0 +1,95 @@
+"""`load_runs`."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from ..core.faults import is_hidden, warn
+from ..core.meter import Meter
+from ..view.host import notebook_shell
+from . import pool
+from .collection import Runs
+from .finding import Failure, Found, StrPath
+from .run import Run
+
+# Opening a file costs about as much as reading this many bytes.
+_BYTES_PER_FILE = 16 * 2**10
+_MOST_WARNINGS = 10
+
+
+def load_runs(
+    source: StrPath | Iterable[StrPath],
+    *,
+    processes: int | None = None,
+    progress: bool | None = None,
+) -> Runs:
+    """Read each file in a folder and below it, or each that matches a glob, as one run.
+
+    A file that cannot be read is named in a warning and kept in the result's `errors`.
+
+    Args:
+        source: A folder, a glob or a file, or several.
+        processes: How many to read in. By default as many as the cores and the work warrant.
+        progress: Whether to show a bar. By default a long job has one, in a notebook or terminal.
+
+    Raises:
+        FileNotFoundError: `source` stands for no file at all.
+    """
+    if processes is not None and (type(processes) is not int or processes < 1):
+        raise ValueError(f"processes must be a whole number above 0, not {processes!r}")
+    found = Found([source] if isinstance(source, str | os.PathLike) else source)
+    if found.errors and not found.files:
+        raise next(iter(found.errors.values()))
+    runs = read_runs(found, processes, progress)
+    for path, error in list(runs.errors.items())[:_MOST_WARNINGS]:
+        warn(f"ctxwidget skipped {describe_failure(path, error)}")
+    if len(runs.errors) > _MOST_WARNINGS:
+        warn(f"ctxwidget skipped {len(runs.errors) - _MOST_WARNINGS} more; see `errors`")
+    return runs
+
+
+def read_runs(found: Found, processes: int | None = None, progress: bool | None = None) -> Runs:
+    work = {path: _size(path) + _BYTES_PER_FILE for path in found.files}
+    results: dict[Path, Meter | Failure] = {}
+    reading = pool.read_all(work, pool.process_count(work, processes))
+    with _progress_bar(sum(work.values()), progress) as advance, contextlib.closing(reading):
+        for path, result in reading:
+            results[path] = result
+            advance(work[path])
+    runs = Runs()
+    runs.errors.update(found.errors)
+    for path, name in zip(found.files, found.names(), strict=True):
+        result = results[path]
+        if isinstance(result, Meter):
+            result.configure(name=result.settings.name or name)
+            runs._join(Run(result, path=path))
+        else:
+            runs.errors[path] = result
+    return runs
+
+
+def describe_failure(path: Path, error: Failure) -> str:
+    return f"{path}: {error.strerror or error}" if isinstance(error, OSError) else str(error)
+
+
+@contextlib.contextmanager
+def _progress_bar(total: int, is_wanted: bool | None) -> Iterator[Callable[[int], object]]:
+    if is_wanted is None:
+        is_watched = notebook_shell() is not None or bool(sys.stderr and sys.stderr.isatty())
+        is_wanted = is_watched and total > pool.BYTES_PER_PROCESS and not is_hidden()
+    if not is_wanted:
+        yield lambda _: None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(total=total, desc="Loading runs", unit="B", unit_scale=True, leave=False) as bar:
+        yield bar.update
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0

@@ -1,0 +1,133 @@
+"""Reading files on all cores.
+
+`multiprocessing` either forks or runs the user's script again in each child, so the children here
+are plain interpreters on pipes. This process reads files too, and never waits for one to start.
+"""
+
+import contextlib
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Generator, Mapping
+from pathlib import Path
+from typing import IO, cast
+
+from ..core.faults import warn
+from ..core.meter import Meter
+from ..formats import registry
+from ..storage import saved
+from ..storage.errors import FormatError
+from . import worker
+from .finding import Failure
+
+# A child takes about as long to start as this much takes to read.
+BYTES_PER_PROCESS = 8 * 2**20
+_BYTES_AHEAD = 4 * 2**20
+_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; import ctxwidget.runs.worker as w; w.serve()"
+
+_Answers = queue.SimpleQueue[tuple[Path, worker.Answer | None]]
+
+
+def process_count(work: Mapping[Path, int], wanted: int | None) -> int:
+    """How many processes should read these files, this one included."""
+    is_built_in = all(each.__module__.startswith("ctxwidget.") for each in registry.decoders())
+    if not is_built_in or getattr(sys, "frozen", False):
+        # A child would not know the user's formats, and a frozen program is no interpreter.
+        return 1
+    worthwhile = min(_cores(), 1 + sum(work.values()) // BYTES_PER_PROCESS)
+    return min(wanted or worthwhile, len(work))
+
+
+def read_all(
+    work: Mapping[Path, int], processes: int
+) -> Generator[tuple[Path, Meter | Failure], None, None]:
+    """Read each file of `work`, which gives their sizes, and yield them as they are done."""
+    waiting = deque(sorted(work, key=work.__getitem__, reverse=True))
+    answers: _Answers = queue.SimpleQueue()
+    with contextlib.ExitStack() as children:
+        for _ in range(processes - 1):
+            with contextlib.suppress(OSError):
+                children.callback(_Child(work, waiting, answers).stop)
+        left = len(work)
+        while left:
+            if answers.empty() and (path := _take(waiting)):
+                yield path, worker.read(path)
+            else:
+                path, answer = answers.get()
+                yield path, _unpack(answer) if answer else worker.read(path)
+            left -= 1
+
+
+class _Child:
+    """A process, and the thread that keeps it supplied. `None` answers a file that it never saw."""
+
+    def __init__(self, work: Mapping[Path, int], waiting: deque[Path], answers: _Answers) -> None:
+        self._work, self._waiting, self._answers = work, waiting, answers
+        self._sent: deque[Path] = deque()
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", _PROGRAM, *map(str, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        self._input = cast("IO[bytes]", self._process.stdin)
+        self._output = cast("IO[bytes]", self._process.stdout)
+        self._thread = threading.Thread(target=self._run, name="ctxwidget-load", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._waiting.clear()
+        self._process.kill()
+        self._thread.join()
+        with contextlib.suppress(OSError), self._process:
+            pass
+
+    def _run(self) -> None:
+        try:
+            if self._output.read(len(worker.READY)) == worker.READY:
+                while self._supply():
+                    self._answers.put((self._sent[0], pickle.load(self._output)))
+                    self._sent.popleft()
+        except Exception:
+            # The file that ended a child, by its size perhaps, must not end the notebook too.
+            if self._sent:
+                path = self._sent.popleft()
+                error = FormatError(path, None, "the process that was reading it ended")
+                self._answers.put((path, worker.Answer(error, [])))
+            for path in self._sent:
+                self._answers.put((path, None))
+
+    def _supply(self) -> bool:
+        """Send files ahead, several at a time, since this thread seldom gets its turn."""
+        ahead = sum(self._work[path] for path in self._sent)
+        if ahead < _BYTES_AHEAD // 2:
+            while ahead < _BYTES_AHEAD and (path := _take(self._waiting)):
+                self._sent.append(path)
+                pickle.dump(path, self._input)
+                ahead += self._work[path]
+                if len(self._sent) > len(self._waiting):
+                    break
+            self._input.flush()
+        return bool(self._sent)
+
+
+def _take(waiting: deque[Path]) -> Path | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
+def _unpack(answer: worker.Answer) -> Meter | Failure:
+    for message in answer.warnings:
+        warn(message)
+    return saved.from_bytes(answer.outcome) if isinstance(answer.outcome, bytes) else answer.outcome
+
+
+def _cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1

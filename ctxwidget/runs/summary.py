@@ -1,0 +1,109 @@
+"""One run in a few figures."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Self
+
+import msgspec
+
+from ..core.bills import Bill
+from ..core.context import State
+from ..core.meter import Meter
+from ..core.records import UPPER_BOUNDS, Request
+from ..core.usage import add_counts
+from .run import Run
+
+
+class Summary(msgspec.Struct, frozen=True, kw_only=True):
+    """Context is the main conversation's. The bill is all agents', less what was `inherited`."""
+
+    model: str | None
+    state: State
+    requests: int
+    turns: int
+    peak_context: int | None
+    final_context: int | None
+    capacity: int | None
+    is_upper_bound: bool
+    input: int | None
+    cache_read: int | None
+    cache_write: int | None
+    output: int | None
+    billed: int | None
+    inherited: int
+    cost: float | None
+    cache_share: float | None
+    compactions: int
+    subagents: int
+    started_at: float | None
+    updated_at: float | None
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        meter = run.meter
+        with meter.lock:
+            ledger, context, bill = meter.ledger, meter.context(), run.own.billed()
+            peak = peak_request(meter)
+            requests = list(run.own.ledger.requests())
+            return cls(
+                model=context.model,
+                state=context.state,
+                requests=bill.requests,
+                turns=ledger.main.turn if ledger.main else 0,
+                peak_context=context_of(peak) if peak else None,
+                final_context=context.tokens,
+                capacity=context.capacity,
+                is_upper_bound=context.is_upper_bound or bool(peak and peak.source in UPPER_BOUNDS),
+                input=bill.input,
+                cache_read=bill.cache_read,
+                cache_write=bill.cache_write,
+                output=bill.output,
+                billed=0 if bill.total is None and meter.billed().total else bill.total,
+                inherited=(meter.billed().total or 0) - (bill.total or 0),
+                cost=None if bill.unpriced else bill.cost,
+                cache_share=bill.cache_share,
+                compactions=sum(each.status == "completed" for each in meter.compactions()),
+                subagents=sum(bool(each.participant.parent) for each in ledger.histories.values()),
+                started_at=min(filter(None, (each.started_at for each in requests)), default=None),
+                updated_at=max(filter(None, (each.updated_at for each in requests)), default=None),
+            )
+
+
+def add_bills(bills: Sequence[Bill]) -> Bill:
+    by_model: dict[str, list[Bill]] = {}
+    for bill in bills:
+        for model, part in bill.by_model.items():
+            by_model.setdefault(model, []).append(part)
+    counts = zip(*(msgspec.structs.astuple(bill)[:6] for bill in bills), strict=True)
+    return Bill(
+        *(reduce(add_counts, column) for column in counts),
+        requests=sum(bill.requests for bill in bills),
+        cost=_dollars(bill.cost for bill in bills),
+        saved=_dollars(bill.saved for bill in bills),
+        unpriced=tuple(sorted({model for bill in bills for model in bill.unpriced})),
+        by_model={model: add_bills(parts) for model, parts in sorted(by_model.items())},
+    )
+
+
+def _dollars(amounts: Iterable[float | None]) -> float | None:
+    known = [each for each in amounts if each is not None]
+    return round(math.fsum(known), 12) if known else None
+
+
+def main_requests(meter: Meter) -> list[Request]:
+    """The main conversation's requests that bear on its context."""
+    with meter.lock:
+        main = meter.ledger.main
+        requests = map(meter.ledger.request, main.requests if main else ())
+        return [each for each in requests if each.kind in ("request", "reading")]
+
+
+def peak_request(meter: Meter) -> Request | None:
+    measured = (each for each in main_requests(meter) if each.reading)
+    return max(measured, key=context_of, default=None)
+
+
+def context_of(request: Request) -> int:
+    """The context of a request that has a reading."""
+    return (request.reading.total or 0) if request.reading else 0

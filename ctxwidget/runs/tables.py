@@ -1,0 +1,97 @@
+"""The table of runs and the table of their requests."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from msgspec.structs import astuple
+
+from ..analysis.frames import REQUEST_COLUMNS, TIME, request_rows, typed_frame
+from ..core.settings import Parameter
+from .run import Run
+from .summary import Summary
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_TYPES = {
+    "model": "string",
+    "state": "string",
+    "is_upper_bound": "boolean",
+    "cost": "Float64",
+    "cache_share": "Float64",
+    "started_at": TIME,
+    "updated_at": TIME,
+}
+RUN_COLUMNS = {name: _TYPES.get(name, "Int64") for name in Summary.__struct_fields__} | {
+    "path": "string"
+}
+_TAKEN = {"run", *RUN_COLUMNS, *REQUEST_COLUMNS}
+
+
+class Entry(NamedTuple):
+    """A run as of one moment, under a name that no other has."""
+
+    name: str
+    params: Mapping[str, Parameter]
+    summary: Summary
+    run: Run
+
+
+class Table(NamedTuple):
+    """Each column's name and pandas type, and the rows, with times in seconds."""
+
+    columns: dict[str, str]
+    rows: list[tuple[Any, ...]]
+
+    def to_frame(self) -> "pd.DataFrame":
+        return typed_frame(self.rows, self.columns)
+
+
+def runs_table(entries: Sequence[Entry]) -> Table:
+    labels = label_table(entries)
+    rows = [
+        (*label, *astuple(entry.summary), entry.run.path and str(entry.run.path))
+        for label, entry in zip(labels.rows, entries, strict=True)
+    ]
+    return Table(labels.columns | RUN_COLUMNS, rows)
+
+
+def requests_table(entries: Sequence[Entry]) -> Table:
+    labels = label_table(entries)
+    rows = []
+    for label, entry in zip(labels.rows, entries, strict=True):
+        run = entry.run
+        with run.meter.lock:
+            numbered = zip(run.meter.ledger.request_seqs, request_rows(run.meter), strict=True)
+            rows += [label + row for seq, row in numbered if seq not in run.corrections]
+    return Table(labels.columns | REQUEST_COLUMNS, rows)
+
+
+def label_table(entries: Sequence[Entry]) -> Table:
+    """`run`, and a column for each parameter."""
+    columns = {"run": "string"}
+    cells: list[Sequence[Parameter]] = [[entry.name for entry in entries]]
+    for name in parameter_names(entries):
+        values = [entry.params.get(name) for entry in entries]
+        column, dtype = name, _type_of(values)
+        while column in _TAKEN or column in columns:
+            column = f"param_{column}"
+        columns[column] = dtype
+        is_text = dtype == "string"
+        cells.append([str(each) if is_text and each is not None else each for each in values])
+    return Table(columns, list(zip(*cells, strict=True)))
+
+
+def parameter_names(entries: Sequence[Entry]) -> list[str]:
+    return list(dict.fromkeys(name for entry in entries for name in entry.params))
+
+
+def _type_of(values: Sequence[Parameter]) -> str:
+    kinds = {type(each) for each in values if each is not None}
+    if any(isinstance(each, int) and not -(2**63) <= each < 2**63 for each in values):
+        return "string"
+    if kinds == {bool}:
+        return "boolean"
+    if kinds == {int}:
+        return "Int64"
+    return "Float64" if kinds and kinds <= {int, float} else "string"
