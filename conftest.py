@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 pytest_plugins = ["pytester"]
@@ -14,3 +16,11 @@ def pytest_runtest_setup(item):
     cell = getattr(item, "cell", None)
     if cell is not None and cell.source.strip() and cell.execution_count is None:
         pytest.fail("This cell has no stored run, so nbval would compare nothing.", pytrace=False)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"CI skips nothing: {report.longrepr}"
+    return report

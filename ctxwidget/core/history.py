@@ -30,9 +30,9 @@ class History:
     """
 
     __slots__ = (
-        "_readings", "_records", "cleared_at", "compactions", "has_turn_marks", "items", "items_start", "models",
-        "participant", "requests", "resets", "stated_parts", "threshold", "turn", "turn_end",
-        "turn_start",
+        "_readings", "_records", "cleared_at", "compactions", "has_turn_marks", "items",
+        "items_start", "models", "participant", "requests", "resets", "stated_parts", "threshold",
+        "turn", "turn_end", "turn_start",
     )  # fmt: skip
 
     def __init__(self, participant: Participant, records: Sequence[Record]) -> None:

@@ -171,13 +171,18 @@ def test_a_subagents_last_request_is_told_to_its_parent():
     ("model", "table", "capacity", "is_guess"),
     [
         ("m[1m]", {"m": bucket(9, 9), "m[1m]": bucket(1, 1, 900_000)}, 900_000, False),
-        ("m", {"m-2026": bucket(1, 1, 300_000, canonicalModel="m"), "x": bucket(9, 9)}, 300_000, False),
+        (
+            "m",
+            {"m-2026": bucket(1, 1, 300_000, canonicalModel="m"), "x": bucket(9, 9)},
+            300_000,
+            False,
+        ),
         ("m[1m]", {"m": bucket(9, 9, canonicalModel="m")}, 1_000_000, False),
         ("m", {"x": bucket(9, 9)}, None, False),
         (None, {"small": bucket(1, 1), "large": bucket(9, 9, 500_000)}, 500_000, True),
     ],
     ids=["exact key", "canonical", "suffix", "another model's", "largest bucket"],
-)  # fmt: skip
+)
 def test_which_window(model, table, capacity, is_guess):
     context = fed(init(model), result(usage(10, out=1), table)).context
 

@@ -113,9 +113,15 @@ def test_version_one_keeps_subagents_in_the_main_file():
 
 @pytest.mark.parametrize(
     ("ending", "billed"),
-    [([], 5330), ([{"type": "cost-state", "sessionId": "s1", "modelUsage": {SONNET: bucket(5400, 40)}}], 5440)],
+    [
+        ([], 5330),
+        (
+            [{"type": "cost-state", "sessionId": "s1", "modelUsage": {SONNET: bucket(5400, 40)}}],
+            5440,
+        ),
+    ],
     ids=["live", "cleanly ended"],
-)  # fmt: skip
+)
 def test_subagent_files_are_billed_once(tmp_path, ending, billed):
     parent = [
         prompt_row(),

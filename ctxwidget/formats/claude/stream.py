@@ -83,6 +83,8 @@ class ClaudeStreamDecoder(Decoder):
 
     def decode(self, event: object) -> Iterator[ev.Event]:
         kind = _type_of(event)
+        if kind is None and not is_context_usage(event):
+            return
         if kind == "system" and not isinstance(event, dict):
             event = field(event, "data")
         line = convert(event, _Line)

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+
+.PHONY: demo test lint docs bundle constraints
+
+demo: .venv/demo-ready
+	$(BIN)/jupyter lab notebooks/quickstart.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(ARGS)
+
+test: .venv/test-ready
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/lint-ready js/node_modules
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	cd js && npm run --silent lint && npm run --silent typecheck
+
+docs: .venv/lint-ready
+	$(BIN)/mkdocs build --strict
+
+bundle: js/node_modules
+	cd js && npm run --silent build
+
+constraints: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--all-extras --group test --group lint --group docs --output-file constraints.txt pyproject.toml
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/demo-ready: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable '.[course]'
+	touch $@
+
+.venv/test-ready: .venv/demo-ready
+	$(INSTALL) --editable '.[course,dask,sidecar]' --group test
+	touch $@
+
+.venv/lint-ready: .venv/test-ready
+	$(INSTALL) --group lint --group docs
+	touch $@
+
+js/node_modules: js/package-lock.json
+	cd js && npm ci --silent
+	touch $@
