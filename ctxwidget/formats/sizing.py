@@ -1,11 +1,100 @@
-"""Token estimates, quick enough to make for every block of every prompt."""
+"""Token estimates, quick enough to make for every block of every prompt.
+
+A tokenizer cuts text where one class of character gives way to another, and again inside long or
+unusual runs. So an estimate counts the edges between classes and adds a weight for each byte.
+Both sums run in C, and long text is sampled. `benchmarks/fit_sizing.py` fits the weights.
+"""
+
+from string import ascii_lowercase, ascii_uppercase, digits, punctuation
+from zlib import adler32
+
+# A backslash counts for nothing, since in JSON it is mostly an escape.
+_PUNCTUATION = punctuation.replace("\\", "").encode()
+
+# Weights are in 32nds of a token. A character of UTF-8 is weighed by its first byte.
+UNITS = 32
+FITTED_WEIGHTS = {
+    ascii_lowercase.encode(): 1,
+    ascii_uppercase.encode(): 5,
+    digits.encode(): 15,
+    b" \t": 1,
+    b"\n": 36,
+    b".,": 3,
+    b"_-=*#": 1,
+    _PUNCTUATION.translate(None, b".,_-=*#"): 11,
+    bytes(range(0xE4, 0xEA)): 23,  # Chinese
+}
+_OTHER_SCRIPTS = {
+    bytes(range(0xC2, 0xCE)): 20,  # accented Latin
+    bytes(range(0xCE, 0xE0)): 8,  # Greek, Cyrillic, Hebrew, Arabic
+    b"\xe0\xe1": 15,  # Indic, Thai
+    b"\xe2\xef": 32,  # symbols, full-width punctuation
+    b"\xe3\xea\xeb\xec\xed": 18,  # kana, Hangul
+    bytes(range(0xF0, 0xF5)): 64,  # emoji
+}
+# Each bit that differs between neighbouring bytes' codes counts as an eighth of a token.
+_CLASS_CODES = {
+    ascii_lowercase.encode(): 0b0000_0111,
+    digits.encode(): 0b0011_1000,
+    _PUNCTUATION: 0b0100_0000,
+    b" \t": 0b1000_0000,
+}
+_EDGE_UNITS = UNITS // 8
+# Even one character, repeated, is cut into tokens.
+_LEAST_BYTE_UNITS = 3
+
+# This many bytes are read for each `_BYTES_PER_SAMPLE`. Their weights' sum fits Adler-32's 16 bits.
+_SAMPLE_BYTES, _SLICES = 512, 4
+_BYTES_PER_SAMPLE, _MOST_SAMPLES = 8192, 8
+_BACKSLASH, _QUOTE = b'\\"'
+
+
+def _table(values: dict[bytes, int]) -> bytes:
+    by_byte = {byte: value for members, value in values.items() for byte in members}
+    return bytes(by_byte.get(byte, 0) for byte in range(256))
+
+
+_WEIGHTS, _CODES = _table(FITTED_WEIGHTS | _OTHER_SCRIPTS), _table(_CLASS_CODES)
 
 
 def estimate_tokens(data: bytes | memoryview) -> int:
     """About how many tokens a model reads for raw JSON: a string, or any other value."""
-    return (len(data) + 1) // 4
+    raw = bytes(data)
+    return _estimate(raw[1:-1] if raw and raw[0] == _QUOTE else raw, True)
 
 
 def estimate_text(text: str) -> int:
     """About how many tokens a model reads for `text`."""
-    return (len(text.encode(errors="replace")) + 3) // 4
+    return _estimate(text.encode("utf-8", "replace"), False)
+
+
+def weigh(text: bytes) -> int:
+    """The estimate for a short UTF-8 text, in `UNITS`."""
+    codes = int.from_bytes(text.translate(_CODES))
+    edges = (codes ^ (codes << 8)).bit_count()
+    units = edges * _EDGE_UNITS + (adler32(text.translate(_WEIGHTS), 0) & 0xFFFF)
+    least = len(text) * _LEAST_BYTE_UNITS
+    return units if units > least else least
+
+
+def _estimate(data: bytes, is_json: bool) -> int:
+    size = len(data)
+    if size <= _SAMPLE_BYTES:
+        return (weigh(_unescaped(data) if is_json else data) + UNITS // 2) // UNITS
+    samples = min(size // _BYTES_PER_SAMPLE + 1, _MOST_SAMPLES)
+    stride, width = size // (samples * _SLICES), _SAMPLE_BYTES // _SLICES
+    starts = range((stride - width) // 2, size, stride)
+    units = 0
+    for first in range(0, samples * _SLICES, _SLICES):
+        sample = b"".join([data[at : at + width] for at in starts[first : first + _SLICES]])
+        units += weigh(_unescaped(sample) if is_json else sample)
+    return units * size // (samples * _SAMPLE_BYTES * UNITS)
+
+
+def _unescaped(raw: bytes) -> bytes:
+    """JSON's escapes undone, roughly: a sample's slices may cut one in two."""
+    if _BACKSLASH not in raw:
+        return raw
+    if b"\\u" in raw and raw.isascii():
+        raw = raw.decode("raw_unicode_escape", "ignore").encode("utf-8", "surrogatepass")
+    return raw.replace(b"\\n", b"\n")
