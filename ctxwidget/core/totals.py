@@ -30,14 +30,14 @@ def record_totals(
     if event.new is not None:
         added = tuple(event.new)
         if before is None:
-            carried = _growth(added, table)
+            carried = growth(added, table)
         if event.is_first_of_process and not carried:
             # The process before this one died, and took its last requests' counts with it.
             included = [request for request in pending if request.seq >= channel.opened_at]
     elif before is None:
         added = table
-    elif _carries_on(before.stated, table, _completed_in(history, pending)):
-        added = _growth(before.stated, table)
+    elif carries_on(before.stated, table, _completed_in(history, pending)):
+        added = growth(before.stated, table)
     elif not is_same_session:
         added = table
     else:
@@ -58,8 +58,8 @@ def record_totals(
 def increase_of_session(ledger: Ledger, event: TotalsReported) -> tuple[Table, Usage | None]:
     """What a report adds to its own session's last one, by model and in all."""
     table, before = tuple(event.table), ledger.totals_by_session.get(event.session)
-    if before is not None and _carries_on(before.stated, table, NO_USAGE):
-        table = _growth(before.stated, table)
+    if before is not None and carries_on(before.stated, table, NO_USAGE):
+        table = growth(before.stated, table)
     total = reduce(add, (share.usage for share in table), NO_USAGE)
     return table, total if total.total else None
 
@@ -69,15 +69,15 @@ def _completed_in(history: History, requests: Sequence[Request]) -> Usage:
     return reduce(add, (each.usage for each in own if each.status == "completed"), NO_USAGE)
 
 
-def _carries_on(before: Table, table: Table, between: Usage) -> bool:
+def carries_on(before: Table, table: Table, between: Usage) -> bool:
     now = {share.model: share.usage for share in table}
     if not all(is_at_least(now.get(share.model, NO_USAGE), share.usage) for share in before):
         return False
-    growth = reduce(add, (share.usage for share in _growth(before, table)), NO_USAGE)
-    return is_at_least(growth, between)
+    grown = reduce(add, (share.usage for share in growth(before, table)), NO_USAGE)
+    return is_at_least(grown, between)
 
 
-def _growth(before: Table, table: Table) -> Table:
+def growth(before: Table, table: Table) -> Table:
     earlier = {share.model: share for share in before}
     grown = []
     for share in table:
