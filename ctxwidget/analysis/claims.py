@@ -40,7 +40,8 @@ def claims_for(
     claims = {}
     for key, group in arrivals.items():
         estimate = sum(group.estimates)
-        if key[0] == "media":
+        is_encrypted = key[0] in ("summary", "reasoning") and FRAMING_TOKENS in group.estimates
+        if key[0] == "media" or is_encrypted:
             claims[key] = Claim(estimate, estimate + 1000, 0, inf)
         elif key[0] in PREAMBLE and key in departures:
             claims[key] = _rewritten(estimate, departures[key])

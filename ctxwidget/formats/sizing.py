@@ -5,6 +5,7 @@ unusual runs. So an estimate counts the edges between classes and adds a weight 
 Both sums run in C, and long text is sampled. `benchmarks/fit_sizing.py` fits the weights.
 """
 
+from collections.abc import Sized
 from string import ascii_lowercase, ascii_uppercase, digits, punctuation
 from zlib import adler32
 
@@ -66,6 +67,11 @@ def estimate_tokens(data: bytes | memoryview) -> int:
 def estimate_text(text: str) -> int:
     """About how many tokens a model reads for `text`."""
     return _estimate(text.encode("utf-8", "replace"), False)
+
+
+def estimate_by_length(data: Sized) -> int:
+    """A rougher estimate that reads no text, for the rows of a log that may be gigabytes long."""
+    return (len(data) + 2) // 4
 
 
 def weigh(text: bytes) -> int:
