@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from .contents import Item
-from .records import Venue
+from .records import LATEST_TIME, Venue
 
 DEFAULT_CONVERSATION = "main"
 
@@ -36,4 +36,6 @@ class Channel:
     opened_at: int = 0
 
     def time_of(self, stated: float | None) -> float | None:
-        return time.time() if stated is None and self.is_live else stated
+        if stated is not None and 0 <= stated <= LATEST_TIME:
+            return stated
+        return time.time() if self.is_live else None

@@ -74,6 +74,20 @@ class ItemTable:
         new_tools = tuple(tool for tool in tools[len(self._tools) :] if tool is not None)
         return Contents(tuple(ranges), bytes(packed), new_tools, is_whole)
 
+    def check(self, contents: Contents) -> None:
+        """Raise a `ValueError` if `contents`, which a file gave, cannot extend this table."""
+        added, ranges = contents.added, contents.ranges
+        count, remainder = divmod(len(added), _PACKED.size)
+        size, tools = len(self) + count, len(self._tools) + len(contents.new_tools)
+        if remainder or len(ranges) % 2:
+            raise ValueError("its contents are cut short")
+        for kind, _, tool, _ in _PACKED.iter_unpack(added):
+            if kind >= len(_KINDS) or tool >= tools:
+                raise ValueError("its contents name an unknown kind or tool")
+        for at in range(0, len(ranges), 2):
+            if not 0 <= ranges[at] <= ranges[at + 1] <= size:
+                raise ValueError("its contents are not in its conversation")
+
     def extend(self, contents: Contents) -> None:
         self._packed += contents.added
         self._tools += contents.new_tools

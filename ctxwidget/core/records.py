@@ -4,7 +4,7 @@ A record is immutable and is known by its `seq`. A later revision with the same 
 Times are seconds since the epoch, or `None` where a file does not give them.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -20,9 +20,15 @@ CompactionStatus = Literal["in_progress", "completed", "failed"]
 
 UPPER_BOUNDS: tuple[Source, ...] = ("request_total", "turn_total")
 
+# The bounds are checked when a file is read.
+LATEST_TIME = 7_258_118_400  # the year 2200
+Time = Annotated[float, msgspec.Meta(ge=0, le=LATEST_TIME)]
+Whole = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
+Cost = Annotated[float, msgspec.Meta(ge=0, le=10**15)]
+
 
 class _Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False, tag_field="record"):
-    seq: int
+    seq: Whole
 
 
 class Share(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -30,7 +36,7 @@ class Share(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     model: str | None
     usage: Usage
-    cost: float | None = None
+    cost: Cost | None = None
 
 
 class Request(_Record, frozen=True, tag="request"):
@@ -50,7 +56,7 @@ class Request(_Record, frozen=True, tag="request"):
     """
 
     conversation: str
-    turn: int
+    turn: Whole
     format: str
     status: Outcome | Literal["in_flight"] = "in_flight"
     kind: Literal["request", "summary", "reading", "void"] = "request"
@@ -58,13 +64,13 @@ class Request(_Record, frozen=True, tag="request"):
     model: str | None = None
     window_model: str | None = None
     venue: Venue = "api"
-    started_at: float | None = None
-    updated_at: float | None = None
+    started_at: Time | None = None
+    updated_at: Time | None = None
     usage: Usage = NO_USAGE
     reading: Usage | None = None
     source: Source | None = None
     shares: tuple[Share, ...] = ()
-    cost: float | None = None
+    cost: Cost | None = None
     calls_tool: bool = False
     session: str | None = None
     is_reported: bool = False
@@ -83,7 +89,7 @@ class Participant(_Record, frozen=True, tag="conversation"):
     name: str
     parent: str | None = None
     outcome: Outcome | None = None
-    handed_back: int | None = None
+    handed_back: Whole | None = None
 
 
 class MainChoice(_Record, frozen=True, tag="main"):
@@ -97,7 +103,7 @@ class TurnMark(_Record, frozen=True, tag="turn"):
     """A turn began or ended. `total` is a harness's own figure for a turn that ended."""
 
     conversation: str
-    turn: int
+    turn: Whole
     is_end: bool = False
     total: Usage | None = None
     id: str | None = None
@@ -117,12 +123,12 @@ class Compaction(_Record, frozen=True, tag="compaction"):
     conversation: str
     status: CompactionStatus
     trigger: str | None = None
-    pre_tokens: int | None = None
-    post_tokens: int | None = None
+    pre_tokens: Whole | None = None
+    post_tokens: Whole | None = None
     inferred: bool = False
-    at: float | None = None
+    at: Time | None = None
     # Readings with a lower seq are from before it.
-    boundary: int = 0
+    boundary: Whole = 0
     id: str | None = None
 
 
@@ -130,7 +136,7 @@ class Clearing(_Record, frozen=True, tag="clear"):
     """A conversation was emptied."""
 
     conversation: str
-    at: float | None = None
+    at: Time | None = None
     id: str | None = None
 
 
@@ -145,7 +151,7 @@ class Totals(_Record, frozen=True, tag="totals"):
     stated: tuple[Share, ...]
     added: tuple[Share, ...] = ()
     carried: tuple[Share, ...] = ()
-    at: float | None = None
+    at: Time | None = None
     id: str | None = None
 
 
@@ -160,21 +166,21 @@ class Window(_Record, frozen=True, tag="window"):
     """A capacity that a provider or harness reported. With no `model` it is a last resort."""
 
     model: str | None
-    tokens: int
+    tokens: Whole
 
 
 class Threshold(_Record, frozen=True, tag="threshold"):
     """The size at which a harness or server says that it compacts."""
 
     conversation: str
-    tokens: int | None
+    tokens: Whole | None
 
 
 class StatedParts(_Record, frozen=True, tag="parts"):
     """A harness's own estimate of what fills the window, in tokens by part."""
 
     conversation: str
-    parts: tuple[tuple[str, str | None, int], ...]
+    parts: tuple[tuple[str, str | None, Whole], ...]
 
 
 Record = (

@@ -1,6 +1,9 @@
 """The one error that reading a file raises, apart from an `OSError`."""
 
+import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import NoReturn, Self
 
 
 class FormatError(ValueError):
@@ -19,3 +22,22 @@ class FormatError(ValueError):
     def __str__(self) -> str:
         where = self.path if self.line is None else f"{self.path}, line {self.line}"
         return f"{where}: {self.cause}"
+
+    @classmethod
+    def _from(cls, error: Exception, path: Path, line: int | None) -> Self:
+        if isinstance(error, RecursionError):
+            limit = sys.getrecursionlimit()
+            return cls(path, line, f"JSON is nested too deeply (the limit is about {limit} levels)")
+        if isinstance(error, ValueError):
+            return cls(path, line, str(error))
+        unforeseen = cls(path, line, f"{type(error).__name__}: {error}")
+        unforeseen.__cause__ = error
+        return unforeseen
+
+
+# `load` stops at the first fault. `follow` notes it, and goes on with the next line.
+OnFault = Callable[[FormatError], None]
+
+
+def refuse(error: FormatError) -> NoReturn:
+    raise error from error.__cause__

@@ -1,14 +1,11 @@
 """Reading a file in any supported format into a meter."""
 
-import itertools
-import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from ..core.faults import warn
 from ..core.meter import Meter
 from ..formats import registry
 from ..formats.claude.transcript import ClaudeTranscriptDecoder
@@ -16,96 +13,131 @@ from ..formats.decoder import Decoder
 from ..formats.source import Source
 from . import saved
 from .errors import FormatError
-from .subagents import with_subagents
-from .values import END_OF_STREAM, Value, read_values
+from .framing import END_OF_STREAM
+from .transcripts import TranscriptReader
+from .values import JsonFile
+
+_ARCHIVES = (".gz", ".bz2", ".xz", ".zip", ".zst")
 
 
 def read_into(meter: Meter, path: Path) -> list[Source]:
     """Fill an empty meter, and give the sources from which feeding can go on."""
-    values = read_values(path)
-    log = _Log(meter)
-    is_empty = True
-    for value in values:
-        is_empty = False
-        first = _attempt(_parse, value)
-        rest = itertools.chain([value], values)
-        if saved.is_header(first):
-            _attempt(partial(saved.read_header, meter), value)
-            _read_all(partial(saved.read_record, meter), values)
-            saved.settle(meter)
-            return []
-        if decoder_type := registry.recognise(first):
-            if decoder_type is ClaudeTranscriptDecoder:
-                rest = itertools.chain(with_subagents(path, rest))
-            _read_all(log.reader_for(decoder_type), rest)
-            return log.finish()
-    known = ", ".join(sorted({decoder.format for decoder in registry.decoders()}))
-    cause = "it holds no JSON" if is_empty else f"it is in none of the known formats ({known})"
-    raise FormatError(path, None, cause)
+    with path.open("rb") as opened:
+        file = JsonFile(path, file=opened)
+        log = Log(meter, file)
+        log.read()
+    if not log.is_recognised:
+        raise FormatError(path, file.cut_off_at, _why_unrecognised(file))
+    file.warn_of_skips()
+    return log.finish()
 
 
-class _Log:
-    """A harness's log is in one format throughout. Responses of several APIs may share a file."""
+class Log:
+    """Recognises a file's format by its first known object, and records what the file says.
 
-    def __init__(self, meter: Meter) -> None:
-        self._meter = meter
+    A harness's log is in one format throughout. Responses of several APIs may share a file.
+    """
+
+    def __init__(self, meter: Meter, file: JsonFile, *, is_growing: bool = False) -> None:
+        self._meter, self._file, self._is_growing = meter, file, is_growing
+        self._is_live = False
+        self._read_on: Callable[[], None] | None = None
         self._sources: dict[type[Decoder], Source] = {}
         self._latest: Source | None = None
+        self._saved: saved.Reader | None = None
+        self._transcript: TranscriptReader | None = None
 
-    def reader_for(self, decoder_type: type[Decoder]) -> Callable[[bytes], None]:
-        source = self._use(decoder_type)
-        if not source.is_harness:
-            return self._read_response
-        record, decode = self._meter.record, source.decoder.decode_json
-        return lambda data: record(source.channel, decode(data))
+    @property
+    def is_recognised(self) -> bool:
+        return self._read_on is not None
+
+    def read(self) -> None:
+        """Record what was not read yet. A file that has begun anew may be in another format."""
+        if self._file.peek() and self._file.taken == 0:
+            self._read_on = None
+        self._read_on = self._read_on or self._recognise()
+        if self._read_on is not None:
+            self._read_on()
+
+    def go_live(self) -> None:
+        """From here on, what gives no time of its own happened when it was read."""
+        self._is_live = True
+        for source in self._sources.values():
+            source.channel.is_live = True
 
     def finish(self) -> list[Source]:
+        """Nothing more will be read, so requests in flight stay unfinished."""
         for source in self._sources.values():
-            self._meter.record(source.channel, source.ending())
+            try:
+                self._meter.record(source.channel, source.ending())
+            except Exception as error:
+                self._file.fault(error, None)
+        if self._saved is not None:
+            saved.settle(self._meter)
         return list(self._sources.values())
 
-    def _read_response(self, data: bytes) -> None:
+    def _recognise(self) -> Callable[[], None] | None:
+        while value := self._file.peek():
+            try:
+                if value.data != END_OF_STREAM and (reader := self._reader_for(value.data)):
+                    return reader
+            except Exception as error:
+                self._file.fault(error, value.line)
+            self._file.pop()
+        return None
+
+    def _reader_for(self, data: bytes) -> Callable[[], None] | None:
+        if saved.is_header(data):
+            self._saved = self._saved or saved.Reader(self._meter)
+            return partial(self._saved.read_file, self._file)
+        if (decoder_type := registry.recognise(msgspec.json.decode(data))) is None:
+            return None
+        source = self._use(decoder_type)
+        if decoder_type is ClaudeTranscriptDecoder:
+            self._transcript = self._transcript or TranscriptReader(self._meter, source, self._file)
+            return self._transcript.read
+        record = partial(self._record_row, source) if source.is_harness else self._record_response
+        return partial(self._read_each, record)
+
+    def _read_each(self, record: Callable[[bytes], None]) -> None:
+        while value := self._file.pop():
+            try:
+                record(value.data)
+            except Exception as error:
+                self._file.fault(error, value.line)
+
+    def _record_row(self, source: Source, data: bytes) -> None:
+        if data != END_OF_STREAM:
+            self._meter.record(source.channel, source.decoder.decode_json(data))
+
+    def _record_response(self, data: bytes) -> None:
         source = self._latest
-        if source and data == END_OF_STREAM:
+        assert source is not None
+        if data == END_OF_STREAM:
             self._meter.record(source.channel, source.ending())
             return
         event = msgspec.json.decode(data)
-        if source is None or not source.decoder.recognises(event):
-            decoder_type = registry.recognise(event)
-            source = self._use(decoder_type) if decoder_type else source
-        if source is not None:
-            self._meter.record(source.channel, source.decoder.decode(event))
+        if not source.decoder.recognises(event) and (decoder_type := registry.recognise(event)):
+            source = self._use(decoder_type)
+        self._meter.record(source.channel, source.decoder.decode(event))
 
     def _use(self, decoder_type: type[Decoder]) -> Source:
         if decoder_type not in self._sources:
-            self._sources[decoder_type] = Source.open(decoder_type, is_live=False)
+            source = Source.open(decoder_type, is_live=self._is_growing)
+            source.channel.is_live = self._is_live
+            self._sources[decoder_type] = source
         self._latest = self._sources[decoder_type]
         return self._latest
 
 
-def _parse(data: bytes) -> object:
-    return None if data == END_OF_STREAM else msgspec.json.decode(data)
-
-
-def _read_all(read: Callable[[bytes], object], values: Iterable[Value]) -> None:
-    for value in values:
-        _attempt(read, value)
-
-
-def _attempt(read: Callable[[bytes], object], value: Value) -> object:
-    try:
-        try:
-            return read(value.data)
-        except msgspec.ValidationError:
-            raise
-        except (msgspec.DecodeError, UnicodeError):
-            # JavaScript cuts text between the halves of a surrogate pair, which msgspec refuses.
-            parsed = json.loads(value.data.decode(errors="replace"))
-            return read(json.dumps(parsed, ensure_ascii=False).encode(errors="replace"))
-    except json.JSONDecodeError as error:
-        if not value.may_be_cut_off:
-            raise FormatError(value.path, value.line, f"not JSON: {error.msg}") from None
-        warn(f"{value.path}: skipped line {value.line}, which is cut off")
-        return None
-    except (ValueError, RecursionError) as error:
-        raise FormatError(value.path, value.line, str(error)) from None
+def _why_unrecognised(file: JsonFile) -> str:
+    if file.is_empty:
+        return "it is empty"
+    if file.path.suffix in _ARCHIVES:
+        return "it is compressed; unpack it first"
+    if file.cut_off_at is not None:
+        return "it is not valid JSON (the object that begins here has no end)"
+    if file.taken == 0:
+        return "it holds no JSON object"
+    known = ", ".join(sorted({decoder.format for decoder in registry.decoders()}))
+    return f"it is in none of the known formats ({known})"

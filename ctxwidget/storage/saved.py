@@ -1,8 +1,10 @@
 """The saved file: a header, then the ledger's records, as JSON Lines."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, get_args
 
 import msgspec
 
@@ -10,74 +12,167 @@ from ..core import requests
 from ..core.meter import Meter
 from ..core.records import Record
 from ..core.settings import Settings
+from .soundness import check
+from .values import JsonFile
 
 VERSION = 1
+_RECORDS_A_WRITE = 1000
 
 
-class _Version(msgspec.Struct):
+class _Header(msgspec.Struct):
     ctxwidget: int
-
-
-class _Header(_Version):
     run: str
     settings: Settings
 
 
+class _Kind(msgspec.Struct):
+    ctxwidget: Any = msgspec.UNSET
+    record: Any = None
+
+
 _records: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
+_RECORD_TAGS = [kind.__struct_config__.tag for kind in get_args(Record)]
 
 
-def is_header(value: object) -> bool:
-    return isinstance(value, dict) and "ctxwidget" in value
+def is_header(data: bytes) -> bool:
+    try:
+        return msgspec.json.decode(data, type=_Kind).ctxwidget is not msgspec.UNSET
+    except ValueError:
+        return False
 
 
 def lines_of(meter: Meter) -> Iterator[bytes]:
+    """The whole file, in pieces."""
     with meter.lock:
         rows = [_Header(VERSION, meter.run, meter.settings), *meter.ledger.records]
     encoder = msgspec.json.Encoder()
-    for start in range(0, len(rows), 1000):
-        yield encoder.encode_lines(rows[start : start + 1000])
+    for start in range(0, len(rows), _RECORDS_A_WRITE):
+        yield encoder.encode_lines(rows[start : start + _RECORDS_A_WRITE])
 
 
 def save(meter: Meter, path: Path) -> None:
     """Write a new file beside `path` and swap it in, so that a failure leaves the old one."""
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
+    try:
+        if path.exists() and not path.is_file():
+            # A device or a pipe must not be replaced.
+            with path.open("wb") as file:
+                file.writelines(lines_of(meter))
+        else:
+            _swap_in(meter, path.resolve())
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _swap_in(meter: Meter, target: Path) -> None:
+    draft = target.with_name(f".ctxwidget-{os.urandom(6).hex()}")
     try:
         with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
             file.writelines(lines_of(meter))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
 
 
-def read_header(meter: Meter, data: bytes) -> None:
-    version = msgspec.json.decode(data, type=_Version).ctxwidget
-    if version != VERSION:
-        raise ValueError(f"it is in format version {version}; upgrade ctxwidget to read it")
-    header = msgspec.json.decode(data, type=_Header)
-    meter.run = header.run
-    meter.configure(**msgspec.structs.asdict(header.settings))
+class Feed:
+    """A meter's file as it grows: each `take` gives the lines to append."""
+
+    def __init__(self, meter: Meter) -> None:
+        self._meter = meter
+        self._settings: Settings | None = None
+        self._encoder = msgspec.json.Encoder()
+        with meter.lock:
+            self._cursor = meter.ledger.cursor()
+
+    def take(self) -> bytes:
+        with self._meter.lock:
+            return self._encoder.encode_lines(self._rows())
+
+    def skip(self) -> None:
+        """Give nothing that a file saved now would hold."""
+        with self._meter.lock:
+            self._rows()
+
+    def _rows(self) -> list[_Header | Record]:
+        meter = self._meter
+        rows: list[_Header | Record] = [record for _, record in self._cursor.changes()]
+        if meter.settings is not self._settings:
+            self._settings = meter.settings
+            rows.insert(0, _Header(VERSION, meter.run, meter.settings))
+        return rows
 
 
-def read_record(meter: Meter, data: bytes) -> None:
-    meter.ledger.put(_records.decode(data))
+class Reader:
+    """Puts a saved file's lines into a meter. A line that is read again changes nothing."""
+
+    def __init__(self, meter: Meter) -> None:
+        self._meter = meter
+        self._is_other_run = False
+
+    def read(self, data: bytes) -> None:
+        """Take lines that `lines_of` or a `Feed` gave."""
+        with self._meter.lock:
+            for line in data.splitlines():
+                self._put(_parse(line))
+
+    def read_file(self, file: JsonFile) -> None:
+        while batch := file.read(_parse):
+            with self._meter.lock:
+                for line, row in zip(batch.lines, batch.items, strict=True):
+                    try:
+                        if isinstance(row, _Header) or not self._is_other_run:
+                            self._put(row, check_first=True)
+                    except Exception as error:
+                        file.fault(error, line)
+
+    def _put(self, row: _Header | Record | None, *, check_first: bool = False) -> None:
+        ledger = self._meter.ledger
+        if isinstance(row, _Header):
+            self._begin(row)
+        elif row is not None and not (row.seq < ledger.next_seq and ledger.records[row.seq] == row):
+            if check_first:
+                check(ledger, row)
+            ledger.put(row)
+
+    def _begin(self, header: _Header) -> None:
+        meter = self._meter
+        self._is_other_run = header.run != meter.run and bool(meter.ledger.records)
+        if self._is_other_run:
+            raise ValueError("another run begins here, and a monitor holds only one")
+        meter.run = header.run
+        if header.settings != meter.settings:
+            meter.configure(**msgspec.structs.asdict(header.settings))
+
+
+def _parse(data: bytes) -> _Header | Record | None:
+    """A record, a header, or `None` for an object that is neither."""
+    try:
+        return _records.decode(data)
+    except msgspec.ValidationError:
+        kind = msgspec.json.decode(data, type=_Kind)
+        if kind.record in _RECORD_TAGS:
+            raise
+    if kind.ctxwidget is msgspec.UNSET:
+        return None
+    if isinstance(kind.ctxwidget, int) and kind.ctxwidget > VERSION:
+        raise ValueError(f"it is in format version {kind.ctxwidget}; upgrade ctxwidget to read it")
+    if kind.ctxwidget != VERSION:
+        raise ValueError("its header has no valid format version")
+    return msgspec.json.decode(data, type=_Header)
 
 
 def settle(meter: Meter) -> None:
     """Nothing will finish the requests that were in flight."""
-    for request in list(meter.ledger.requests()):
-        requests.end(meter.ledger, request, "incomplete")
+    with meter.lock:
+        for request in [each for each in meter.ledger.requests() if each.status == "in_flight"]:
+            requests.end(meter.ledger, request, "incomplete")
 
 
 def from_bytes(data: bytes) -> Meter:
     meter = Meter()
-    header, *records = data.splitlines()
-    read_header(meter, header)
-    for record in records:
-        read_record(meter, record)
+    Reader(meter).read(data)
     settle(meter)
     return meter

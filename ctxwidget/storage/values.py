@@ -1,78 +1,113 @@
-"""The JSON values in a file, be it JSON Lines, server-sent events or whole documents."""
+"""The JSON objects of one file, one by one or parsed a block at a time."""
 
-import io
-import itertools
-import json
-import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
-
-import msgspec
+from typing import BinaryIO, Generic, NamedTuple, TypeVar
 
 from ..core.faults import warn
-from .errors import FormatError
+from .errors import FormatError, OnFault, refuse
+from .framing import Framer, Value
+from .lines import Lines
 
-END_OF_STREAM = b"[DONE]"
-_EVENT_FIELDS = (b"event:", b"id:", b"retry:", b":")
-_OPENS_DOCUMENT = re.compile(rb'\{\s*("|$)|\[\s*(\{|\]|$)')
-_SPACE = re.compile(r"\s*")
+_Item = TypeVar("_Item")
 
 
-class Value(NamedTuple):
-    """One value's JSON, not yet checked. An unfinished one is the file's last, with no newline."""
+class Batch(NamedTuple, Generic[_Item]):
+    """Parsed objects that follow one another in a file, and the line of each."""
 
     path: Path
-    line: int
-    data: bytes
-    may_be_cut_off: bool = False
+    lines: Sequence[int]
+    items: list[_Item]
 
 
-def read_values(path: Path) -> Iterator[Value]:
-    skipped: list[int] = []
-    lines = enumerate(_lines(path), 1)
-    is_first = True
-    for number, line in lines:
-        data = line.strip()
-        if is_first and _OPENS_DOCUMENT.match(data) and not _is_object(data):
-            rest = b"".join(itertools.chain([line], (line for _, line in lines)))
-            yield from _documents(path, number, rest.decode(errors="replace"))
-            break
-        if data.startswith(b"data:"):
-            data = data[5:].lstrip()
-        elif not data.startswith(b"{"):
-            if data and not data.startswith(_EVENT_FIELDS):
-                skipped.append(number)
-            continue
-        if data:
-            is_first = False
-            yield Value(path, number, data, not line.endswith(b"\n"))
-    if skipped and not is_first:
-        warn(f"{path}: skipped {len(skipped)} line(s) that are not JSON, first line {skipped[0]}")
+class JsonFile:
+    """A file that is read once, to its end.
 
+    Attributes:
+        taken: How many objects were handed out.
+    """
 
-def _lines(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        encoding = json.detect_encoding(file.peek(4))
-        if encoding == "utf-8":
-            yield from file
-        else:
-            yield from map(str.encode, io.TextIOWrapper(file, encoding, errors="replace"))
+    def __init__(
+        self, path: Path, on_fault: OnFault = refuse, file: BinaryIO | None = None
+    ) -> None:
+        self.path, self.on_fault = path, on_fault
+        self._start(file)
 
+    def _start(self, file: BinaryIO | None = None) -> None:
+        self.taken = 0
+        self._lines = Lines(self.path, self.on_fault, file)
+        self._framer = Framer(self.path, self.on_fault)
+        self._queue: deque[Value] = deque()
 
-def _is_object(data: bytes) -> bool:
-    try:
-        return data.startswith(b"{") and bool(msgspec.json.decode(data, type=msgspec.Raw))
-    except ValueError:
-        return False
+    @property
+    def is_empty(self) -> bool:
+        return self._lines.offset == 0
 
+    @property
+    def cut_off_at(self) -> int | None:
+        """The line on which an object begins that has no end."""
+        return self._framer.open_since
 
-def _documents(path: Path, line: int, text: str) -> Iterator[Value]:
-    decoder, position = json.JSONDecoder(), 0
-    while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        try:
-            document, position = decoder.raw_decode(text, position)
-        except json.JSONDecodeError as error:
-            raise FormatError(path, line + error.lineno - 1, f"not JSON: {error.msg}") from None
-        for value in document if isinstance(document, list) else [document]:
-            yield Value(path, line, json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    def sibling(self, path: Path) -> "JsonFile":
+        """Another file, to be read in the same way."""
+        return type(self)(path, self.on_fault)
+
+    def refresh(self) -> None:
+        """Take note of what was written since the last call. A finished file has no news."""
+
+    def peek(self) -> Value | None:
+        while not self._queue and (lines := self._next_lines()):
+            self._frame(lines)
+        return self._queue[0] if self._queue else None
+
+    def pop(self) -> Value | None:
+        if self.peek() is None:
+            return None
+        self.taken += 1
+        return self._queue.popleft()
+
+    def read(self, parse: Callable[[bytes], _Item]) -> Batch[_Item] | None:
+        """The next objects. `parse` must refuse what is not one JSON object, and change nothing."""
+        if not self._queue and self._framer.open_since is None and (lines := self._next_lines()):
+            try:
+                items = list(map(parse, lines))
+            except (ValueError, RecursionError):
+                self._frame(lines)
+            else:
+                self.taken += len(items)
+                return Batch(self.path, self._numbers(lines), items)
+        return self._read_framed(parse)
+
+    def warn_of_skips(self) -> None:
+        self._framer.warn_of_strays()
+        if self.cut_off_at is not None:
+            warn(f"{self.path}: skipped the end, from line {self.cut_off_at}, which is cut off")
+
+    def fault(self, error: Exception, line: int | None) -> None:
+        self.on_fault(FormatError._from(error, self.path, line))
+
+    def _read_framed(self, parse: Callable[[bytes], _Item]) -> Batch[_Item] | None:
+        numbers: list[int] = []
+        items: list[_Item] = []
+        while not items and self.peek():
+            while self._queue:
+                line, data = self._queue.popleft()
+                self.taken += 1
+                try:
+                    items.append(parse(data))
+                except (ValueError, RecursionError) as error:
+                    self.fault(error, line)
+                else:
+                    numbers.append(line)
+        return Batch(self.path, numbers, items) if items else None
+
+    def _next_lines(self) -> list[bytes]:
+        return self._lines.read() or self._lines.take_rest()
+
+    def _numbers(self, lines: list[bytes]) -> range:
+        return range(self._lines.first, self._lines.first + len(lines))
+
+    def _frame(self, lines: list[bytes]) -> None:
+        for number, line in zip(self._numbers(lines), lines, strict=True):
+            self._queue.extend(self._framer.values(number, line))

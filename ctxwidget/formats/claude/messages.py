@@ -10,7 +10,7 @@ from ...core.contents import Item, ItemKind
 from ...core.events import Event, ItemsAppended, RequestUpdated, SubagentSeen
 from ...core.records import Outcome
 from ..anthropic_usage import SERVER_TOOL_BLOCKS, AnthropicUsage
-from ..sizing import estimate_text, estimate_tokens
+from ..sizing import estimate_by_length
 
 SYNTHETIC_MODEL = "<synthetic>"
 # An image is scaled down until it costs about this much.
@@ -77,7 +77,7 @@ class Contents:
     ) -> list[Event]:
         """What `message` adds to the history, and what a subagent handed back in it."""
         if isinstance(message.content, str):
-            items = [Item(kind, estimate_text(message.content))]
+            items = [Item(kind, estimate_by_length(message.content))]
             return [ItemsAppended(items=items, agent=agent, id=row_id)]
         items = []
         events: list[Event] = [ItemsAppended(items=items, agent=agent, id=row_id)]
@@ -93,11 +93,11 @@ class Contents:
                 self._tools[block.id] = block.name
                 if block.name in _SUBAGENT_TOOLS:
                     self.callers[block.id] = agent
-                items.append(Item("tool_call", estimate_tokens(block.input), block.name))
+                items.append(Item("tool_call", estimate_by_length(block.input), block.name))
             elif block.text:
-                items.append(Item(kind, estimate_tokens(block.text)))
+                items.append(Item(kind, estimate_by_length(block.text)))
             elif block.thinking:
-                items.append(Item("reasoning", estimate_tokens(block.thinking)))
+                items.append(Item("reasoning", estimate_by_length(block.thinking)))
             elif block.type in _MEDIA:
                 items.append(Item("media", _MEDIA_TOKENS))
         return events
@@ -110,11 +110,11 @@ def as_json(row: object) -> bytes:
 
 def _results(content: Raw, tool: str | None) -> Iterator[Item]:
     if memoryview(content)[:1] != b"[":
-        yield Item("tool_result", estimate_tokens(content), tool)
+        yield Item("tool_result", estimate_by_length(content), tool)
         return
     try:
         blocks = [block for block in _nested_blocks.decode(content) if isinstance(block, Block)]
     except msgspec.ValidationError:
         blocks = [Block(text=content)]
-    yield Item("tool_result", sum(estimate_tokens(block.text) for block in blocks), tool)
+    yield Item("tool_result", sum(estimate_by_length(block.text) for block in blocks), tool)
     yield from (Item("media", _MEDIA_TOKENS, tool) for block in blocks if block.type in _MEDIA)

@@ -9,7 +9,7 @@ from msgspec import Raw
 from ...core import events as ev
 from ...core.contents import Item
 from ..decoder import Decoder
-from ..sizing import estimate_tokens
+from ..sizing import estimate_by_length
 from ..wire import Count, field, seconds
 from .messages import SYNTHETIC_MODEL, Contents, Message, as_json
 from .model_usage import Table, shares
@@ -32,7 +32,7 @@ class _Attachment(msgspec.Struct, gc=False):
     identity: Any = None
 
 
-class _Row(msgspec.Struct, rename="camel", gc=False):
+class Row(msgspec.Struct, rename="camel", gc=False):
     type: str | None = None
     subtype: str | None = None
     uuid: str | None = None
@@ -64,7 +64,8 @@ class _Row(msgspec.Struct, rename="camel", gc=False):
     finished: Any = None
 
 
-_rows = msgspec.json.Decoder(_Row, strict=False)
+_rows = msgspec.json.Decoder(Row, strict=False)
+parse_row = _rows.decode
 _messages = msgspec.json.Decoder(Message, strict=False)
 
 
@@ -73,6 +74,7 @@ class ClaudeTranscriptDecoder(Decoder):
     venue = "harness"
 
     def __init__(self) -> None:
+        self.root: str | None = None
         self._contents = Contents()
         self._sidechains: dict[str | None, str] = {}
         self._announced: set[int] = set()
@@ -88,15 +90,19 @@ class ClaudeTranscriptDecoder(Decoder):
         return self.decode_json(as_json(event))
 
     def decode_json(self, data: bytes) -> Iterator[ev.Event]:
-        row = _rows.decode(data)
-        agent = row.agent_id or (self._sidechain(row) if row.is_sidechain else None)
-        at = None
-        for event in self._decode(row, agent):
-            at = at or seconds(row.timestamp)
-            event.agent, event.at = event.agent or agent, at
-            yield event
+        return self.decode_rows([parse_row(data)])
 
-    def _decode(self, row: _Row, agent: str | None) -> Iterable[ev.Event]:
+    def decode_rows(self, rows: Iterable[Row]) -> Iterator[ev.Event]:
+        for row in rows:
+            agent = row.agent_id or (self._sidechain(row) if row.is_sidechain else None)
+            agent = None if agent == self.root else agent
+            at = None
+            for event in self._decode(row, agent):
+                at = at or seconds(row.timestamp)
+                event.agent, event.at = event.agent or agent, at
+                yield event
+
+    def _decode(self, row: Row, agent: str | None) -> Iterable[ev.Event]:
         match row.type:
             case "assistant":
                 return self._assistant(row, agent)
@@ -116,7 +122,7 @@ class ClaudeTranscriptDecoder(Decoder):
                 return [self._subagent(row, agent)]
         return ()
 
-    def _announce(self, row: _Row) -> Iterable[ev.Event]:
+    def _announce(self, row: Row) -> Iterable[ev.Event]:
         # A retry repeats the id at a later time; a row that is read again repeats both.
         digest = hash(f"{row.id} {row.timestamp}")
         if row.id is not None and digest in self._announced:
@@ -124,14 +130,14 @@ class ClaudeTranscriptDecoder(Decoder):
         self._announced.add(digest)
         return [ev.RequestStarted(session=row.session_id)]
 
-    def _sidechain(self, row: _Row) -> str:
+    def _sidechain(self, row: Row) -> str:
         """Version 1.0 gives subagents no id, so each is known by the first row of its chain."""
         agent = self._sidechains.get(row.parent_uuid) or row.uuid or "sidechain"
         if row.uuid is not None:
             self._sidechains[row.uuid] = agent
         return agent
 
-    def _subagent(self, row: _Row, agent: str) -> ev.Event:
+    def _subagent(self, row: Row, agent: str) -> ev.Event:
         call = str(row.tool_use_id)
         self._contents.subagents[call] = agent
         parent = self._contents.callers.get(call)
@@ -144,7 +150,7 @@ class ClaudeTranscriptDecoder(Decoder):
         self._models[agent] = model
         return [ev.ModelStated(model=model)]
 
-    def _assistant(self, row: _Row, agent: str | None) -> Iterator[ev.Event]:
+    def _assistant(self, row: Row, agent: str | None) -> Iterator[ev.Event]:
         message = _messages.decode(row.message)
         message.id = message.id or row.uuid
         if message.model == SYNTHETIC_MODEL:
@@ -157,7 +163,7 @@ class ClaudeTranscriptDecoder(Decoder):
         yield request
         yield from self._contents.events(message, "assistant", agent, row.uuid)
 
-    def _user(self, row: _Row, agent: str | None) -> Iterator[ev.Event]:
+    def _user(self, row: Row, agent: str | None) -> Iterator[ev.Event]:
         message = _messages.decode(row.message)
         opening = _opening(message)
         if opening is not None and agent is None:
@@ -170,15 +176,15 @@ class ClaudeTranscriptDecoder(Decoder):
             message, "summary" if row.is_compact_summary else "user", agent, row.uuid
         )
 
-    def _attachment(self, row: _Row, agent: str | None) -> Iterator[ev.Event]:
+    def _attachment(self, row: Row, agent: str | None) -> Iterator[ev.Event]:
         if row.attachment and row.attachment.identity:
             yield from self._state_model(field(row.attachment.identity, "modelId"), agent)
         if row.rendered:
-            item = Item("system", estimate_tokens(row.rendered))
+            item = Item("system", estimate_by_length(row.rendered))
             yield ev.ItemsAppended(items=[item], id=row.uuid)
 
 
-def _system(row: _Row) -> Iterator[ev.Event]:
+def _system(row: Row) -> Iterator[ev.Event]:
     if row.subtype == "compact_boundary":
         sizes = msgspec.structs.asdict(row.compact_metadata or _Boundary())
         yield ev.CompactionSeen(status="completed", id=row.uuid, **sizes)

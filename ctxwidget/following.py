@@ -1,0 +1,136 @@
+"""A monitor that keeps up with a file that another process writes."""
+
+import errno
+import threading
+import time
+import weakref
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from .capture.feeding import feeder_of
+from .core.faults import warn
+from .core.meter import Meter
+from .monitor import ContextMonitor, StrPath
+from .storage.growing import GrowingFile
+from .storage.loading import Log
+from .view.words import checked_locale
+
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
+# A session with hundreds of subagents' files is looked at less often.
+_IDLE_SHARE_OF_CORE = 0.005
+
+
+class FollowingMonitor(ContextMonitor):
+    """What `follow` returns. In a `with` block, it stops at the block's end."""
+
+    _follower: "_Follower"
+
+    @property
+    def is_following(self) -> bool:
+        """Whether it has not been stopped."""
+        return not self._follower.stopped.is_set()
+
+    def refresh(self) -> None:
+        """Read what has been written by now, without waiting for the next look at the file."""
+        self._follower.catch_up()
+
+    def stop(self) -> None:
+        """Read what has been written by now, and no more. A request in flight becomes stale."""
+        self._follower.stop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+
+def follow(path: StrPath, *, capacity: int | None = None, locale: str = "en") -> FollowingMonitor:
+    """Load a log in any supported format, and keep reading it as another process writes it.
+
+    The file need not exist yet. Warnings and observers run in a background thread, which ends when
+    the monitor is stopped or no longer used.
+
+    Args:
+        path: The file.
+        capacity: The window in tokens, which a Claude Code transcript does not state.
+        locale: The language of the monitor's views.
+    """
+    locale = checked_locale(locale)
+    file = Path(path).expanduser().absolute()
+    if file.exists() and not file.is_file():
+        code = errno.EISDIR if file.is_dir() else errno.EINVAL
+        raise OSError(code, "Only a regular file can be followed", str(file))
+    meter = Meter()
+    meter.configure(capacity=capacity)
+    follower = _Follower(meter, file)
+    follower.read()
+    monitor = FollowingMonitor._of(meter, locale)
+    monitor._follower = follower
+    follower.start()
+    return monitor
+
+
+class _Follower:
+    """Its thread holds it only while reading, so it goes when the meter and its views do."""
+
+    def __init__(self, meter: Meter, path: Path) -> None:
+        self.stopped = threading.Event()
+        self._meter, self._path = meter, path
+        self._file = GrowingFile(path, meter.faults.record)
+        self._log = Log(meter, self._file, is_growing=True)
+        self._changes = meter.ledger.cursor()
+        self._reading = threading.RLock()
+        self._has_warned = False
+
+    def start(self) -> None:
+        self._log.go_live()
+        arguments = (weakref.ref(self), self.stopped)
+        name = f"ctxwidget follows {self._path.name}"
+        threading.Thread(target=_keep_up, args=arguments, name=name, daemon=True).start()
+
+    def read(self) -> bool:
+        """Whether there was news."""
+        with self._reading:
+            if self.stopped.is_set():
+                return False
+            # A file that goes while it is read is seen to be missing at the next look.
+            with suppress(FileNotFoundError):
+                self._file.refresh()
+                self._log.read()
+            self._file.warn_of_skips()
+            if self._file.taken and not self._log.is_recognised and not self._has_warned:
+                self._has_warned = True
+                warn(f"{self._path}: nothing in it so far is in a known format")
+            with self._meter.lock:
+                return bool(self._changes.changes())
+
+    def catch_up(self) -> bool:
+        has_news = True
+        with self._reading:
+            with self._meter.faults:
+                has_news = self.read()
+            if has_news:
+                self._meter.publish()
+        return has_news
+
+    def stop(self) -> None:
+        with self._reading:
+            if self.stopped.is_set():
+                return
+            self.catch_up()
+            self.stopped.set()
+            for source in self._log.finish():
+                feeder_of(self._meter).adopt(source)
+        self._meter.publish()
+
+
+def _keep_up(reference: "weakref.ref[_Follower]", stopped: threading.Event) -> None:
+    pause = _SHORTEST_PAUSE
+    while not stopped.wait(pause) and (follower := reference()) is not None:
+        start = time.thread_time()
+        has_news = follower.catch_up()
+        del follower
+        idle_cost = 0 if has_news else time.thread_time() - start
+        pause = min(max(idle_cost / _IDLE_SHARE_OF_CORE, _SHORTEST_PAUSE), _LONGEST_PAUSE)
