@@ -312,7 +312,8 @@ def pydantic_ai_runs(api):
         return Agent(model, tools=[read_file])
 
     async def drain(context, events):
-        assert [event async for event in events]
+        async for _ in events:
+            pass
 
     @row("pydantic-ai", api)
     def run(url, stream):

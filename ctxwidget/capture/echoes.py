@@ -12,6 +12,7 @@ from ..core.events import Event, RequestStarted, RequestUpdated
 from ..core.meter import Meter
 from ..core.records import Request
 from ..formats.decoder import Decoder
+from ..formats.provider import Recent
 from ..formats.wire import field
 
 _REQUESTS_KEPT = 1024
@@ -27,16 +28,16 @@ class Echoes:
 
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
-        self.requests: dict[int, bool] = {}
-        self.lines: dict[int, bool] = {}
+        self.requests = Recent[int, bool](_REQUESTS_KEPT)
+        self.lines = Recent[int, None](_LINES_KEPT)
 
     def expect_request(self, request: Request | None) -> None:
         if request is not None:
-            _add(self.requests, request.seq, _REQUESTS_KEPT)
+            self.requests[request.seq] = False
 
     def expect_line(self, line: object) -> None:
         if (key := _key_of(line)) is not None:
-            _add(self.lines, key, _LINES_KEPT)
+            self.lines[key] = None
 
     def unechoed(self, since: int = 0) -> Iterator[Request]:
         """Newest first."""
@@ -131,9 +132,3 @@ def _agrees(event: RequestUpdated, request: Request) -> bool:
 def _key_of(line: object) -> int | None:
     uuid = field(line, "uuid") or field(field(line, "data"), "uuid")
     return hash(uuid) if isinstance(uuid, str) else None
-
-
-def _add(recent: dict[int, bool], key: int, limit: int) -> None:
-    recent[key] = False
-    if len(recent) > limit:
-        del recent[next(iter(recent))]

@@ -17,6 +17,7 @@ from ..formats import registry
 from ..formats.decoder import Decoder
 from ..formats.source import Source
 from . import cells
+from .echoes import Sieve
 from .scopes import NO_SCOPE, Scope, current_scope
 
 _IDLE_SOURCES_KEPT = 64
@@ -66,12 +67,16 @@ class Feeder:
             warn(f"ctxwidget does not know the format of this {type(event).__name__}; skipped it")
         return decoder_type
 
-    def open(self, decoder_type: type[Decoder], scope: Scope) -> Source:
-        """A source for a new input, or the one that a harness has had all along."""
+    def open(self, decoder_type: type[Decoder], scope: Scope, since: int = 0) -> Source:
+        """A source for a new input, or the one that a harness has had all along.
+
+        It leaves out the echoes of requests that were watched, from the seq `since` on.
+        """
         with self._meter.lock:
             if source := self._harnesses.get((decoder_type, scope)):
                 return source
             source = Source.open(decoder_type, scope.conversation, is_summary=scope.is_summary)
+            source = source._replace(sieve=Sieve(self._meter, decoder_type, since))
             if source.is_harness:
                 self._harnesses[decoder_type, scope] = source
             return source

@@ -1,7 +1,7 @@
 """Passing a stream through, unchanged, while a meter reads it."""
 
 import threading
-from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from collections.abc import AsyncIterator, Callable, Generator, Iterator, Sequence
 from typing import Any
 
 from ..core.channel import DEFAULT_CONVERSATION, Channel
@@ -11,8 +11,10 @@ from ..core.records import Outcome
 from ..formats import registry
 from ..formats.source import Source
 from . import cells
+from .echoes import echoes_of
 from .feeding import feeder_of
 from .scopes import current_scope, outcome_of
+from .taps.watchers import current_watchers, meters_of
 
 _PROTOCOLS = ("__iter__", "__aiter__", "__enter__", "__aenter__", "__await__")
 
@@ -24,7 +26,8 @@ def track(meter: Meter, stream: Any) -> Any:
         return stream
     if not any(hasattr(type(stream), name) for name in _PROTOCOLS):
         raise TypeError(f"track() takes a stream or a response, not {type(stream).__name__}")
-    return _attach(_Reading(meter), stream)
+    may_repeat_ended = isinstance(stream, Sequence) or meter in meters_of(current_watchers())
+    return _attach(_Reading(meter, may_repeat_ended=may_repeat_ended), stream)
 
 
 def _is_whole_response(meter: Meter, stream: object) -> bool:
@@ -35,21 +38,30 @@ def _is_whole_response(meter: Meter, stream: object) -> bool:
 
 def _attach(reading: "_Reading", stream: Any) -> Any:
     # An SDK's stream helper has many ways to be read, and all of them draw on its raw stream.
-    if "_raw_stream" in getattr(stream, "__dict__", ()):
-        stream._raw_stream = Tracked(reading, stream._raw_stream)
+    # The raw stream of botocore is of bytes, which it `read`s.
+    raw_stream = getattr(stream, "__dict__", {}).get("_raw_stream")
+    if raw_stream is not None and not hasattr(raw_stream, "read"):
+        stream._raw_stream = Tracked(reading, raw_stream)
         return stream
     return Tracked(reading, stream)
 
 
 class _Reading:
-    """One stream's way into the meter."""
+    """One stream's way into the meter.
 
-    def __init__(self, meter: Meter) -> None:
+    Args:
+        may_repeat_ended: The stream may hold the events of a watched request that is over.
+    """
+
+    def __init__(self, meter: Meter, *, may_repeat_ended: bool) -> None:
         self.meter = meter
         self.skips: Callable[[object], bool] = lambda event: False
         self._scope = current_scope(meter)
         self._source: Source | None = None
         self._has_failed = False
+        with meter.lock:
+            self._first_live_seq = echoes_of(meter).oldest_in_flight()
+        self._since = 0 if may_repeat_ended else self._first_live_seq
         if threading.current_thread() is threading.main_thread():
             with meter.faults:
                 cells.follow(self)
@@ -62,7 +74,7 @@ class _Reading:
                 return
             if source is None or type(source.decoder) is not decoder_type:
                 self.break_off(None)
-                source = self._source = feeder.open(decoder_type, self._scope)
+                source = self._source = feeder.open(decoder_type, self._scope, self._since)
                 self.skips = source.decoder.skips
             source.feed(self.meter, event)
 
@@ -81,8 +93,15 @@ class _Reading:
                 "unknown", conversation or DEFAULT_CONVERSATION, is_summary=is_summary
             )
             with self.meter.faults:
-                self.meter.apply(channel, [RequestStarted(outcome=outcome_of(error))])
+                if not self._was_watched_failing():
+                    self.meter.apply(channel, [RequestStarted(outcome=outcome_of(error))])
         self.break_off(outcome_of(error))
+
+    def _was_watched_failing(self) -> bool:
+        with self.meter.lock:
+            echoes = echoes_of(self.meter)
+            watched = echoes.unechoed(self._first_live_seq)
+            return echoes.claim(each for each in watched if each.status != "completed")
 
     def leave(self, error: BaseException | None) -> None:
         self.break_off("cancelled" if error is None else outcome_of(error))

@@ -9,7 +9,7 @@ from ..core.meter import Meter
 from .calls import begin_execution
 from .taps import aiohttp, claude_agent_sdk, httpx, threads, urllib3, websockets
 from .taps.patching import Patches
-from .taps.watchers import BLOCKS, EVERYWHERE, Watcher, current_watchers
+from .taps.watchers import BLOCKS, EVERYWHERE, Watcher
 
 _TAPS = (threads, httpx, aiohttp, urllib3, websockets, claude_agent_sdk)
 
@@ -25,12 +25,15 @@ class _Switch:
 
     def add(self, watcher: Watcher) -> None:
         with self._lock, watcher.meter.faults:
+            is_outermost = all(other.meter is not watcher.meter for other in self._watchers)
             self._watchers.append(watcher)
             if self._patches is None:
                 hooks = [hook for tap in _TAPS for hook in tap.HOOKS]
                 self._patches = Patches(hooks, self._note_missing_hook)
             self._patches.catch_up()
             self._advise(watcher)
+            if is_outermost:
+                begin_execution(watcher.meter)
 
     def remove(self, watcher: Watcher) -> None:
         with self._lock, watcher.meter.faults:
@@ -59,16 +62,7 @@ _switch = _Switch()
 @contextmanager
 def watch(meter: Meter) -> Iterator[None]:
     """Record in `meter` the calls that are sent in the block, or in its threads and tasks."""
-    with watching_block(Watcher(meter)):
-        yield
-
-
-@contextmanager
-def watching_block(watcher: Watcher) -> Iterator[None]:
-    meter = watcher.meter
-    if all(other.meter is not meter for other in current_watchers()):
-        with meter.faults:
-            begin_execution(meter)
+    watcher = Watcher(meter)
     _switch.add(watcher)
     BLOCKS.set((*BLOCKS.get(), watcher))
     is_interrupted = True

@@ -1,6 +1,6 @@
 """A decoder at work on one input."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, Self
 
 from ..core import events as ev
@@ -10,9 +10,16 @@ from ..core.records import Outcome
 from .decoder import Decoder
 
 
+def _keep_all(_: object, events: Iterable[ev.Event]) -> Iterable[ev.Event]:
+    return events
+
+
 class Source(NamedTuple):
+    """`sieve` is given an input event and what it was decoded to, and chooses what to record."""
+
     decoder: Decoder
     channel: Channel
+    sieve: Callable[[object, Iterable[ev.Event]], Iterable[ev.Event]] = _keep_all
 
     @classmethod
     def open(
@@ -44,7 +51,7 @@ class Source(NamedTuple):
             was_in_flight = not self.is_harness and self.is_in_flight(meter)
             next_seq = meter.ledger.next_seq
             try:
-                meter.record(self.channel, self.decoder.decode(event))
+                meter.record(self.channel, self.sieve(event, self.decoder.decode(event)))
             except Exception as error:
                 meter.faults.record(error)
                 if not self.is_harness:
@@ -61,5 +68,5 @@ class Source(NamedTuple):
     def ending(self, outcome: Outcome | None = None) -> Iterable[ev.Event]:
         """The events of the input's proper end, or with an `outcome`, of its breaking off."""
         if outcome is None:
-            yield from self.decoder.finish()
+            yield from self.sieve(None, self.decoder.finish())
         yield ev.InputEnded(outcome=outcome or "incomplete")
