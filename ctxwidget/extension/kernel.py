@@ -1,0 +1,148 @@
+"""Watching a whole kernel, and following which cell is running."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from ..capture.calls import begin_execution
+from ..capture.taps.watchers import Watcher
+from ..capture.watching import start_everywhere, stop_everywhere
+from ..core.meter import Meter
+from ..monitor import ContextMonitor
+from ..view.display import CellView
+
+
+@dataclass(slots=True)
+class _Cell:
+    """A running cell.
+
+    Attributes:
+        code: Its text, which tells its end from that of a cell that it runs. That of the cell
+            which loads the extension is not known.
+        named: What measures it apart, under `%%ctxwidget`.
+    """
+
+    code: str | None
+    view: CellView
+    has_meter: bool = False
+    named: Watcher | None = None
+
+
+class KernelWatch:
+    """The kernel's monitor, and the cells that were measured under a name.
+
+    Attributes:
+        is_compact: Cells show the gauge alone.
+        is_shown: Cells show a meter at all.
+    """
+
+    def __init__(self, shell: Any) -> None:
+        self.monitor = ContextMonitor()
+        self.is_compact = False
+        self.is_shown = True
+        self._shell = shell
+        self._named: dict[str, Meter | ContextMonitor] = {}
+        self._watcher: Watcher | None = None
+        self._cell: _Cell | None = None
+
+    @property
+    def is_on(self) -> bool:
+        return self._watcher is not None
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._named)
+
+    def start(self) -> None:
+        self._watch()
+        self._shell.events.register("pre_run_cell", self._before_cell)
+        self._shell.events.register("post_run_cell", self._after_cell)
+        # The rest of the cell that loads the extension may already call a model.
+        self._begin_cell(None)
+
+    def stop(self) -> None:
+        self._end_cell(is_interrupted=False)
+        self._shell.events.unregister("pre_run_cell", self._before_cell)
+        self._shell.events.unregister("post_run_cell", self._after_cell)
+        self._unwatch()
+
+    def reset(self) -> None:
+        """Begin a new monitor with the same settings. Whoever holds the old one keeps it."""
+        cell = self._cell
+        self._end_cell(is_interrupted=False)
+        self._unwatch()
+        self.monitor = ContextMonitor._of(Meter(self.monitor._meter.settings), self.monitor.locale)
+        self._named.clear()
+        self._watch()
+        if cell is not None:
+            self._begin_cell(cell.code)
+
+    def name_cell(self, name: str) -> None:
+        """Measure the rest of the running cell in a meter of its own as well, and show that one."""
+        cell = self._cell or self._begin_cell(None)
+        self._end_view(cell)
+        meter = self._named[name] = Meter(replace(self.monitor._meter.settings, name=name))
+        cell.view, cell.named = self._view_of(meter), Watcher(meter)
+        start_everywhere(cell.named)
+
+    def named(self, name: str) -> ContextMonitor:
+        # A monitor warns, so one made sooner would repeat each warning of the kernel's.
+        found = self._named[name]
+        if isinstance(found, Meter):
+            found = self._named[name] = ContextMonitor._of(found, self.monitor.locale)
+        return found
+
+    def restyle(self) -> None:
+        """Let a change of looks reach the running cell, unless its meter is already there."""
+        if self._cell is not None and self._cell.named is None and not self._cell.has_meter:
+            self._cell.view = self._view_of(self.monitor._meter)
+
+    def _watch(self) -> None:
+        self._watcher = Watcher(self.monitor._meter, self._show_meter)
+        start_everywhere(self._watcher)
+
+    def _unwatch(self) -> None:
+        if self._watcher is not None:
+            stop_everywhere(self._watcher)
+            self._watcher = None
+
+    def _view_of(self, meter: Meter) -> CellView:
+        return CellView(meter, locale=self.monitor.locale, compact=self.is_compact)
+
+    def _show_meter(self) -> None:
+        cell = self._cell
+        if cell is not None and self.is_shown:
+            cell.has_meter = True
+            cell.view.open()
+
+    def _before_cell(self, info: Any) -> None:
+        # `%run` and `%%capture` run cells inside a cell. At start-up, no cell loads the extension.
+        if self._cell is None or (self._cell.code is None and not self._cell.has_meter):
+            self._end_cell(is_interrupted=False)
+            self._begin_cell(info.raw_cell)
+
+    def _after_cell(self, result: Any) -> None:
+        # ipykernel passes no result for a cell that it cancelled.
+        cell = self._cell
+        if cell is not None and (result is None or cell.code in (None, result.info.raw_cell)):
+            self._end_cell(is_interrupted=result is None or not result.success)
+
+    def _begin_cell(self, code: str | None) -> _Cell:
+        meter = self.monitor._meter
+        with meter.faults:
+            begin_execution(meter)
+        self._cell = _Cell(code, self._view_of(meter))
+        return self._cell
+
+    def _end_cell(self, *, is_interrupted: bool) -> None:
+        cell, self._cell = self._cell, None
+        if cell is not None and self._watcher is not None:
+            self._watcher.settle(is_interrupted=is_interrupted)
+            self._end_view(cell)
+
+    def _end_view(self, cell: _Cell) -> None:
+        with self.monitor._meter.faults:
+            if cell.named is not None:
+                stop_everywhere(cell.named)
+            cell.view.finish()
