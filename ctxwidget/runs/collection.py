@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.bills import Bill
+from ..core.meter import Meter
 from ..monitor import ContextMonitor
 from .copies import find_corrections
 from .finding import Failure
@@ -21,6 +22,8 @@ from .tables import Entry, requests_table, runs_table
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from .reporting.reporter import Reporter
 
 Monitors = Iterable[ContextMonitor] | Mapping[str, ContextMonitor]
 
@@ -58,9 +61,18 @@ class Runs:
         if not isinstance(monitor, ContextMonitor):
             raise TypeError(f"a run is a ContextMonitor, not {monitor!r}")
         meter = monitor._meter
-        if id(meter) not in self._runs and meter.run not in self._reported:
+        twin = self._reported.get(meter.run)
+        # A task may both report its monitor and return it.
+        is_reported = twin is not None and twin.meter.ledger.next_seq == meter.ledger.next_seq
+        if id(meter) not in self._runs and not is_reported:
             self._join(Run(monitor, label=None if name is None else str(name)))
         return monitor
+
+    def reporter(self, client: Any = None) -> "Reporter":
+        """Let other processes add runs here, live: on this machine, or with a Dask `client`."""
+        from .reporting.reporter import Reporter
+
+        return Reporter._open(self._welcome, client)
 
     @property
     def names(self) -> list[str]:
@@ -117,6 +129,10 @@ class Runs:
         run.meter.listeners.append(listener)
         weakref.finalize(self, run.meter.listeners.remove, listener).atexit = False
         listener()
+
+    def _welcome(self, meter: Meter) -> None:
+        self._reported[meter.run] = Run(meter)
+        self._join(self._reported[meter.run])
 
     def _listen(self, method: Callable[[], None]) -> None:
         """Call a method after each change, for as long as its object lives."""

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..core.records import Record, Request, Share, Totals
-from ..core.totals import Table, _carries_on, _growth
+from ..core.totals import Table, carries_on, growth
 from ..core.usage import NO_USAGE, Usage, add
 from .kinship import identity
 from .run import Run
@@ -115,14 +115,14 @@ def _trim(report: _Report, smaller: Iterable[_Report]) -> None:
         if other.size <= report.size - whole:
             break
         if other.member is not member and _follows(report, other):
-            added, carried = _growth(other.totals.stated, totals.stated), ()
+            added, carried = growth(other.totals.stated, totals.stated), ()
             break
     # The origin may have ended with no report, and be billed request by request.
     originals = (member.originals.get(each.seq) for each in report.requests.values())
     unreported = [each for each in originals if each and not each.is_reported]
     own = _sum(each for each in report.requests.values() if each.seq not in member.originals)
-    if unreported and _carries_on(table := _table_of(unreported), added, own):
-        added = _growth(table, added)
+    if unreported and carries_on(table := _table_of(unreported), added, own):
+        added = growth(table, added)
     if _size(added + carried) < whole:
         member.corrections[totals.seq] = replace(totals, added=added, carried=carried)
 
@@ -136,7 +136,7 @@ def _follows(report: _Report, other: _Report) -> bool:
     if report.totals.carried and other.size > _size(report.totals.carried) and new:
         # The harness said how much came before this run, and this is more.
         return False
-    return _carries_on(other.totals.stated, report.totals.stated, _sum(new))
+    return carries_on(other.totals.stated, report.totals.stated, _sum(new))
 
 
 def _table_of(requests: Sequence[Request]) -> Table:

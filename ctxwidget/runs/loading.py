@@ -8,15 +8,17 @@ from pathlib import Path
 
 from ..core.faults import is_hidden, warn
 from ..core.meter import Meter
+from ..monitor import ContextMonitor
 from ..view.host import notebook_shell
 from . import pool
-from .collection import Runs
+from .collection import Monitors, Runs
 from .finding import Failure, Found, StrPath
 from .run import Run
 
 # Opening a file costs about as much as reading this many bytes.
 _BYTES_PER_FILE = 16 * 2**10
 _MOST_WARNINGS = 10
+RunsLike = Runs | ContextMonitor | Monitors | StrPath
 
 
 def load_runs(
@@ -48,6 +50,14 @@ def load_runs(
     if len(runs.errors) > _MOST_WARNINGS:
         warn(f"ctxwidget skipped {len(runs.errors) - _MOST_WARNINGS} more; see `errors`")
     return runs
+
+
+def as_runs(runs: RunsLike) -> Runs:
+    if isinstance(runs, Runs):
+        return runs
+    if isinstance(runs, str | os.PathLike):
+        return load_runs(runs)
+    return Runs([runs] if isinstance(runs, ContextMonitor) else runs)
 
 
 def read_runs(found: Found, processes: int | None = None, progress: bool | None = None) -> Runs:

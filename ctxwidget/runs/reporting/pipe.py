@@ -1,0 +1,110 @@
+"""Reports from processes on this machine, over a Unix socket or a Windows named pipe."""
+
+import contextlib
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from multiprocessing import AuthenticationError
+from multiprocessing.connection import (
+    Client,
+    Connection,
+    Listener,
+    answer_challenge,
+    deliver_challenge,
+)
+
+import msgspec
+
+from .pieces import Inbox
+
+_PATIENCE_SECONDS = 10
+_POLL_SECONDS = 0.2
+_RECEIVED, _CLOSED = b"received", b"closed"
+
+
+class PipeRoute(msgspec.Struct, frozen=True):
+    address: str
+    key: bytes
+
+    def connect(self) -> Callable[[bytes], None]:
+        # A process's runs share one connection. A forked child must not use its parent's.
+        return _links.setdefault((os.getpid(), self.address), _Link(self)).send
+
+    def __repr__(self) -> str:
+        return f"PipeRoute({self.address!r})"
+
+
+class _Link:
+    def __init__(self, route: PipeRoute) -> None:
+        self._route = route
+        self._lock = threading.Lock()
+        self._connection: Connection | None = None
+
+    def send(self, message: bytes) -> None:
+        with self._lock:
+            # An exchange that breaks off, even by an interrupt, leaves the connection unusable.
+            connection, self._connection = self._connection or self._open(), None
+            connection.send_bytes(message)
+            _await_answer(connection)
+            if connection.recv_bytes() != _RECEIVED:
+                raise ConnectionError("the reporter is closed")
+            self._connection = connection
+
+    def _open(self) -> Connection:
+        connection = Client(self._route.address)
+        _await_answer(connection)
+        answer_challenge(connection, self._route.key)
+        deliver_challenge(connection, self._route.key)
+        return connection
+
+
+_links: weakref.WeakValueDictionary[tuple[int, str], _Link] = weakref.WeakValueDictionary()
+
+
+def _await_answer(connection: Connection) -> None:
+    if not connection.poll(_PATIENCE_SECONDS):
+        raise TimeoutError("the process that collects the runs does not answer")
+
+
+class PipeServer:
+    """Listens in threads of its own. Only a peer that proves it has the key is read."""
+
+    def __init__(self, inbox: Inbox) -> None:
+        self._inbox = inbox
+        self._is_closed = False
+        # The key is checked in each peer's thread, where a silent one holds up no other.
+        self._listener = Listener(backlog=128)
+        self.route = PipeRoute(str(self._listener.address), os.urandom(32))
+        self._acceptor = _start(self._accept)
+
+    def close(self) -> None:
+        self._is_closed = True
+        with contextlib.suppress(OSError):
+            # Only a connection wakes `accept`.
+            Client(self.route.address).close()
+            self._acceptor.join()
+        self._listener.close()
+
+    def _accept(self) -> None:
+        with contextlib.suppress(OSError):
+            while not self._is_closed:
+                _start(self._serve, self._listener.accept())
+
+    def _serve(self, connection: Connection) -> None:
+        runs: set[str | None] = set()
+        with connection, contextlib.suppress(OSError, EOFError, AuthenticationError):
+            deliver_challenge(connection, self.route.key)
+            answer_challenge(connection, self.route.key)
+            while not self._is_closed:
+                if connection.poll(_POLL_SECONDS) and not self._is_closed:
+                    runs.add(self._inbox.receive(connection.recv_bytes()))
+                    connection.send_bytes(_RECEIVED)
+            connection.send_bytes(_CLOSED)
+        self._inbox.settle(runs)
+
+
+def _start(target: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=target, args=arguments, name="ctxwidget-reports", daemon=True)
+    thread.start()
+    return thread
