@@ -2,16 +2,22 @@
 
 from .anthropic import AnthropicDecoder
 from .bedrock import BedrockDecoder
+from .claude.statusline import ClaudeStatusLineDecoder
 from .claude.stream import ClaudeStreamDecoder
 from .claude.transcript import ClaudeTranscriptDecoder
+from .codex import CodexDecoder
 from .decoder import Decoder
 from .gemini import GeminiDecoder
 from .gemini_interactions import GeminiInteractionsDecoder
+from .langchain import LangChainDecoder
 from .ollama import OllamaDecoder
 from .openai_chat import OpenAIChatDecoder
 from .openai_responses import OpenAIResponsesDecoder
+from .otel import OTelDecoder
 
 _decoders: list[type[Decoder]] = [
+    # Before Claude Code's, since both have a type "system".
+    LangChainDecoder,
     ClaudeTranscriptDecoder,
     ClaudeStreamDecoder,
     OpenAIResponsesDecoder,
@@ -21,6 +27,9 @@ _decoders: list[type[Decoder]] = [
     GeminiInteractionsDecoder,
     BedrockDecoder,
     OllamaDecoder,
+    CodexDecoder,
+    ClaudeStatusLineDecoder,
+    OTelDecoder,
 ]
 
 

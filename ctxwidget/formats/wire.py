@@ -7,7 +7,8 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 # No request comes near a billion tokens; a running total can.
-Count = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
+_LARGEST_COUNT = 10**9
+Count = Annotated[int, msgspec.Meta(ge=0, le=_LARGEST_COUNT)]
 Total = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
 Dollars = Annotated[float, msgspec.Meta(ge=0, le=10**9)]
 
@@ -44,9 +45,14 @@ def first_count(*spellings: int | None) -> int | None:
 def dollars(value: object) -> float | None:
     """A cost. One that cannot be read is unknown, and does not spoil the counts beside it."""
     try:
-        return None if value is None else convert(value, Dollars)  # type: ignore[arg-type]
+        return None if value is None else convert(value, Dollars)
     except ValueError:
         return None
+
+
+def window(value: object) -> int | None:
+    """The size of a window. One that cannot be read is unknown."""
+    return value if type(value) is int and 0 < value <= _LARGEST_COUNT else None
 
 
 def convert(event: object, schema: type[_Schema]) -> _Schema:
