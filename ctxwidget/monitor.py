@@ -20,6 +20,7 @@ from .core.meter import Meter
 from .core.roster import Conversation
 from .core.settings import Parameter, Settings
 from .core.usage import Usage
+from .storage import journal as journals
 from .storage import saved
 from .storage.loading import read_into
 from .view.words import checked_locale
@@ -48,6 +49,7 @@ class ContextMonitor(HasFigures):
         name: The run's name, for comparing runs.
         params: The run's parameters, for comparing runs.
         locale: The language of its views, "en" or "zh-CN".
+        journal: A file to save to as requests finish. If it exists, the monitor carries on from it.
     """
 
     context = Figure(Meter.context, "How full the main conversation's window is.")
@@ -76,9 +78,13 @@ class ContextMonitor(HasFigures):
         name: str | None = None,
         params: Mapping[str, Parameter] | None = None,
         locale: str = "en",
+        journal: StrPath | None = None,
     ) -> None:
         settings: Any = (capacity, thresholds, compacts_at, prices, name, params)
-        self._attach(Meter(Settings(*settings)), checked_locale(locale))
+        meter, locale = Meter(Settings(*settings)), checked_locale(locale)
+        if journal is not None:
+            journals.keep(meter, Path(journal).expanduser())
+        self._attach(meter, locale)
 
     @classmethod
     def _of(cls, meter: Meter, locale: str = "en") -> Self:
@@ -211,7 +217,7 @@ class ContextMonitor(HasFigures):
 
     def save(self, path: StrPath) -> None:
         """Write every figure, and no prompt text, to a file that `ctxwidget.load` reads."""
-        saved.save(self._meter, Path(path).expanduser())
+        journals.save(self._meter, Path(path).expanduser())
 
     def to_html(self, path: StrPath) -> None:
         """Write an interactive report that opens offline."""

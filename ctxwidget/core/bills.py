@@ -31,6 +31,9 @@ class Bill(Usage, frozen=True, kw_only=True, gc=True):
     unpriced: tuple[str, ...] = ()
     by_model: Mapping[str, "Bill"] = {}
 
+    def __post_init__(self) -> None:
+        """Its terms were checked, and their sum has no limit."""
+
     @property
     def cache_share(self) -> float | None:
         """The part of all prompts that was read from the cache."""

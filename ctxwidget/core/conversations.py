@@ -15,7 +15,7 @@ def declare(ledger: Ledger, key: str, name: str, parent: str | None = None) -> H
     """The conversation `key`, begun if it is new. The first that is no subagent is the main one."""
     if history := ledger.histories.get(key):
         return history
-    ledger.put(Participant(ledger.next_seq, key, _unique(ledger, name), parent))
+    ledger.put(Participant(ledger.next_seq, key, unique_name(ledger, name), parent))
     if parent is None and (ledger.main_choice is None or key == DEFAULT_CONVERSATION):
         choose_main(ledger, key)
     return ledger.histories[key]
@@ -57,7 +57,7 @@ def choose_main(ledger: Ledger, key: str, *, by_user: bool = False) -> None:
         ledger.put(MainChoice(ledger.next_seq, key, by_user))
 
 
-def _unique(ledger: Ledger, name: str) -> str:
+def unique_name(ledger: Ledger, name: str) -> str:
     """`name`, or the first free one of "name 2", "name 3"…, found in logarithmic time."""
     if name not in ledger.names:
         return name

@@ -1,6 +1,5 @@
 """What usage costs. Amounts are whole picodollars, so that sums are exact in any order."""
 
-import math
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -81,8 +80,11 @@ def _own_rates(model: str, prices: Mapping[str, float]) -> Rates:
             f"'cache_write' and 'cache_write_1h'; got {prices!r}"
         )
     for name, price in prices.items():
-        if not isinstance(price, int | float) or not 0 <= price < math.inf:
-            raise ValueError(f"the {name} price of {model!r} must be 0 or more, not {price!r}")
+        if not isinstance(price, int | float) or not 0 <= price <= 10**9:
+            raise ValueError(
+                f"the {name} price of {model!r} must be 0 or more dollars a million tokens, "
+                f"up to a billion, not {price!r}"
+            )
     return _rates(-1, prices)
 
 

@@ -1,0 +1,107 @@
+"""What feeding costs, against tqdm and pandas, and whether it stays flat.
+
+python benchmarks/feed.py
+"""
+
+import io
+import subprocess
+import sys
+import time
+import timeit
+import tracemalloc
+from collections.abc import Iterator
+from typing import Any
+
+from anthropic.types import RawContentBlockDeltaEvent
+from tqdm import tqdm
+
+import ctxwidget
+
+Event = dict[str, Any]
+TEXT = {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Hi"}}
+CHAT_TEXT = {
+    "id": "c",
+    "object": "chat.completion.chunk",
+    "choices": [{"index": 0, "delta": {"content": "Hi"}, "finish_reason": None}],
+}
+REPEATS = 15
+
+
+def request(number: int) -> list[Event]:
+    usage = {"input_tokens": 5, "cache_read_input_tokens": 1000 + number, "output_tokens": 1}
+    message = {"id": f"msg_{number:024}", "model": "claude-haiku-4-5", "usage": usage}
+    stop = {"stop_reason": "tool_use" if number % 10 else "end_turn"}
+    return [
+        {"type": "message_start", "message": message},
+        {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 300}},
+        {"type": "message_stop"},
+    ]
+
+
+def text_deltas() -> None:
+    start = request(0)[0]
+    cases = {
+        "Anthropic, dict": (start, TEXT),
+        "Anthropic, SDK object": (start, RawContentBlockDeltaEvent.model_validate(TEXT)),
+        "Claude Code, dict": tuple(
+            {"type": "stream_event", "event": each} for each in (start, TEXT)
+        ),
+        "OpenAI chat, dict": (CHAT_TEXT, CHAT_TEXT),
+    }
+    for name, (first, event) in cases.items():
+        monitor = ctxwidget.ContextMonitor()
+        monitor.feed(first)
+        names = {"monitor": monitor, "event": event, "bar": tqdm(file=io.StringIO())}
+        timers = [
+            timeit.Timer(statement, timer=time.process_time, globals=names)
+            for statement in ("monitor.feed(event)", "bar.update(1)")
+        ]
+        rounds = [[timer.timeit(100_000) for timer in timers] for _ in range(REPEATS)]
+        ours, peer = map(min, zip(*rounds, strict=True))
+        print(f"text delta ({name}): {ours * 1e4:.0f} ns, {ours / peer:.2f} x tqdm.update")
+
+
+def seconds_to_run(statement: str) -> float:
+    program = f"import time; t = time.process_time(); {statement}; print(time.process_time() - t)"
+    return float(subprocess.check_output([sys.executable, "-c", program]))
+
+
+def imports() -> None:
+    statements = [
+        "import pandas",
+        "import ctxwidget",
+        "import ctxwidget; ctxwidget.ContextMonitor()",
+    ]
+    rounds = [[seconds_to_run(each) for each in statements] for _ in range(7)]
+    peer, *ours = map(min, zip(*rounds, strict=True))
+    for statement, seconds in zip(statements[1:], ours, strict=True):
+        print(f"{statement}: {seconds * 1e3:.0f} ms, {seconds / peer:.2f} x import pandas")
+
+
+def events(first: int, count: int) -> Iterator[Event]:
+    return (event for number in range(first, first + count) for event in request(number))
+
+
+def flatness(batch: int = 1000) -> None:
+    monitor, costs = ctxwidget.ContextMonitor(), []
+    for first in range(0, 100_000, batch):
+        ready = list(events(first, batch))
+        began = time.process_time()
+        for event in ready:
+            monitor.feed(event)
+        costs.append((time.process_time() - began) / len(ready))
+    early, late = sorted(costs[1:11])[5], sorted(costs[-10:])[5]
+    print(f"an event with counts: {early * 1e6:.0f} us in the first 10,000 requests, ", end="")
+    print(f"{late * 1e6:.0f} us in the last of 100,000, {late / early:.2f} x")
+
+    monitor = ctxwidget.ContextMonitor()
+    tracemalloc.start()
+    for event in events(0, 10_000):
+        monitor.feed(event)
+    print(f"kept: {tracemalloc.get_traced_memory()[0] / 10_000:.0f} bytes a request")
+
+
+if __name__ == "__main__":
+    text_deltas()
+    imports()
+    flatness()
