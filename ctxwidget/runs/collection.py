@@ -19,6 +19,7 @@ from .merging import merge
 from .run import Run
 from .summary import Summary, add_bills
 from .tables import Entry, requests_table, runs_table
+from .text import describe_runs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,6 +118,9 @@ class Runs:
         if run := self._named().get(key):
             return run.monitor
         raise KeyError(f"no run is named {key!r}; see `names`")
+
+    def __repr__(self) -> str:
+        return describe_runs(self._entries(), self.billed)
 
     def __reduce__(self) -> tuple[Any, ...]:
         members = [(run.monitor, run.label, run.path) for run in list(self._runs.values())]

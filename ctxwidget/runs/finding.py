@@ -42,12 +42,8 @@ class Found:
         matches = [source] if source.exists() else _matches(source)
         files = [file for match in matches for file in self._files_in(match)]
         for file in files:
-            transcript = _transcript_of(file)
-            if transcript is None:
+            if not _is_part_of_session(file):
                 self._add(file)
-            elif file.match("agent-*.jsonl") and not transcript.exists():
-                cause = f"it is a subagent's file, and its session's, {transcript.name}, is missing"
-                self.errors[file] = FormatError(file, None, cause)
         if not files:
             cause = _NO_LOGS if matches else "No such file or folder"
             self.errors.setdefault(source, FileNotFoundError(errno.ENOENT, cause, str(source)))
@@ -73,13 +69,10 @@ def _matches(pattern: Path) -> list[Path]:
     return sorted(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
 
 
-def _transcript_of(file: Path) -> Path | None:
-    """The session that this file is a part of, if it is no run of its own."""
+def _is_part_of_session(file: Path) -> bool:
+    """A subagent's file is read with its session's, and is a run only where that is missing."""
     if not any(name in file.parts for name in _SESSION_FOLDERS):
-        return None
-    for folder in file.absolute().parents:
-        if folder.name in _SESSION_FOLDERS:
-            transcript = Path(f"{folder.parent}.jsonl")
-            if transcript.exists() or file.match("agent-*.jsonl"):
-                return transcript
-    return None
+        return False
+    folders = (each for each in file.absolute().parents if each.name in _SESSION_FOLDERS)
+    has_session = any(Path(f"{folder.parent}.jsonl").exists() for folder in folders)
+    return has_session or file.match("agent-*.meta.json")

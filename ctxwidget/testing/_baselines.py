@@ -47,7 +47,7 @@ class Figures(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             if stored is not None:
                 # As decimals, so that 15% above 100 is 115 and not 114.999….
                 slack = Fraction(str(tolerance)) * (-1 if name.startswith("min") else 1)
-                limit = max(Fraction(str(stored)) * (1 + slack), 0)
+                limit = max(Fraction(str(stored)) * (1 + slack), Fraction(0))
                 limits[name] = math.floor(limit) if isinstance(stored, int) else float(limit)
         if not limits:
             raise ValueError("the baseline and the tolerance leave no figure to check")

@@ -9,7 +9,7 @@ from ..core.records import UPPER_BOUNDS, Compaction, Request
 from ..runs.run import Run
 from ..runs.summary import context_of
 from ..view.accrual import Accrual
-from ..view.text import hint_text
+from ..view.text import advice
 from ..view.words import Words, money
 from ._evidence import name_of, what_filled, why_it_missed
 from ._limits import Limits
@@ -55,8 +55,8 @@ class Inspection:
 
     def findings(self, limits: Limits) -> list[Finding]:
         if not any(each.kind != "summary" for each in self._meter.ledger.requests()):
-            advice = "Run the agent inside `with monitor.watch():`, or feed or track its responses."
-            return [Finding(None, ["No request was seen.", *(self._hints() or [advice])])]
+            remedy = "Run the agent inside `with monitor.watch():`, or feed or track its responses."
+            return [Finding(None, ["No request was seen.", *(self._hints() or [remedy])])]
         findings = [
             Finding(name, lines)
             for name, limit in limits.given().items()
@@ -174,7 +174,7 @@ class Inspection:
         return f"{name_of(self._meter, request)}, with {bound}{context_of(request):,} tokens"
 
     def _hints(self) -> list[str]:
-        return [hint_text(code, about, Words("en")) for code, about in self._meter.hints().items()]
+        return advice(self._meter, Words("en"))
 
 
 def _uncached(request: Request) -> int:

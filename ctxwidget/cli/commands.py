@@ -1,0 +1,96 @@
+"""What each command does. Each gives the exit status."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from ..runs.collection import Runs
+from ..runs.finding import Found
+from ..runs.loading import describe_failure, read_runs
+from ..runs.tables import requests_table, runs_table
+from ..runs.text import describe_run, describe_runs
+from ..testing import _verdicts
+from ..testing._baselines import DEFAULT_TOLERANCE
+from ..testing._limits import Limits
+from .export import as_csv, as_json
+from .terminal import OK, OVER_LIMIT, TROUBLE, complain, say
+
+
+def summary(options: Namespace) -> int:
+    if options.requests and not (options.json or options.csv):
+        raise ValueError("--requests needs --json or --csv")
+    runs, status = _load(options)
+    entries = runs._entries()
+    if entries and (options.json or options.csv):
+        table = (requests_table if options.requests else runs_table)(entries)
+        sys.stdout.buffer.write(as_json(table) if options.json else as_csv(table))
+    elif len(entries) == 1:
+        say(describe_run(entries[0], options.locale))
+    elif entries:
+        say(describe_runs(entries, runs.billed, options.locale, most=None))
+    return status
+
+
+def report(options: Namespace) -> int:
+    if options.output.suffix.lower() not in (".html", ".htm") and options.output.is_file():
+        raise ValueError(f"{options.output} exists and is no HTML file, so it was not overwritten")
+    runs, status = _load(options)
+    if len(runs) == 1:
+        runs[0].locale = options.locale
+        runs[0].to_html(options.output)
+    elif runs:
+        runs.to_html(options.output, group_by=options.group_by, locale=options.locale)
+    if runs:
+        say(f"Wrote {options.output}")
+    return status
+
+
+def check(options: Namespace) -> int:
+    limits = Limits(**{name: getattr(options, name) for name in Limits.__struct_fields__})
+    baseline, subagents = options.baseline, options.subagents
+    if baseline is None and (options.update_baseline or options.tolerance is not None):
+        raise ValueError("--update-baseline and --tolerance need --baseline FILE")
+    if baseline is None and not limits.given():
+        raise ValueError("check needs a limit, such as --max-context 150k, or --baseline FILE")
+    if baseline and not baseline.exists() and not options.update_baseline:
+        raise ValueError(f"there is no baseline at {baseline}; write one with --update-baseline")
+    runs, status = _load(options, but=baseline)
+    if not runs or (status != OK and options.update_baseline):
+        return TROUBLE
+    problems = _verdicts.over_budget(runs, limits, subagents=subagents) if limits.given() else []
+    if options.update_baseline:
+        problems = problems or _verdicts.store_baseline(runs, baseline, subagents=subagents)
+    elif baseline:
+        tolerance = DEFAULT_TOLERANCE if options.tolerance is None else options.tolerance
+        problems += _verdicts.over_baseline(runs, baseline, tolerance, subagents=subagents)
+    if problems:
+        say("\n".join(dict.fromkeys(problems)))
+        return status or OVER_LIMIT
+    counted = "1 run is" if len(runs) == 1 else f"{len(runs):,} runs are"
+    say(f"Wrote {baseline}" if options.update_baseline else f"{counted} within the limits.")
+    return status
+
+
+def course(options: Namespace) -> int:
+    from ..teaching.course import copy_course
+
+    copy_course(options.folder, solutions=options.solutions)
+    say(f"The course is in {options.folder}. Open it with: jupyter lab")
+    return OK
+
+
+def _load(options: Namespace, *, but: Path | None = None) -> tuple[Runs, int]:
+    """The runs that could be read. The others are named here, and make the status `TROUBLE`."""
+    found = Found(options.paths)
+    found.files = [each for each in found.files if not but or each.resolve() != but.resolve()]
+    if not found.files and not found.errors:
+        raise ValueError("the paths hold no log")
+    runs = read_runs(found)
+    status = TROUBLE if runs.errors else OK
+    for failure in runs.errors.items():
+        complain(describe_failure(*failure))
+    runs.errors.clear()
+    if options.capacity is not None:
+        for monitor in runs:
+            monitor.capacity = options.capacity
+    return runs, status

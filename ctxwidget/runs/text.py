@@ -1,0 +1,77 @@
+"""Runs as plain text. It holds no time, so the same runs give the same text."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from ..core.bills import Bill
+from ..view.text import bill_text, describe
+from ..view.words import Words, money, percent
+from .printable import printable
+from .tables import Entry, parameter_names
+
+_FIGURES = ("requests", "peak", "final", "billed", "cost", "cache", "compactions")
+MOST_ROWS = 20
+
+
+def describe_runs(
+    entries: Sequence[Entry], bill: Bill, locale: str = "en", most: int | None = MOST_ROWS
+) -> str:
+    words = Words(locale, "compare")
+    if not entries:
+        return words("compare.empty")
+    rows, labels = cells(entries[:most], words)
+    rows = [list(map(printable, row)) for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    lines = [headline(entries, bill, words)]
+    for row in rows:
+        gaps = (" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
+        padded = (
+            cell + gap if column < labels else gap + cell
+            for column, (cell, gap) in enumerate(zip(row, gaps, strict=True))
+        )
+        lines.append("  ".join(padded))
+    if left_out := len(entries) + 1 - len(rows):
+        lines.append(words("compare.more", n=left_out))
+    return "\n".join(lines)
+
+
+def describe_run(entry: Entry, locale: str) -> str:
+    words = Words(locale, "compare")
+    peak = _context(entry.summary.peak_context, entry.summary.is_upper_bound, words)
+    gauge, *rest = describe(entry.run.meter, locale=locale).split("\n")
+    return "\n".join([gauge, f"{words('runs.peak')}: {peak}", *rest])
+
+
+def headline(entries: Sequence[Entry], bill: Bill, words: Words) -> str:
+    return words(
+        "compare.headline", runs=words("compare.runs", n=len(entries)), bill=bill_text(bill, words)
+    )
+
+
+def cells(entries: Sequence[Entry], words: Words) -> tuple[list[list[str]], int]:
+    """A heading and a row for each run, and how many columns come before the figures."""
+    parameters = parameter_names(entries)
+    rows = [[words("runs.run"), *parameters, *(words(f"runs.{name}") for name in _FIGURES)]]
+    for name, params, run, _ in entries:
+        unknown = words("text.unknown")
+        figures = (
+            f"{run.requests:,}",
+            _context(run.peak_context, run.is_upper_bound, words),
+            _context(run.final_context, run.is_upper_bound, words),
+            unknown if run.billed is None else f"{run.billed:,}",
+            "-" if run.cost is None else money(run.cost),
+            "-" if run.cache_share is None else percent(run.cache_share),
+            f"{run.compactions:,}",
+        )
+        rows.append([name, *(str(params.get(each, "-")) for each in parameters), *figures])
+    return rows, 1 + len(parameters)
+
+
+def _context(tokens: int | None, is_upper_bound: bool, words: Words) -> str:
+    if tokens is None:
+        return words("text.unknown")
+    return words("gauge.at_most", tokens=tokens) if is_upper_bound else f"{tokens:,}"
+
+
+def _width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
