@@ -143,6 +143,12 @@ class ContextMonitor(HasFigures):
 
         return watch(self._meter)
 
+    def span_processor(self) -> Any:
+        """An OpenTelemetry span processor that feeds this monitor with GenAI spans."""
+        from .capture.spans import SpanProcessor
+
+        return SpanProcessor(self._meter)
+
     def conversation(self, name: str) -> AbstractContextManager[None]:
         """Give the block's requests to the conversation `name`, which begins if it is new."""
         return scopes.conversation(self._meter, str(name))

@@ -177,7 +177,7 @@ def test_a_subagents_last_request_is_told_to_its_parent():
             300_000,
             False,
         ),
-        ("m[1m]", {"m": bucket(9, 9, canonicalModel="m")}, 1_000_000, False),
+        ("m[1m]", {"x": bucket(9, 9, canonicalModel="x")}, 1_000_000, False),
         ("m", {"x": bucket(9, 9)}, None, False),
         (None, {"small": bucket(1, 1), "large": bucket(9, 9, 500_000)}, 500_000, True),
     ],
@@ -204,6 +204,14 @@ def test_which_window(model, table, capacity, is_guess):
 def test_running_totals_are_added_up_once(second, billed):
     # The first report has 55 tokens that no line shows.
     assert fed(turn(100, 10, 150, 15), second).billed.total == billed
+
+
+def test_after_a_model_change_an_earlier_table_counts_by_exact_key_only():
+    table = {"m": bucket(9, 1, canonicalModel="m")}
+    command = result(usage(0, out=0), table, num_turns=0)
+    monitor = fed(init("m"), result(usage(9, out=1), table), init("m[1m]"), command)
+
+    assert monitor.context.capacity == 1_000_000
 
 
 def test_a_reported_cost_wins():

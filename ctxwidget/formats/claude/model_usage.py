@@ -35,24 +35,21 @@ def shares(table: Table) -> list[Share]:
     return [Share(model, bucket.counts(), bucket.cost) for model, bucket in table.items()]
 
 
-def windows(table: Table, model: str | None) -> Iterator[CapacityStated]:
-    """Each bucket's window, and that of the conversation's `model` if no key is its name."""
-    known = {key: bucket for key, bucket in table.items() if bucket.context_window}
-    for key, bucket in known.items():
-        yield CapacityStated(model=key, tokens=bucket.context_window or 0)
-    if model is None:
-        candidates = list(known.values())
-    elif model in known:
+def windows(table: Table) -> Iterator[CapacityStated]:
+    for key, bucket in table.items():
+        if bucket.context_window:
+            yield CapacityStated(model=key, tokens=bucket.context_window)
+
+
+def window_under_another_key(table: Table, model: str | None) -> Iterator[CapacityStated]:
+    """The window of the `model` that has just had a turn, where no key is its name."""
+    if model in table:
         return
-    else:
-        # A suffix states a window of its own, which a bucket without that suffix must not undo.
-        bare, has_suffix = WINDOW_SUFFIX.subn("", model)
-        candidates = [
-            bucket
-            for key, bucket in known.items()
-            if bucket.canonical_model == model
-            or (bucket.canonical_model == bare and has_suffix and WINDOW_SUFFIX.search(key))
-        ]
+    bare = model and WINDOW_SUFFIX.sub("", model)
+    candidates = [
+        (bucket.counts().total or 0, bucket.context_window)
+        for bucket in table.values()
+        if bucket.context_window and (model is None or bucket.canonical_model in (model, bare))
+    ]
     if candidates:
-        largest = max(candidates, key=lambda bucket: bucket.counts().total or 0)
-        yield CapacityStated(model=model, tokens=largest.context_window or 0)
+        yield CapacityStated(model=model, tokens=max(candidates)[1])

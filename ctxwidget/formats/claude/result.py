@@ -8,7 +8,7 @@ from ...core.events import Event, TotalsReported, TurnEnded
 from ...core.records import Outcome
 from ..anthropic_usage import AnthropicUsage
 from ..wire import convert, field
-from .model_usage import Table, shares, windows
+from .model_usage import Table, shares, window_under_another_key, windows
 
 # The harness stopped between requests, so the last one stands.
 _ORDERLY_STOPS = (
@@ -31,9 +31,10 @@ class _Result(msgspec.Struct, gc=False):
 def read_result(line: object, session: str, model: str | None) -> Iterator[Event]:
     result = convert(line, _Result)
     table = convert(field(line, "modelUsage") or field(line, "model_usage") or {}, Table)
-    yield from windows(table, model)
+    yield from windows(table)
     # A result with no turns answers a slash command.
     if result.num_turns != 0:
+        yield from window_under_another_key(table, model)
         yield _turn_end(result)
     new = result.model_usage_since_last_result
     yield TotalsReported(
