@@ -1,0 +1,72 @@
+# ruff: noqa: E501
+import json
+
+import pytest
+
+from ctxwidget.formats.errors import read_overflow
+
+LENGTH = "This model's maximum context length is 8192 tokens"
+ROUTER = "This endpoint's maximum context length is 8192 tokens. However, you requested about"
+WORDINGS = [
+    ("prompt is too long: 9000 tokens > 8192 maximum", 8192, 9000),
+    ("The model returned the following errors: prompt is too long: 9000 tokens > 8192 maximum", 8192, 9000),
+    ("input length and `max_tokens` exceed context limit: 7000 + 4096 > 8192, decrease", 8192, 7000),
+    (f"{LENGTH}. However, your messages resulted in 9000 tokens.", 8192, 9000),
+    (f"{LENGTH}. However, you requested 9100 tokens (9000 in the messages, 100 in the completion).", 8192, 9000),
+    (f"{LENGTH}. However, you requested 9100 tokens (8000 in the messages, 1000 in the functions, and 100 in the completion).", 8192, 9000),
+    (f"{LENGTH}. However, you requested 9100 tokens.", 8192, None),
+    (f"{LENGTH} and your request has 7000 input tokens (2000 > 8192 - 7000).", 8192, 7000),
+    (f"{LENGTH}. However, your prompt contains at least 8193 input tokens.", 8192, None),
+    ("The decoder prompt (length 9000) is longer than the maximum model length of 8192.", 8192, 9000),
+    ("The prompt (total length 9000) is too long to fit into the model (context length 8192).", 8192, 9000),
+    ("Input tokens exceed the configured limit of 272000 tokens. Your messages resulted in 300,500 tokens.", 272000, 300500),
+    (f"{ROUTER} 9100 tokens (8000 of text input, 1000 of tool input, 100 in the output).", 8192, 9000),
+    ("The input token count (9000) exceeds the maximum number of tokens allowed (8192).", 8192, 9000),
+    ("The input token count exceeds the maximum number of tokens allowed 8192.", 8192, None),
+    ("request (9000 tokens) exceeds the available context size (8192 tokens)", 8192, 9000),
+    ("This model's maximum prompt length is 8192 but the request contains 9000 tokens.", 8192, 9000),
+    ("prompt token count of 9000 exceeds the limit of 8192", 8192, 9000),
+    ("Input is too long for requested model.", None, None),
+    ("The maximum tokens you requested exceeds the model limit of 2048.", None, None),
+    ("max_tokens: 99999 > 64000, which is the maximum allowed number of output tokens", None, None),
+    ("Request too large on tokens per min (TPM): Limit 30000, Requested 40000.", None, None),
+    ("This model's maximum context length is 99999999999999 tokens", None, None),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("message", "window", "prompt"), WORDINGS)
+def test_wordings(message, window, prompt):
+    assert read_overflow(json.dumps({"error": {"message": message}}).encode()) == (window, prompt)
+
+
+def test_llama_cpp_states_both_in_fields():
+    body = b'{"error":{"type":"exceed_context_size_error","n_prompt_tokens":2500,"n_ctx":2048}}'
+    assert read_overflow(body) == (2048, 2500)
+
+
+def test_escapes_and_a_repeated_message():
+    assert read_overflow(rb'"prompt is too long: 90 tokens \u003e 80 maximum"') == (80, 90)
+    twice = f"{ROUTER} 9100 tokens (9000 of text input). " * 2
+    assert read_overflow(twice.encode()) == (8192, 9000)
+
+
+def test_a_refusal_teaches_both_figures_and_is_billed_nothing(plain):
+    history = plain.chat([], tokens=500)
+    call = plain.send([*history, {"role": "user", "content": "More."}])
+    call.refused(400, f"{LENGTH}. However, your messages resulted in 9000 tokens.".encode())
+    context = plain.monitor.context
+    assert (context.tokens, context.capacity, context.state) == (9000, 8192, "stale")
+    assert (context.capacity_source, plain.monitor.billed.total) == ("reported", 500)
+
+
+def test_any_other_refusal_leaves_the_last_figure(plain):
+    history = plain.chat([], tokens=500)
+    plain.send([*history, {"role": "user", "content": "More."}]).refused(502, b"\xff<html>")
+    assert (plain.monitor.context.tokens, plain.monitor.context.state) == (500, "stale")
+
+
+def test_an_error_inside_a_stream_teaches_too(plain):
+    call = plain.send([{"role": "user", "content": "Hi."}])
+    call.feed({"error": {"code": 400, "message": f"{ROUTER} 9100 tokens (9000 of text input)."}})
+    assert (plain.monitor.context.tokens, plain.monitor.context.capacity) == (9000, 8192)
+    assert not plain.monitor.billed.total
