@@ -18,7 +18,7 @@ def describe(meter: Meter, *, locale: str = "en", since: int | None = None) -> s
             bills["bill.cell"] = meter.bill_since(since).read()
         bills["bill.total"] = meter.billed()
         asides = _asides(meter, words)
-        hints = [hint_text(code, about, words) for code, about in meter.hints().items()]
+        hints = advice(meter, words)
     lines = [_gauge(context, words)]
     lines += [
         f"{words(key)}: {bill_text(bill, words, is_priced=key != 'bill.turn')}"
@@ -42,9 +42,16 @@ def bill_text(bill: Bill, words: Words, *, is_priced: bool = True) -> str:
     return words("text.comma").join(pieces)
 
 
-def hint_text(code: str, about: str, words: Words) -> str:
-    key = f"hint.{code}"
-    return words(key if key in words.labels else "hint.other", about=about, code=code)
+def advice(meter: Meter, words: Words) -> list[str]:
+    """Each of the meter's hints as a sentence with its remedy."""
+    return [
+        words(
+            f"hint.{code}" if f"hint.{code}" in words.labels else "hint.other",
+            about=about,
+            code=code,
+        )
+        for code, about in meter.hints().items()
+    ]
 
 
 def _gauge(context: Context, words: Words) -> str:

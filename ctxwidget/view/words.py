@@ -1,21 +1,21 @@
 """Labels and number formats. The page gets its labels from here too."""
 
 import json
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 LOCALES = ("en", "zh-CN")
 _FOLDER = Path(__file__).parent / "locales"
+_SLOT = re.compile(r"\{(\w+)\}")
 
 
 class Words:
     """The labels of `locales/LOCALE.json`, and of `locales/NAME.LOCALE.json` for each name."""
 
     def __init__(self, locale: str, *names: str) -> None:
-        if locale not in LOCALES:
-            raise ValueError(f"locale must be one of {', '.join(LOCALES)}, not {locale!r}")
-        self.locale = locale
+        self.locale = checked_locale(locale)
         self.labels = _labels(locale, names)
 
     def __call__(self, key: str, /, **values: str | int) -> str:
@@ -24,7 +24,13 @@ class Words:
         if label is None:
             return key.partition(".")[2]
         shown = {name: f"{each:,}" if type(each) is int else each for name, each in values.items()}
-        return label.format_map(shown)
+        return _SLOT.sub(lambda slot: str(shown.get(slot[1], "")), label)
+
+
+def checked_locale(locale: str) -> str:
+    if locale not in LOCALES:
+        raise ValueError(f"locale must be one of {', '.join(map(repr, LOCALES))}, not {locale!r}")
+    return locale
 
 
 @cache

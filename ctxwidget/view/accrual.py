@@ -1,0 +1,74 @@
+"""The overall bill as it stood at any record."""
+
+from ..core.bills import Bill, Tally, request_entries, totals_entries
+from ..core.meter import Meter
+from ..core.records import Request, Totals
+
+_STRIDE = 32
+
+
+class _Position:
+    """The bill of the records before `seq`.
+
+    Attributes:
+        awaiting: By session, the first request that a harness's later totals will stand in for.
+    """
+
+    __slots__ = ("awaiting", "seq", "tally")
+
+    def __init__(self, origin: "_Position | None" = None) -> None:
+        self.seq: int = origin.seq if origin else 0
+        self.tally: Tally = Tally(origin.tally.entries() if origin else ())
+        self.awaiting: dict[str, int] = dict(origin.awaiting) if origin else {}
+
+
+class Accrual:
+    """Replays the ledger from the nearest checkpoint. Hold the meter's lock to use it."""
+
+    def __init__(self, meter: Meter) -> None:
+        self._meter, self._records, self._prices = meter, meter.ledger.records, meter.prices
+        self._cursor = meter.ledger.cursor()
+        self._checkpoints = [_Position()]
+        self._position = _Position()
+
+    def through(self, seq: int) -> Bill:
+        """Everything that was processed up to and including the record `seq`."""
+        self._forget_what_changed()
+        nearest = self._checkpoints[min(seq // _STRIDE, len(self._checkpoints) - 1)]
+        if not nearest.seq <= self._position.seq <= seq + 1:
+            self._position = _Position(nearest)
+        position = self._position
+        while position.seq <= seq:
+            self._step(position)
+            if position.seq == len(self._checkpoints) * _STRIDE:
+                self._checkpoints.append(_Position(position))
+        return position.tally.bill()
+
+    def _forget_what_changed(self) -> None:
+        revised = [old.seq for old, _ in self._cursor.changes() if old is not None]
+        if self._prices is not self._meter.prices:
+            self._prices, revised = self._meter.prices, [0]
+        if revised:
+            del self._checkpoints[min(revised) // _STRIDE + 1 :]
+            if self._position.seq > min(revised):
+                self._position = _Position(self._checkpoints[-1])
+
+    def _step(self, position: _Position) -> None:
+        record, tally = self._records[position.seq], position.tally
+        if isinstance(record, Request):
+            tally.change(request_entries(record, self._prices), 1)
+            if record.is_reported and record.session is not None:
+                position.awaiting.setdefault(record.session, record.seq)
+        elif isinstance(record, Totals):
+            tally.change(totals_entries(record, self._prices), 1)
+            first = position.awaiting.pop(record.session, record.seq)
+            for each in self._records[first : record.seq]:
+                if (
+                    isinstance(each, Request)
+                    and each.is_reported
+                    and each.session == record.session
+                ):
+                    # Totals stand in for its tokens. It still counts as a request.
+                    entries = request_entries(each, self._prices)
+                    tally.change(((name, sums._replace(requests=0)) for name, sums in entries), -1)
+        position.seq += 1

@@ -1,0 +1,139 @@
+"""The figures in a frame. `js/src/monitor/frame.ts` has the same shapes."""
+
+from typing import Literal, Self
+
+import msgspec
+
+from ..core.bills import Bill
+from ..core.context import Context
+from ..core.usage import Usage
+from .series import Drop
+
+SEGMENTS = ("cache_read", "cache_write", "input", "output")
+
+Level = Literal["calm", "notice", "warning", "critical"]
+Segments = tuple[int | None, int | None, int | None, int | None]
+# Kind, tool, share of the context.
+Culprit = tuple[str, str | None, float]
+# Cause, tokens, US dollars.
+Miss = tuple[str, int, float | None]
+
+
+class Setup(msgspec.Struct, frozen=True):
+    """What many requests have in common, so that a frame holds it once."""
+
+    state: str
+    source: str | None
+    is_bound: bool
+    level: Level
+    model: str | None
+    capacity: int | None
+    capacity_source: str | None
+    is_guess: bool
+    threshold: int | None
+    format: str | None
+    status: str | None
+    is_partly_priced: bool
+
+    @classmethod
+    def of(
+        cls, context: Context, level: Level, format: str | None, status: str | None, bill: Bill
+    ) -> Self:
+        return cls(
+            context.state,
+            context.source,
+            context.is_upper_bound,
+            level,
+            context.model,
+            context.capacity,
+            context.capacity_source,
+            context.capacity_is_guess,
+            context.threshold,
+            format,
+            status,
+            bool(bill.unpriced),
+        )
+
+
+class Row(msgspec.Struct, array_like=True, kw_only=True):
+    """One request, and the whole widget as it was then. `setup` is a key into the `setups`."""
+
+    position: int | None = None
+    number: int | None = None
+    turn: int | None = None
+    at: float | None = None
+    size: int | None = None
+    growth: int | None = None
+    processed: int | None = None
+    cost: float | None = None
+    stack: tuple[int, ...] | None = None
+    miss: Miss | None = None
+    drop: Drop | None = None
+
+    setup: int
+    tokens: int | None
+    last_known: int | None
+    fraction: float | None
+    segments: Segments
+    culprit: Culprit | None = None
+    turn_tokens: int | None
+    turn_requests: int
+    billed_tokens: int | None
+    billed_requests: int
+    billed_cost: float | None
+    cached: float | None
+
+
+class NamedRow(Row, array_like=False):
+    """A row that is sent with its names, for those who read a frame."""
+
+
+class Bucket(msgspec.Struct, array_like=True):
+    """The requests numbered `first` to `last`, shown by their peak and their latest drop."""
+
+    start: int
+    stop: int
+    first: int
+    last: int
+    started_at: float | None
+    resets: int
+    falls: int
+    misses: int
+    drop: Drop | None
+    peak: Row
+
+
+class Charge(msgspec.Struct):
+    """A `Bill`, with the sums that the page does not work out."""
+
+    total: int | None
+    segments: Segments
+    requests: int
+    cost: float | None
+    saved: float | None
+    cached: float | None
+    unpriced: tuple[str, ...]
+    by_model: dict[str, "Charge"]
+
+    @classmethod
+    def of(cls, bill: Bill) -> "Charge":
+        by_model = {model: cls.of(each) for model, each in bill.by_model.items()}
+        figures = (bill.requests, bill.cost, bill.saved, bill.cache_share, bill.unpriced)
+        return cls(bill.total, segments_of(bill), *figures, by_model)
+
+
+def segments_of(usage: Usage) -> Segments:
+    return usage.cache_read, usage.cache_write, usage.input, usage.output
+
+
+def level_of(fraction: float | None, thresholds: tuple[float, ...]) -> Level:
+    """The highest of the monitor's warnings is critical, the one below it a warning."""
+    ahead = sum(fraction is None or fraction < each for each in thresholds)
+    if ahead == len(thresholds):
+        return "calm"
+    return "critical" if ahead == 0 else "warning" if ahead == 1 else "notice"
+
+
+def trimmed(value: float | None, digits: int = 6) -> float | None:
+    """Without the digits that nobody reads, which would be most of a frame."""
+    return None if value is None else round(value, digits)

@@ -1,0 +1,116 @@
+"""The base of every widget: Python composes a whole frame, and the page draws it.
+
+A busy kernel cannot answer the page, so a frame holds all that a view needs at once. What is too
+large for a frame the page asks for, and gets when the kernel is free. `js/src/shared/widget.ts` is
+the other half.
+"""
+
+import weakref
+from typing import Any
+
+import anywidget
+import msgspec
+import traitlets
+from ipywidgets.widgets.widget import _instances
+
+from ..core.faults import Faults
+from .bundles import bundle
+from .host import after_each_cell
+from .pacing import Pacer, start_timer
+from .words import Words
+
+_RESEND_SECONDS = 0.5
+_drawn_in_cell: weakref.WeakValueDictionary[int, "FrameWidget"] = weakref.WeakValueDictionary()
+
+
+class FrameWidget(anywidget.AnyWidget):
+    """A subclass gives `_compose`, and calls `_refresh` whenever that would give a new frame.
+
+    Unlike other widgets it closes once nothing refers to it. The page then keeps its last frame.
+    """
+
+    _frame = traitlets.Unicode().tag(sync=True)
+    _locale = traitlets.Unicode().tag(sync=True)
+    _labels = traitlets.Dict().tag(sync=True)
+
+    def __init__(
+        self, entry: str, words: Words, faults: Faults | None = None, **state: Any
+    ) -> None:
+        """`entry` names the bundle. `_compose` is called from here, for the first frame."""
+        self._esm = bundle(entry)
+        self._faults = faults or Faults()
+        self._pacer = Pacer(self._draw)
+        labels = dict(words.labels)
+        super().__init__(_frame=self._encode(), _locale=words.locale, _labels=labels, **state)
+        self._own_layout = self.layout
+        self.on_msg(type(self)._reply)
+        self._register_weakly()
+        after_each_cell(_resend_soon)
+
+    @property
+    def frame(self) -> dict[str, Any]:
+        """The state that is synced to the page. Its layout may change between releases."""
+        self._pacer.flush()
+        return msgspec.json.decode(self._frame, type=dict[str, Any])
+
+    def close(self) -> None:
+        """Remove the widget from the page and release it."""
+        if self.comm is not None:
+            self._pacer.stop()
+            self._own_layout.close()
+            super().close()
+
+    def __del__(self) -> None:
+        if self.comm is not None:
+            self.send({"is_leaving": True})
+            self.close()
+
+    def _compose(self) -> object:
+        """The frame, as anything that msgspec can encode."""
+        raise NotImplementedError
+
+    def _answer(self, question: Any) -> object:
+        """The answer to the page's `ask(question)`."""
+        return None
+
+    def _refresh(self) -> None:
+        self._pacer.request()
+
+    def _view_reference(self) -> dict[str, Any]:
+        """The part of a display's data that names this widget."""
+        reference = {"version_major": 2, "version_minor": 1, "model_id": self.model_id}
+        return {"application/vnd.jupyter.widget-view+json": reference}
+
+    def _encode(self) -> str:
+        return msgspec.json.encode(self._compose()).decode()
+
+    def _draw(self) -> None:
+        with self._faults:
+            self._frame = self._encode()
+            _drawn_in_cell[id(self)] = self
+
+    def _reply(self, message: dict[str, Any], _buffers: object) -> None:
+        answer = b"null"
+        with self._faults:
+            answer = msgspec.json.encode(self._answer(message["question"]))
+        self.send({"id": message.get("id"), "answer": answer.decode()})
+
+    def _register_weakly(self) -> None:
+        # ipywidgets and the comm would each keep the widget, and so its monitor, for ever.
+        _instances[self.model_id] = weakref.proxy(self)
+        handler = weakref.WeakMethod(self._handle_msg)
+        self.comm.on_msg(lambda message: (handle := handler()) and handle(message))
+
+
+def _resend_soon(_result: object) -> None:
+    """The server drops messages while a cell prints very fast, and the last frame may be one."""
+    references = _drawn_in_cell.valuerefs()
+    _drawn_in_cell.clear()
+
+    def resend() -> None:
+        for reference in references:
+            if widget := reference():
+                widget.send_state("_frame")
+
+    if references:
+        start_timer(_RESEND_SECONDS, resend)

@@ -1,0 +1,69 @@
+"""One HTML file that holds the widget and its figures, and opens offline."""
+
+from html import escape
+from pathlib import Path
+
+import msgspec
+
+from ..core.meter import Meter
+from .bundles import bundle
+from .frame import Framer
+from .still import still_html
+from .words import Words
+
+_ROWS = 5000
+_DETAILED_ROWS = 500
+_PAGE = """<!doctype html>
+<html lang="{locale}">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; \
+style-src 'unsafe-inline'; script-src 'unsafe-inline' blob:">
+<title>{title}</title>
+<style>
+:root {{ color-scheme: light dark }}
+body {{ margin: 0; font-family: system-ui, sans-serif; background: light-dark(#f6f7f9, #0f1113) }}
+main {{ max-width: 960px; margin: 0 auto; padding: 24px 12px }}
+h1 {{ margin: 0 4px 12px; font-size: 18px; font-weight: 600; overflow-wrap: anywhere }}
+</style>
+</head>
+<body>
+<main><h1>{title}</h1><div id="view">{still}</div></main>
+<script type="application/json" id="data">{data}</script>
+<script type="module">
+const {{ code, frame, language }} = JSON.parse(document.getElementById("data").textContent);
+const widget = await import(URL.createObjectURL(new Blob([code], {{ type: "text/javascript" }})));
+const view = document.getElementById("view");
+view.replaceChildren();
+widget.default.report(view, frame, language);
+</script>
+</body>
+</html>
+"""
+
+
+def write_html(meter: Meter, path: Path, *, locale: str = "en") -> None:
+    words, framer = Words(locale), meter.attachment(Framer)
+    with meter.lock:
+        frame = framer.frame(words, recent=_ROWS)
+        main, ledger = meter.ledger.main, meter.ledger
+        numbers = sorted({*map(ledger.number_of, main.requests[-_DETAILED_ROWS:] if main else ())})
+        frame.then = [
+            each for number in numbers if (each := framer.moment(frame.conversation, number))
+        ]
+        still = still_html(meter, locale=locale)
+    title = meter.settings.name or words("report.title")
+    write_page(path, "monitor", frame, words, title=title, still=still)
+
+
+def write_page(
+    path: Path, entry: str, frame: object, words: Words, *, title: str, still: str = ""
+) -> None:
+    """Write a page on which the bundle `entry` draws `frame`. `still` shows until a script has run."""
+    language = {"locale": words.locale, "labels": words.labels}
+    data = msgspec.json.encode({"code": bundle(entry), "frame": frame, "language": language})
+    # With no "<", nothing in the data can end its element.
+    inert = data.decode().replace("<", "\\u003c")
+    page = _PAGE.format(locale=words.locale, title=escape(title), still=still, data=inert)
+    path.write_bytes(page.encode())

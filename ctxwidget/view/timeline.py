@@ -1,0 +1,193 @@
+"""One conversation's requests as rows, each worked out once and kept until it changes."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from heapq import nlargest, nsmallest
+from typing import Literal
+
+import msgspec
+from msgspec import Raw
+
+from ..analysis.answers import answers_for
+from ..core.bills import Bill, bill_of
+from ..core.context import Context
+from ..core.history import History
+from ..core.meter import Meter
+from ..core.records import Request, StatedParts, Threshold, Window
+from .accrual import Accrual
+from .figures import Bucket, Culprit, Row, Setup, level_of, segments_of, trimmed
+from .series import Series
+
+RECENT_ROWS = 200
+_CACHED_ROWS = 4000
+# Records that change what earlier requests show.
+_REACH_BACK = (Window, Threshold, StatedParts)
+
+SortKey = Literal["number", "size", "growth", "processed", "cost"]
+
+
+class Stretch(msgspec.Struct):
+    """Consecutive requests: the older in `buckets`, the rest in `rows`. `fields` names a row's."""
+
+    buckets: Sequence[Raw] = ()
+    rows: Sequence[Raw] = ()
+    setups: dict[int, Setup] = {}
+    fields: tuple[str, ...] = Row.__struct_fields__
+
+
+class Timeline:
+    """Hold the meter's lock, and call `catch_up` before reading."""
+
+    def __init__(self, meter: Meter, history: History) -> None:
+        self._meter, self._answers = meter, answers_for(meter)
+        self._revisions = meter.ledger.cursor()
+        self._setups: dict[Setup, int] = {}
+        # By (start, stop) for a bucket, and (~position, stop) for a row.
+        self._encoded: dict[tuple[int, int], tuple[Raw, Setup]] = {}
+        self._basis: object = None
+        self.series = Series(meter.ledger, history)
+
+    def catch_up(self) -> None:
+        meter, series = self._meter, self.series
+        changed = [record for _, record in self._revisions.changes()]
+        context = meter.context(series.history)
+        basis = (meter.settings, context.capacity, meter.ledger.main)
+        if basis != self._basis or any(type(each) in _REACH_BACK for each in changed):
+            self._basis, self._encoded = basis, {}
+        if changed:
+            seq = min(each.seq for each in changed)
+            if resets := series.history.resets:
+                # A compaction within a request is recorded after it.
+                seq = min(seq, resets[-1][0]) if resets[-1][1] >= seq else seq
+            kept = bisect_left(series.seqs, seq)
+            series.revise_from(seq)
+            self._encoded = {span: each for span, each in self._encoded.items() if span[1] <= kept}
+
+    def stretch(self, start: int, stop: int, *, recent: int, buckets: int | None = None) -> Stretch:
+        """The positions from `start` to `stop`, of which at least the last `recent` are rows."""
+        # A longer run has longer figures, and so fewer buckets: a frame never grows with it.
+        count = buckets or max(360 - 8 * len(self.series).bit_length(), 100)
+        split = start if stop - start <= recent + count else stop - recent
+        if len(self._encoded) > _CACHED_ROWS:
+            self._encoded = {}
+        spans = self.series.buckets(start, split, count) if split > start else []
+        older = [self._encoded.get(span[:2]) or self._bucket(*span) for span in spans]
+        return self._assemble(older, range(split, stop))
+
+    def ranked(self, key: SortKey, stop: int, *, descending: bool) -> Stretch:
+        """The rows that come first when the positions before `stop` are sorted by `key`."""
+        series, prices = self.series, self._meter.prices
+        values: dict[SortKey, Callable[[int], float | None]] = {
+            "number": float,
+            "size": series.size,
+            "growth": series.growth,
+            "processed": lambda position: series.request(position).usage.total,
+            "cost": lambda position: bill_of(series.request(position), prices).cost,
+        }
+        known = ((value, at) for at in range(stop) if (value := values[key](at)) is not None)
+        best = (nlargest if descending else nsmallest)(RECENT_ROWS, known)
+        return self._assemble([], sorted(position for _, position in best))
+
+    def row(self, position: int) -> tuple[Row, Setup]:
+        meter, series = self._meter, self.series
+        request = series.request(position)
+        context = meter.context(series.history, request.seq)
+        billed = meter.attachment(Accrual).through(request.seq)
+        row, setup = gauge_row(meter, context, request, series.turn_so_far(position), billed)
+        row.setup = self._setups.setdefault(setup, len(self._setups))
+        row.position, row.number = position, meter.ledger.number_of(request.seq)
+        row.turn = request.turn
+        row.at = trimmed(request.started_at, 2)
+        row.size, row.growth = series.size(position), series.growth(position)
+        row.segments = segments_of(request.reading or request.usage)
+        row.processed = request.usage.total
+        row.cost = trimmed(bill_of(request, meter.prices).cost)
+        [row.stack] = self._answers.stacks([request.seq])
+        if miss := self._answers.cache_miss(request.seq):
+            row.miss = (miss.cause, miss.tokens, trimmed(miss.cost))
+        row.drop = series.drop(position)
+        return row, setup
+
+    def _assemble(self, buckets: list[tuple[Raw, Setup]], positions: Iterable[int]) -> Stretch:
+        rows = [self._encoded.get((~at, at + 1)) or self._encode_row(at) for at in positions]
+        setups = {id(setup): setup for _, setup in buckets + rows}.values()
+        return Stretch(
+            [raw for raw, _ in buckets],
+            [raw for raw, _ in rows],
+            {self._setups[setup]: setup for setup in setups},
+        )
+
+    def _encode_row(self, position: int) -> tuple[Raw, Setup]:
+        row, setup = self.row(position)
+        return self._encoded.setdefault((~position, position + 1), (_raw(row), setup))
+
+    def _bucket(self, start: int, stop: int, peak: int) -> tuple[Raw, Setup]:
+        meter, series = self._meter, self.series
+        first, last = series.seqs[start], series.seqs[stop - 1]
+        row, setup = self.row(peak)
+        resets = series.resets(start, stop)
+        misses = self._answers.miss_seqs(series.history)
+        bucket = Bucket(
+            start=start,
+            stop=stop,
+            first=meter.ledger.number_of(first),
+            last=meter.ledger.number_of(last),
+            started_at=trimmed(series.request(start).started_at, 2),
+            resets=len(resets),
+            falls=_count(series.falls, start, stop - 1),
+            misses=_count(misses, first, last),
+            drop=series.reset_drop(resets[-1]) if resets else series.latest_fall(start, stop),
+            peak=row,
+        )
+        return self._encoded.setdefault((start, stop), (_raw(bucket), setup))
+
+
+def gauge_row(
+    meter: Meter,
+    context: Context,
+    request: Request | None,
+    turn: tuple[int | None, int],
+    billed: Bill,
+) -> tuple[Row, Setup]:
+    """What the gauge and the bills show, with `request` as the latest."""
+    level = level_of(context.fraction, meter.settings.thresholds)
+    status = None if request is None else "summary" if request.kind == "summary" else request.status
+    row = Row(
+        setup=0,
+        size=context.tokens,
+        tokens=context.tokens,
+        last_known=context.last_known if context.tokens is None else None,
+        fraction=context.fraction and _not_rounded_across(context.fraction),
+        segments=segments_of(context.usage),
+        culprit=_culprit(meter, context, request),
+        turn_tokens=turn[0],
+        turn_requests=turn[1],
+        billed_tokens=billed.total,
+        billed_requests=billed.requests,
+        billed_cost=trimmed(billed.cost),
+        cached=billed.cache_share and _not_rounded_across(billed.cache_share),
+    )
+    return row, Setup.of(context, level, request.format if request else None, status, billed)
+
+
+def _culprit(meter: Meter, context: Context, request: Request | None) -> Culprit | None:
+    if request is None or context.tokens is None:
+        return None
+    measured = meter.ledger.histories[request.conversation].latest_reading(request.seq)
+    split = answers_for(meter).split(measured.seq) if measured else None
+    if split is None or split.culprit is None:
+        return None
+    return split.culprit.kind, split.culprit.tool, _not_rounded_across(split.share(split.culprit))
+
+
+def _not_rounded_across(fraction: float) -> float:
+    """Four digits, cut rather than rounded, so that it gives the same percentage."""
+    return int(fraction * 10_000) / 10_000 or fraction
+
+
+def _count(ordered: Sequence[int], first: int, last: int) -> int:
+    return bisect_right(ordered, last) - bisect_left(ordered, first)
+
+
+def _raw(value: object) -> Raw:
+    return Raw(msgspec.json.encode(value))

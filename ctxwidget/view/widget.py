@@ -1,0 +1,106 @@
+"""The live gauge and timeline."""
+
+from typing import Any
+
+import msgspec
+import traitlets
+
+from ..core.meter import Meter
+from .frame import Frame, Framer, RankingQuestion, StretchQuestion
+from .framed import FrameWidget
+from .host import publish
+from .text import describe
+from .words import Words
+
+
+class MonitorWidget(FrameWidget):
+    """A live view of a monitor. `monitor.widget()` makes one.
+
+    Attributes:
+        selected: The number of the request that the view is showing, as in the `request` column of
+            `to_frame()`, or `None` while it shows the present. Read, set or observe it.
+    """
+
+    selected = traitlets.CInt(None, allow_none=True).tag(sync=True)
+
+    def __init__(
+        self, meter: Meter, *, locale: str = "en", compact: bool = False, since: int | None = None
+    ) -> None:
+        self._meter, self._framer = meter, meter.attachment(Framer)
+        self._words, self._is_compact, self._since = Words(locale), bool(compact), since
+        self._cell_bill = None if since is None else meter.bill_since(since)
+        self._frozen: tuple[Frame, str] | None = None
+        self._panel: Any = None
+        super().__init__("monitor", self._words, meter.faults)
+        meter.listeners.append(self._refresh)
+
+    def freeze(self) -> None:
+        """Keep the present reading, and stop following the monitor."""
+        with self._meter.lock:
+            self._frozen = self._frozen or (self._present(), repr(self))
+        self._unfollow()
+        self._redraw()
+
+    def pin(self, title: str | None = None) -> None:
+        """Show the widget in JupyterLab's side panel, until `close()`."""
+        try:
+            from sidecar import Sidecar
+        except ImportError:
+            raise ImportError("pin() needs: pip install 'ctxwidget[sidecar]'") from None
+        if self._panel is not None:
+            self._panel.close()
+        title = title or self._meter.settings.name or self._words("gauge.context")
+        self._panel = Sidecar(title=title, anchor="right")
+        with self._panel:
+            publish(self._view_reference())
+
+    def close(self) -> None:
+        """Remove the widget from the page and release it."""
+        if self.comm is not None:
+            self._unfollow()
+            if self._panel is not None:
+                self._panel.close()
+        super().close()
+
+    def __repr__(self) -> str:
+        if self._frozen:
+            return self._frozen[1]
+        return describe(self._meter, locale=self._words.locale, since=self._since)
+
+    def _compose(self) -> Frame:
+        with self._meter.lock:
+            frame = self._frozen[0] if self._frozen else self._present()
+            chosen = self._framer.moment(frame.conversation, self.selected)
+            frame.then = [chosen] if chosen else []
+            return frame
+
+    def _present(self) -> Frame:
+        return self._framer.frame(self._words, compact=self._is_compact, cell=self._cell_bill)
+
+    def _answer(self, question: Any) -> object:
+        return self._framer.answer(msgspec.convert(question, StretchQuestion | RankingQuestion))
+
+    def _unfollow(self) -> None:
+        if self._refresh in self._meter.listeners:
+            self._meter.listeners.remove(self._refresh)
+
+    def _redraw(self) -> None:
+        self._refresh()
+        self._pacer.flush()
+
+    @traitlets.validate("selected")
+    def _check_selected(self, proposal: Any) -> int | None:
+        number: int | None = proposal["value"]
+        # A choice in the page may have waited for a cell in which the main conversation changed.
+        is_from_page = "selected" in self._property_lock
+        if (
+            number is None
+            or is_from_page
+            or self._framer.moment(self.frame["conversation"], number)
+        ):
+            return number
+        raise traitlets.TraitError(f"request {number} is not in the conversation on view")
+
+    @traitlets.observe("selected")
+    def _show_selected(self, _change: object) -> None:
+        self._refresh()

@@ -1,0 +1,4 @@
+import { monitorView } from "../monitor/view";
+import { defineWidget } from "../shared/widget";
+
+export default defineWidget(monitorView);

@@ -1,0 +1,45 @@
+import { explained } from "../shared/floating";
+import { useWords } from "../shared/locale";
+import { Advice } from "./Findings";
+import type { Frame, Moment } from "./frame";
+import { MainBar, Reading, Status } from "./Gauge";
+import { costText } from "./phrases";
+
+/** One line, with fixed columns so that many monitors line up. */
+export function Compact({ frame, moment }: { frame: Frame; moment: Moment }) {
+  const words = useWords();
+  const { t, short } = words;
+  const { row } = moment;
+  const name = frame.name ?? t("gauge.context");
+  const processed = (key: string, total: number | null, cost: number | null, isPartial: boolean) =>
+    t(key, { tokens: short(total) }) +
+    (cost === null ? "" : ` · ${costText(words, cost, isPartial)}`);
+  const total = processed(
+    "bill.brief",
+    row.billed_tokens,
+    row.billed_cost,
+    row.setup.is_partly_priced,
+  );
+  const { cell } = frame;
+  return (
+    <div class="card compact" data-level={row.setup.level}>
+      <div class="one-line">
+        <span class="title clip" {...explained(name, row.setup.model)}>
+          {name}
+        </span>
+        <MainBar frame={frame} row={row} />
+        <Reading row={row} thresholds={frame.thresholds} />
+        <Status moment={moment} />
+        <span
+          class="muted small clip brief"
+          {...explained(cell && total, t("about.total", { n: row.billed_requests }))}
+        >
+          {cell
+            ? processed("bill.brief_cell", cell.total, cell.cost, cell.unpriced.length > 0)
+            : total}
+        </span>
+      </div>
+      <Advice frame={frame} />
+    </div>
+  );
+}

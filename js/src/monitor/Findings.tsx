@@ -1,0 +1,83 @@
+import { explained } from "../shared/floating";
+import { useWords } from "../shared/locale";
+import { Swatch } from "../shared/Swatch";
+import type { Details, Frame, Moment, Row } from "./frame";
+import { dropSentence, withTool } from "./phrases";
+
+/** What the reading means, in sentences: the culprit, the time left, a drop, and advice. */
+export function Findings({ frame, moment }: { frame: Frame; moment: Moment }) {
+  const words = useWords();
+  const { t } = words;
+  const { row, details, isPast } = moment;
+  const compaction = isPast ? null : frame.compaction;
+  const isEmpty = frame.count === 0 && !row.drop && !compaction;
+  return (
+    <>
+      <div class="line findings">
+        {isEmpty && <p class="muted">{t("gauge.empty")}</p>}
+        {compaction && <p class="event">{t(`compaction.${compaction}`)}</p>}
+        {row.drop && !compaction ? (
+          <p
+            class="event"
+            {...explained(
+              t(`about_drop.${row.drop.cause}`),
+              row.drop.after !== undefined && t("drop.after", { tokens: row.drop.after }),
+            )}
+          >
+            {dropSentence(words, row.drop)}
+          </p>
+        ) : (
+          row.culprit && <Culprit culprit={row.culprit} isStated={details?.is_stated ?? false} />
+        )}
+        {details?.forecast && <Forecast forecast={details.forecast} />}
+      </div>
+      <Advice frame={frame} />
+    </>
+  );
+}
+
+export function Advice({ frame: { advice, faults } }: { frame: Frame }) {
+  const { t } = useWords();
+  const lines = faults ? [...advice, t("hint.faults", { n: faults })] : advice;
+  return (
+    <>
+      {lines.map((line) => (
+        <p key={line} class="advice small">
+          {line}
+        </p>
+      ))}
+    </>
+  );
+}
+
+interface CulpritProps {
+  culprit: NonNullable<Row["culprit"]>;
+  isStated: boolean;
+}
+
+function Culprit({ culprit: [kind, tool, fraction], isStated }: CulpritProps) {
+  const words = useWords();
+  const share = words.percent(fraction);
+  return (
+    <p {...explained(words.t(isStated ? "parts.stated" : "parts.estimate"))}>
+      <Swatch part={kind} />
+      {tool === null
+        ? words.t(`culprit.${kind}`, { share })
+        : withTool(words, "culprit.tool", tool, { share })}
+    </p>
+  );
+}
+
+function Forecast({ forecast }: { forecast: NonNullable<Details["forecast"]> }) {
+  const { t, count } = useWords();
+  const [low, high, until, growth] = forecast;
+  const range = low === high ? count(high) : `${count(low)}–${count(high)}`;
+  return (
+    <p
+      class="forecast"
+      {...explained(high > 0 ? t("about.forecast", { growth }) : t(`reached.${until}`))}
+    >
+      {high === 0 ? t(`reached.${until}`) : t(`left.${until}`, { range, n: high })}
+    </p>
+  );
+}

@@ -1,0 +1,93 @@
+import { useWords } from "../shared/locale";
+import { Swatch } from "../shared/Swatch";
+import type { Column } from "./frame";
+import type { Layer } from "./Plot";
+import { bounded, dropSentence } from "./phrases";
+
+const WIDTH = 232;
+const LISTED = 4;
+
+interface Props {
+  column: Column;
+  layers: Layer[];
+  /** The column's sides, and the width of the chart. */
+  left: number;
+  right: number;
+  width: number;
+}
+
+export function HoverCard({ column, layers, left, right, width }: Props) {
+  const words = useWords();
+  const { t, count, percent, signed, money, clock } = words;
+  const { row, first, last, drop, drops, misses } = column;
+  const { is_bound, status } = row.setup;
+  const isBucket = first !== last;
+  const x = right + 10 + WIDTH <= width ? right + 10 : Math.max(left - 10 - WIDTH, 0);
+  const largest =
+    row.size === null
+      ? []
+      : layers
+          .filter(({ tokens }) => tokens(row) > 0)
+          .toSorted((a, b) => b.tokens(row) - a.tokens(row));
+  return (
+    <div
+      class="floating hover-card"
+      style={{ left: `${x}px`, width: `${WIDTH}px` }}
+      aria-hidden="true"
+    >
+      <p class="pair">
+        <b>
+          {isBucket ? t("hover.requests", { first, last }) : t("hover.request", { number: first })}
+        </b>
+        {!isBucket && (
+          <span class="muted">
+            {t("axis.turn", { n: row.turn })}
+            {row.at !== null && ` · ${clock(row.at)}`}
+          </span>
+        )}
+      </p>
+      <p class="pair">
+        {isBucket ? t("hover.peak", { number: row.number }) : t("gauge.context")}
+        <b>
+          {bounded(count(row.size), is_bound && row.size !== null)}
+          {row.size !== null && row.fraction !== null && ` · ${percent(row.fraction)}`}
+        </b>
+      </p>
+      {largest.slice(0, LISTED).map(({ part, tokens }) => (
+        <p key={part} class="pair muted">
+          <span>
+            <Swatch part={part} />
+            {t(`part.${part}`)}
+          </span>
+          {count(tokens(row))}
+        </p>
+      ))}
+      {!isBucket && row.growth !== null && !drop && (
+        <p class="pair">
+          {t("column.growth")} <span>{signed(row.growth)}</span>
+        </p>
+      )}
+      <p class="pair apart">
+        {t("hover.billed")}
+        <span>
+          {count(row.processed)}
+          {row.cost !== null && ` · ${money(row.cost)}`}
+        </span>
+      </p>
+      {status !== "completed" && !isBucket && <p>{t(`ended.${status}`)}</p>}
+      {drop && (
+        <p class="event">
+          {drops > 1 ? t("hover.drops", { n: drops }) : dropSentence(words, drop)}
+        </p>
+      )}
+      {misses > 0 && (
+        <p class="missed">
+          {row.miss && !isBucket
+            ? t("hover.miss", { cause: t(`miss.${row.miss[0]}`), tokens: row.miss[1] }) +
+              (row.miss[2] === null ? "" : ` · ${money(row.miss[2])}`)
+            : t("count.misses", { n: misses })}
+        </p>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,53 @@
+import { useMemo, useRef } from "preact/hooks";
+import type { Link } from "../shared/widget";
+import { Bills } from "./Bills";
+import { Compact } from "./Compact";
+import { Findings } from "./Findings";
+import { columnsOf, type Frame, momentOf, type Row } from "./frame";
+import { Gauge } from "./Gauge";
+import { Panels } from "./Panels";
+import { Timeline } from "./Timeline";
+
+export interface Choices {
+  selected: number | null;
+}
+
+export function Monitor({ frame, link }: { frame: Frame; link: Link<Choices> }) {
+  const columns = useMemo(() => columnsOf(frame.timeline), [frame]);
+  // The chosen row may come from a zoom or a sort, or leave the frame as the run goes on.
+  const picked = useRef<Row>(undefined);
+  const moment = momentOf(frame, link.choices.selected, [
+    ...columns.map(({ row }) => row),
+    picked.current,
+  ]);
+  const choose = (row: Row | null) => {
+    picked.current = row ?? undefined;
+    link.choose({ selected: row?.number ?? null });
+  };
+  if (frame.is_compact) return <Compact frame={frame} moment={moment} />;
+  const { ask } = link;
+  return (
+    <div class="card monitor" data-past={moment.isPast || undefined}>
+      <div class="gauge" data-level={moment.row.setup.level}>
+        <Gauge frame={frame} moment={moment} />
+        <Findings frame={frame} moment={moment} />
+      </div>
+      {(frame.count > 0 || moment.row.billed_tokens !== null) && (
+        <Bills frame={frame} moment={moment} />
+      )}
+      {frame.count > 0 && (
+        <Timeline
+          key={frame.conversation}
+          frame={frame}
+          columns={columns}
+          chosen={moment.isPast ? moment.row : null}
+          onChoose={choose}
+          ask={ask}
+        />
+      )}
+      {(frame.count > 0 || !!frame.now.details?.agent_count) && (
+        <Panels frame={frame} moment={moment} onChoose={choose} ask={ask} />
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,127 @@
+import { useState } from "preact/hooks";
+import { downloadCsv } from "../shared/csv";
+import { useAnswer } from "../shared/hooks";
+import { useWords } from "../shared/locale";
+import { type Order, SortHeader, sorted } from "../shared/SortHeader";
+import { Table } from "../shared/Table";
+import type { Ask } from "../shared/widget";
+import { everyRow, tableOf } from "./exporting";
+import { type Frame, type Row, rowsOf, type Stretch } from "./frame";
+import { bounded, dropCause } from "./phrases";
+
+const SHOWN = 200;
+const SORTABLE = ["number", "size", "growth", "processed", "cost"] as const;
+type SortKey = (typeof SORTABLE)[number];
+
+interface Props {
+  frame: Frame;
+  chosen: Row | null;
+  onChoose(row: Row | null): void;
+  ask: Ask | null;
+}
+
+export function Requests({ frame, chosen, onChoose, ask }: Props) {
+  const { t } = useWords();
+  const { conversation, count } = frame;
+  const [{ order, stop }, setSorting] = useState({ order: ["number", true] as Order, stop: count });
+  const [isExporting, setExporting] = useState(false);
+  const [key, descending] = order as [SortKey, boolean];
+  const recent = rowsOf(frame.timeline);
+  const needsKernel = recent.length < count && !(key === "number" && descending);
+  const question = { type: "ranking", conversation, stop, key, descending };
+  const ranked = useAnswer<Stretch>(ask, needsKernel ? question : null);
+  const older = ranked ? rowsOf(ranked).filter((row) => row.position < count - recent.length) : [];
+  const rows = sorted([...older, ...recent], (row) => row[key], descending).slice(0, SHOWN);
+
+  const exportAll = async () => {
+    setExporting(true);
+    downloadCsv(`${frame.name ?? "requests"}.csv`, tableOf(await everyRow(frame, ask)));
+    setExporting(false);
+  };
+  const sortable = (column: SortKey, kind?: string) => (
+    <SortHeader
+      key={column}
+      column={column}
+      label={t(`column.${column}`)}
+      order={order}
+      onSort={(next) => setSorting({ order: next, stop: count })}
+      class={kind}
+    />
+  );
+  const headings = [
+    sortable("number", "text"),
+    t("column.turn"),
+    t("column.time"),
+    ...SORTABLE.slice(1).map((column) => sortable(column)),
+    <th key="notes" scope="col" class="text">
+      {t("column.notes")}
+    </th>,
+  ];
+  const isPartial = needsKernel && !ranked;
+  return (
+    <>
+      <Table label={t("panel.requests")} headings={headings}>
+        {rows.map((row) => (
+          <RequestRow
+            key={row.number}
+            row={row}
+            isChosen={row.number === chosen?.number}
+            onChoose={onChoose}
+          />
+        ))}
+      </Table>
+      <div class="line small muted footnote">
+        {rows.length < count && (
+          <span>{t("requests.shown", { shown: rows.length, n: count })}</span>
+        )}
+        {isPartial && <span>{t("requests.partial", { n: recent.length })}</span>}
+        {ask && (isPartial || isExporting) && <span>{t("wait.kernel")}</span>}
+        <button type="button" class="outlined end" disabled={isExporting} onClick={exportAll}>
+          {ask || recent.length === count
+            ? t("requests.export")
+            : t("requests.export_latest", { n: recent.length })}
+        </button>
+      </div>
+    </>
+  );
+}
+
+function RequestRow({
+  row,
+  isChosen,
+  onChoose,
+}: {
+  row: Row;
+  isChosen: boolean;
+  onChoose: Props["onChoose"];
+}) {
+  const words = useWords();
+  const { t, count, signed, money, clock } = words;
+  const { status, is_bound } = row.setup;
+  const notes = [
+    status !== "completed" && t(`status.${status}`),
+    row.drop && dropCause(words, row.drop),
+    row.miss && t("requests.miss", { cause: t(`miss.${row.miss[0]}`) }),
+  ];
+  return (
+    <tr aria-current={isChosen || undefined}>
+      <th scope="row" class="text">
+        <button
+          type="button"
+          class="link"
+          aria-pressed={isChosen}
+          onClick={() => onChoose(isChosen ? null : row)}
+        >
+          {count(row.number)}
+        </button>
+      </th>
+      <td>{count(row.turn)}</td>
+      <td>{clock(row.at)}</td>
+      <td>{bounded(count(row.size), is_bound && row.size !== null)}</td>
+      <td>{signed(row.growth)}</td>
+      <td>{count(row.processed)}</td>
+      <td>{money(row.cost)}</td>
+      <td class="text muted notes">{notes.filter(Boolean).join(" · ")}</td>
+    </tr>
+  );
+}

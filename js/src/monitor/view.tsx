@@ -1,0 +1,12 @@
+import type { View } from "../shared/widget";
+import type { Frame } from "./frame";
+import gaugeCss from "./gauge.css";
+import { type Choices, Monitor } from "./Monitor";
+import panelsCss from "./panels.css";
+import timelineCss from "./timeline.css";
+
+export const monitorView: View<Frame, Choices> = {
+  css: gaugeCss + timelineCss + panelsCss,
+  choices: { selected: null },
+  draw: (frame, link) => <Monitor frame={frame} link={link} />,
+};

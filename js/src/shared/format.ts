@@ -1,0 +1,75 @@
+/** What stands for a figure that is not known. It is never 0. */
+export const DASH = "—";
+
+type Format = (value: number | null) => string;
+
+export interface Formats {
+  /** 148,210 */
+  count: Format;
+  /** 148k, 1.24M */
+  short: Format;
+  /** +1,204 */
+  signed: Format;
+  /** 74%, from a fraction */
+  percent: Format;
+  /** $2.41 */
+  money: Format;
+  /** 14:03:27 or Dec 3, 14:03, from seconds since the epoch */
+  clock(seconds: number | null, withDay?: boolean): string;
+  /** 3 s ago, from a number of seconds */
+  ago: Format;
+}
+
+const orDash =
+  (format: (value: number) => string): Format =>
+  (value) =>
+    value === null ? DASH : format(value);
+
+const AGE_UNITS = [
+  ["day", 86400],
+  ["hour", 3600],
+  ["minute", 60],
+] as const;
+
+export function formatsFor(locale: string): Formats {
+  const numbers = (options: Intl.NumberFormatOptions) =>
+    new Intl.NumberFormat("en", options).format;
+  // Windows are quoted in k and M in Chinese too.
+  const compact = numbers({ notation: "compact", maximumSignificantDigits: 3 });
+  const whole = numbers({});
+  const dollars = (digits: number) =>
+    numbers({ style: "currency", currency: "USD", minimumFractionDigits: digits });
+  const [cents, small] = [dollars(2), dollars(4)];
+  const time = new Intl.DateTimeFormat(locale, { timeStyle: "medium", hourCycle: "h23" });
+  const day = new Intl.DateTimeFormat(locale, {
+    month: "short",
+    day: "numeric",
+    hour: "2-digit",
+    minute: "2-digit",
+    hourCycle: "h23",
+  });
+  const relative = new Intl.RelativeTimeFormat(locale, { style: "short" });
+  return {
+    count: orDash(whole),
+    short: orDash((value) => compact(value).replace("K", "k")),
+    signed: orDash(numbers({ signDisplay: "exceptZero" })),
+    percent: orDash((value) => {
+      // A share that is neither none nor all never rounds to either.
+      if (value > 0 && value < 0.005) return "<1%";
+      return value >= 0.995 && value < 1 ? ">99%" : `${whole(Math.round(value * 100))}%`;
+    }),
+    money: orDash((value) => {
+      if (value > 0 && value < 0.00005) return "<$0.0001";
+      return value !== 0 && Math.abs(value) < 0.1 ? small(value) : cents(value);
+    }),
+    clock: (seconds, withDay) =>
+      seconds === null ? DASH : (withDay ? day : time).format(seconds * 1000),
+    ago: orDash((seconds) => {
+      const [unit, size] = AGE_UNITS.find(([, size]) => seconds >= size) ?? ["second", 1];
+      return relative.format(-Math.floor(Math.max(seconds, 0) / size), unit);
+    }),
+  };
+}
+
+/** A fraction as a CSS length that stays inside its track. */
+export const along = (fraction: number) => `${Math.min(Math.max(fraction, 0), 1) * 100}%`;
