@@ -13,8 +13,9 @@ from typing import cast
 from ..core.contents import Contents, ItemTable
 from ..core.records import UPPER_BOUNDS, Request, StatedParts
 from ..core.usage import Usage
+from ..formats.sizing import is_other_script
 from .apportion import Claim, apportion, divide
-from .claims import FRAMING_TOKENS, Group, claims_for, has_answer, learn
+from .claims import FRAMING_TOKENS, Group, Ratios, claims_for, has_answer, learn
 from .difference import Ranges, compare
 from .parts import KINDS, PREAMBLE, REASONING, UNATTRIBUTED, Kind, PartKey, part_key, part_of
 
@@ -22,7 +23,7 @@ Totals = dict[PartKey, int]
 
 # The scale of what is in a prompt and not in the items seen: a harness's reminders, a chat
 # template's opening, and the instructions that Anthropic's API adds to a request with tools.
-_HARNESS_EXTRAS, _TEMPLATE_EXTRAS, _TOOL_USE_EXTRAS = 40, 5, 150
+_HARNESS_EXTRAS, _TEMPLATE_EXTRAS, _TOOL_USE_EXTRAS = 40, 3, 450
 
 
 @dataclass(slots=True)
@@ -40,7 +41,7 @@ class Window:
     ranges: Ranges = ()
     totals: Totals = field(default_factory=dict)
     entered: Totals = field(default_factory=dict)
-    ratios: dict[PartKey | None, float] = field(default_factory=lambda: {None: 1.0})
+    ratios: Ratios = field(default_factory=dict)
     request: Request | None = None
     stated: StatedParts | None = None
     reasoning_from: int = 0
@@ -68,7 +69,7 @@ class Anchor:
         """Move the window on to `request`, and give its prompt by part."""
         window = self.window
         first_new = len(self.sizes)
-        arrivals, departures = self._exchange(contents.ranges)
+        arrivals, departures = self._exchange(contents)
         is_restart = not contents.is_whole and contents.ranges[:1] != window.ranges[:1]
         if is_restart:
             window.totals.clear()
@@ -87,7 +88,7 @@ class Anchor:
             tokens = round(claims[key].expected) if measured is None else measured[index]
             self._admit(key, group, tokens)
             if measured is not None and claims[key].shared_doubt:
-                learn(window.ratios, key, sum(group.estimates), tokens)
+                learn(window.ratios, key, group)
 
         window.fresh = sum(
             group.tokens for key, group in arrivals.items() if key[0] not in PREAMBLE
@@ -120,9 +121,9 @@ class Anchor:
     def size_of(self, position: int, kind: Kind, reasoning_from: int) -> int:
         return 0 if kind == "reasoning" and position < reasoning_from else self.sizes[position]
 
-    def _exchange(self, ranges: Ranges) -> tuple[dict[PartKey, Group], dict[PartKey, Group]]:
+    def _exchange(self, contents: Contents) -> tuple[dict[PartKey, Group], dict[PartKey, Group]]:
         """Take out what was dropped, and put back what returns. Give what is new and what went."""
-        window, items, sizes = self.window, self.items, self.sizes
+        window, items, sizes, ranges = self.window, self.items, self.sizes, contents.ranges
         added, dropped, moved = compare(window.ranges, ranges, items)
         first_new = len(sizes)
         unsized = [items[position] for position in range(first_new, max(ranges, default=0))]
@@ -146,10 +147,12 @@ class Anchor:
                 item = items[position]
                 self._count(part_of(item), self.size_of(position, item.kind, window.reasoning_from))
                 continue
-            key = part_of(unsized[position - first_new])
-            group = arrivals.get(key) or arrivals.setdefault(key, Group())
+            item = unsized[position - first_new]
+            group = arrivals.get(key := part_of(item)) or arrivals.setdefault(key, Group())
             group.positions.append(position)
             group.estimates.append(sizes[position])
+            if contents.is_whole and is_other_script(item.size):
+                group.other_script += sizes[position]
         return arrivals, departures
 
     def _dismiss(self, key: PartKey, group: Group) -> None:
@@ -197,8 +200,10 @@ class Anchor:
         kept_doubt = min(kept, dropped) * 0.05
         unseen_doubt = unseen * dropped / (kept + dropped) if dropped else 0.0
         if last is None:
-            has_extras = ("tools", None) in arrivals and "claude" in (request.model or "")
-            unseen_doubt += _TOOL_USE_EXTRAS if has_extras else _TEMPLATE_EXTRAS
+            is_claude = request.venue == "api" and "claude" in (request.model or "")
+            if is_claude and ("tools", None) in arrivals:
+                unseen, unseen_doubt = _TOOL_USE_EXTRAS, _TOOL_USE_EXTRAS / 3
+            unseen_doubt += _TEMPLATE_EXTRAS
         elif last.model != request.model or last.source in UPPER_BOUNDS:
             kept_doubt, unseen_doubt = kept * 0.3, unseen_doubt + unseen * 0.3
         elif not contents.is_whole:

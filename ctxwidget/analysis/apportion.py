@@ -11,6 +11,7 @@ class Claim(NamedTuple):
         expected: The best guess, within `low` and `high`, the sizes that can be believed.
         doubt: The standard deviation of its own error.
         shared_doubt: That of an error that all claims make together, as with a strange tokenizer.
+        script_doubt: That of an error shared by all text that is not in Latin script.
     """
 
     expected: float
@@ -18,6 +19,7 @@ class Claim(NamedTuple):
     low: float
     high: float
     shared_doubt: float = 0.0
+    script_doubt: float = 0.0
 
 
 def apportion(total: int, claims: Sequence[Claim]) -> list[int] | None:
@@ -27,7 +29,11 @@ def apportion(total: int, claims: Sequence[Claim]) -> list[int] | None:
     """
     sizes = [claim.expected for claim in claims]
     shared = sum(claim.shared_doubt for claim in claims)
-    weights = [claim.doubt**2 + claim.shared_doubt * shared for claim in claims]
+    script = sum(claim.script_doubt for claim in claims)
+    weights = [
+        claim.doubt**2 + claim.shared_doubt * shared + claim.script_doubt * script
+        for claim in claims
+    ]
     while abs(surprise := total - sum(sizes)) > 0.5:
         weight = sum(weights)
         if not weight:

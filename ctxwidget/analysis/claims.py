@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
+from typing import Literal
 
 from ..core.usage import Usage
 from .apportion import Claim
@@ -10,24 +11,31 @@ from .parts import PREAMBLE, REASONING, PartKey
 
 # Role markers and delimiters, which a chat template puts around each item.
 FRAMING_TOKENS = 4
-_OWN_ERROR = 0.1
-_TOKENIZER_ERROR = 0.2
+_OWN_ERROR, _TOKENIZER_ERROR, _SCRIPT_ERROR = 0.08, 0.12, 0.25
 # An old tokenizer takes three times the estimate for Chinese; anything more is something unseen.
 _LEAST_RATIO, _GREATEST_RATIO = 0.2, 4.0
+# Definitions and calls are sized as compact JSON, and chat templates write them with spaces.
+_SPACED_JSON = 1.12
 # A provider's markup for one tool call, which it counts as output.
 _CALL_MARKUP_TOKENS = 60
 _ANSWER: tuple[PartKey, ...] = (("assistant", None), ("tool_call", None))
 
-# Measured tokens for each estimated one: by part, and under `None` for the conversation.
-Ratios = Mapping[PartKey | None, float]
+# Measured tokens for each estimated one: of Latin script by part and overall, and of other scripts.
+Ratios = dict[PartKey | Literal["latin", "other"], float]
 
 
 @dataclass(slots=True)
 class Group:
-    """The items of one part that came or went. `tokens` is what those that went had measured."""
+    """The items of one part that came or went.
+
+    Attributes:
+        other_script: How much of the sum of `estimates` is for text that is not in Latin script.
+        tokens: Their measured size, once it is known.
+    """
 
     positions: list[int] = field(default_factory=list)
     estimates: list[int] = field(default_factory=list)
+    other_script: int = 0
     tokens: int = 0
 
 
@@ -46,7 +54,7 @@ def claims_for(
         elif key[0] in PREAMBLE and key in departures:
             claims[key] = _rewritten(estimate, departures[key])
         else:
-            claims[key] = _estimated(estimate * ratios.get(key, ratios[None]), estimate)
+            claims[key] = _estimated(key, group, ratios)
     if last_answer is not None and last_answer.output:
         _use_output(claims, arrivals, last_answer.output, last_answer.reasoning)
     return claims
@@ -56,19 +64,34 @@ def has_answer(arrivals: Mapping[PartKey, Group]) -> bool:
     return any(key in arrivals for key in _ANSWER)
 
 
-def learn(ratios: dict[PartKey | None, float], key: PartKey, estimate: int, measured: int) -> None:
+def learn(ratios: Ratios, key: PartKey, group: Group) -> None:
     """Move the ratios towards a measurement, the further the more text it covers."""
-    observed, overall = measured / estimate, ratios[None]
-    known = ratios.get(key, overall)
-    ratios[key] = known + (observed - known) * estimate / (estimate + 500)
-    ratios[None] = overall + (observed - overall) * estimate / (estimate + 20_000)
+    estimate = sum(group.estimates)
+    surprise = group.tokens - sum(_expected(key, group, ratios))
+    if group.other_script * 2 > estimate:
+        ratios["other"] = ratios.get("other", 1.0) + surprise / (estimate + 500)
+    elif not group.other_script:
+        overall = ratios.get("latin", 1.0)
+        ratios[key] = ratios.get(key, overall) + surprise / (estimate + 2000)
+        ratios["latin"] = overall + (group.tokens - overall * estimate) / (estimate + 10_000)
 
 
-def _estimated(expected: float, estimate: int) -> Claim:
+def _expected(key: PartKey, group: Group, ratios: Ratios) -> tuple[float, float]:
+    """The tokens in Latin script, and in others."""
+    latin: float = sum(group.estimates) - group.other_script
+    if key[0] in ("tools", "tool_call"):
+        latin *= _SPACED_JSON
+    ratio = ratios.get(key) or ratios.get("latin", 1.0)
+    return latin * ratio, group.other_script * ratios.get("other", 1.0)
+
+
+def _estimated(key: PartKey, group: Group, ratios: Ratios) -> Claim:
+    estimate = sum(group.estimates)
+    latin, other = _expected(key, group, ratios)
     low, high = estimate * _LEAST_RATIO, estimate * _GREATEST_RATIO + _CALL_MARKUP_TOKENS
-    expected = min(max(expected, low), high)
-    doubt = expected * _OWN_ERROR + FRAMING_TOKENS
-    return Claim(expected, doubt, low, high, expected * _TOKENIZER_ERROR)
+    expected = min(max(latin + other, low), high)
+    doubt = (expected + other / 2) * _OWN_ERROR + FRAMING_TOKENS
+    return Claim(expected, doubt, low, high, expected * _TOKENIZER_ERROR, other * _SCRIPT_ERROR)
 
 
 def _rewritten(estimate: int, old: Group) -> Claim:

@@ -6,8 +6,8 @@ latest requests or a trend point elsewhere, it stretches to cover that too.
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from math import ceil, exp, sqrt
+from collections.abc import Sequence
+from math import ceil, exp, log, sqrt
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
@@ -23,8 +23,10 @@ if TYPE_CHECKING:
 CONFIDENCE = 0.8
 _LEAST_STEPS, _LEAST_STEPS_SINCE_RESET = 4, 2
 _RECENT, _MEMORY = 8, 64
-_DRIFT = 0.12
-_LONGEST = 10**9
+# As logarithms of a factor on the requests left.
+_DRIFT, _WIDEST = 0.14, 3
+# The part of the drift by which a faint trend may move the range, and a clear trend's t statistic.
+_LEAN, _CLEAR = 0.8, 2.5
 
 
 class Forecast(msgspec.Struct, frozen=True, kw_only=True):
@@ -83,36 +85,34 @@ def requests_left(steps: Sequence[int], room: int) -> tuple[int, int] | None:
         return None
     if room <= 0:
         return 0, 0
-    # Student's t, so a short history gives a wide range.
+    middle = room / mean
+    trend, certainty = _by_trend(steps, room, mean, spread)
+    drift = _DRIFT * max(middle - 1, 0) / (middle + count / 4)
+    # A faint trend moves the range a little. A clear one, or a change of pace, stretches it.
+    lean = log(trend / middle) * min(certainty, 1) ** 2
+    middles = [middle * exp(max(-drift, min(lean, drift)) * _LEAN)]
+    if certainty > _CLEAR + 8 / (count - 2):
+        middles.append(trend)
+    recent = sum(steps[-_RECENT:]) / _RECENT
+    if count >= 2 * _RECENT and abs(recent - mean) > 2 * spread / sqrt(_RECENT):
+        middles.append(room / recent)
+    # Close to Student's t, so a short history gives a wide range.
     reach = 1.5 + 2.5 / (count - 1)
-    ends = []
-    for middle, basis in _middles(steps, room, mean, spread):
-        scatter = (spread / mean) ** 2 * (1 / basis + 1 / max(middle, 1))
-        drift = _DRIFT * max(middle - 1, 0) / (middle + count / 4)
-        factor = exp(min(reach * sqrt(scatter), 3) + drift)
-        ends += [middle / factor, middle * factor]
-    return ceil(min(*ends, _LONGEST)), ceil(min(max(ends), _LONGEST))
+    scatter = spread / mean * sqrt(1 / count + 1 / max(middle, 1))
+    factor = exp(min(reach * scatter, _WIDEST) + drift)
+    return ceil(min(middles) / factor), ceil(max(middles) * factor)
 
 
-def _middles(
-    steps: Sequence[int], room: int, mean: float, spread: float
-) -> Iterator[tuple[float, int]]:
-    """The requests left under each reading of the history, and how many steps support it."""
+def _by_trend(steps: Sequence[int], room: int, mean: float, spread: float) -> tuple[float, float]:
+    """The requests left if the pace goes on changing as it has, and that trend's t statistic."""
     count = len(steps)
-    yield room / mean, count
-    if count >= 2 * _RECENT:
-        recent = sum(steps[-_RECENT:]) / _RECENT
-        if abs(recent - mean) > 2 * spread / sqrt(_RECENT):
-            yield room / recent, count
-    centre = (count - 1) / 2
-    leverage = count * (count**2 - 1) / 12
+    centre, leverage = (count - 1) / 2, count * (count**2 - 1) / 12
     slope = sum((index - centre) * step for index, step in enumerate(steps)) / leverage
-    unexplained = max(0.0, spread**2 * (count - 1) - slope**2 * leverage) / (count - 2)
-    if slope**2 * leverage > (2 + 6 / (count - 2)) ** 2 * unexplained:
-        pace = max(mean + slope * (centre + 0.5), mean / 4)
-        # A slowing run is taken to level off at a quarter of its pace, not to stop.
-        final_pace = sqrt(max(pace**2 + 2 * slope * room, 0))
-        yield room / ((pace + final_pace) / 2 if final_pace else pace / 4), count
+    explained = slope**2 * leverage
+    unexplained = max(1.0, (spread**2 * (count - 1) - explained) / (count - 2))
+    pace = max(mean + slope * (centre + 0.5), mean / 4)
+    final_pace = sqrt(max(pace**2 + 2 * slope * room, 0))
+    return room / ((pace + final_pace) / 2), sqrt(explained / unexplained)
 
 
 def _mean_and_spread(steps: Sequence[int]) -> tuple[float, float]:

@@ -3,6 +3,9 @@
 A tokenizer cuts text where one class of character gives way to another, and again inside long or
 unusual runs. So an estimate counts the edges between classes and adds a weight for each byte.
 Both sums run in C, and long text is sampled. `benchmarks/fit_sizing.py` fits the weights.
+
+Tokenizers agree fairly well on Latin script and differ threefold on others, so an estimate says
+which it is: its last bit, which would otherwise be noise, is set for text in another script.
 """
 
 from collections.abc import Sized
@@ -45,8 +48,9 @@ _EDGE_UNITS = UNITS // 8
 _LEAST_BYTE_UNITS = 3
 
 # This many bytes are read for each `_BYTES_PER_SAMPLE`. Their weights' sum fits Adler-32's 16 bits.
-_SAMPLE_BYTES, _SLICES = 512, 4
+_SAMPLE_BYTES, _SLICES = 1024, 8
 _BYTES_PER_SAMPLE, _MOST_SAMPLES = 8192, 8
+_ASCII = bytes(range(0x80))
 _BACKSLASH, _QUOTE = b'\\"'
 
 
@@ -74,6 +78,11 @@ def estimate_by_length(data: Sized) -> int:
     return (len(data) + 2) // 4
 
 
+def is_other_script(estimate: int) -> bool:
+    """Whether `estimate_tokens` or `estimate_text` found much that is not in Latin script."""
+    return bool(estimate & 1)
+
+
 def weigh(text: bytes) -> int:
     """The estimate for a short UTF-8 text, in `UNITS`."""
     codes = int.from_bytes(text.translate(_CODES))
@@ -85,16 +94,25 @@ def weigh(text: bytes) -> int:
 
 def _estimate(data: bytes, is_json: bool) -> int:
     size = len(data)
-    if size <= _SAMPLE_BYTES:
-        return (weigh(_unescaped(data) if is_json else data) + UNITS // 2) // UNITS
-    samples = min(size // _BYTES_PER_SAMPLE + 1, _MOST_SAMPLES)
-    stride, width = size // (samples * _SLICES), _SAMPLE_BYTES // _SLICES
-    starts = range((stride - width) // 2, size, stride)
-    units = 0
-    for first in range(0, samples * _SLICES, _SLICES):
-        sample = b"".join([data[at : at + width] for at in starts[first : first + _SLICES]])
-        units += weigh(_unescaped(sample) if is_json else sample)
-    return units * size // (samples * _SAMPLE_BYTES * UNITS)
+    if not size:
+        return 0
+    units = read = other_script = 0
+    for sample in (data,) if size <= _SAMPLE_BYTES else _samples(data):
+        read += len(sample)
+        text = _unescaped(sample) if is_json else sample
+        units += weigh(text)
+        if not text.isascii():
+            other_script += len(text.translate(None, _ASCII))
+    tokens = (units * size // read + UNITS) // UNITS
+    return tokens | 1 if other_script * 4 > read else (tokens & ~1 or 2)
+
+
+def _samples(data: bytes) -> list[bytes]:
+    """Slices from all along `data`, joined in groups."""
+    count = min(len(data) // _BYTES_PER_SAMPLE + 1, _MOST_SAMPLES)
+    stride, width = len(data) // (count * _SLICES), _SAMPLE_BYTES // _SLICES
+    starts = range((stride - width) // 2, count * _SLICES * stride, stride)
+    return [b"".join([data[at : at + width] for at in starts[n::count]]) for n in range(count)]
 
 
 def _unescaped(raw: bytes) -> bytes:
