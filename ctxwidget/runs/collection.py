@@ -3,9 +3,8 @@
 import operator
 import threading
 import weakref
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,7 @@ from ..core.bills import Bill
 from ..core.meter import Meter
 from ..monitor import ContextMonitor
 from .copies import find_corrections
-from .finding import Failure
+from .finding import Failure, StrPath
 from .kinship import Kinship
 from .merging import merge
 from .run import Run
@@ -24,8 +23,10 @@ from .text import describe_runs
 if TYPE_CHECKING:
     import pandas as pd
 
+    from .comparing.widget import CompareWidget
     from .reporting.reporter import Reporter
 
+VIEWS_KEPT = 8
 Monitors = Iterable[ContextMonitor] | Mapping[str, ContextMonitor]
 
 
@@ -50,6 +51,7 @@ class Runs:
         self._kinship = Kinship()
         self._summaries: dict[Run, Summary] = {}
         self._listeners: list[weakref.WeakMethod[Callable[[], None]]] = []
+        self._shown: deque[object] = deque(maxlen=VIEWS_KEPT)
         if isinstance(monitors, Mapping):
             for name, monitor in monitors.items():
                 self.add(monitor, name=name)
@@ -101,6 +103,21 @@ class Runs:
         with self._lock:
             return ContextMonitor._of(merge(self._entries()))
 
+    def to_html(self, path: StrPath, *, group_by: str | None = None, locale: str = "en") -> None:
+        """Write the view of `ctxwidget.compare` as an interactive report that opens offline."""
+        from .comparing.report import write_html
+
+        write_html(self, Path(path).expanduser(), group_by=group_by, locale=locale)
+
+    def _ipython_display_(self) -> None:
+        self._display_()._ipython_display_()
+
+    def _display_(self) -> "CompareWidget":
+        """What marimo shows."""
+        from .comparing.widget import CompareWidget
+
+        return CompareWidget(self)
+
     def __len__(self) -> int:
         return len(self._runs)
 
@@ -128,11 +145,14 @@ class Runs:
 
     def _join(self, run: Run) -> None:
         self._runs[id(run.meter)] = run
-        # The monitor may outlive the collection, and must not keep it.
-        listener = partial(_tell, weakref.ref(self), id(run.meter))
-        run.meter.listeners.append(listener)
-        weakref.finalize(self, run.meter.listeners.remove, listener).atexit = False
-        listener()
+        run.meter.attachment(_Memberships).add(self)
+        self._note_change(run.meter)
+
+    def _note_change(self, meter: Meter) -> None:
+        self._changed.add(self._runs[id(meter)])
+        for listener in self._listeners:
+            if method := listener():
+                method()
 
     def _welcome(self, meter: Meter) -> None:
         self._reported[meter.run] = Run(meter)
@@ -186,13 +206,23 @@ class Runs:
             self._summaries.pop(run, None)
 
 
-def _tell(reference: weakref.ref[Runs], key: int) -> None:
-    runs = reference()
-    if runs is not None:
-        runs._changed.add(runs._runs[key])
-        for listener in runs._listeners:
-            if method := listener():
-                method()
+class _Memberships:
+    """The collections that a meter is in. It may outlive them, and does not keep them."""
+
+    def __init__(self, meter: Meter) -> None:
+        self._meter = meter
+        self._references: list[weakref.ref[Runs]] = []
+        meter.listeners.append(self._tell)
+
+    def add(self, runs: Runs) -> None:
+        with self._meter.lock:
+            living = (each for each in self._references if each() is not None)
+            self._references = [*living, weakref.ref(runs)]
+
+    def _tell(self) -> None:
+        for reference in self._references:
+            if (runs := reference()) is not None:
+                runs._note_change(self._meter)
 
 
 def _unpickle(

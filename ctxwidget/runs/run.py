@@ -13,7 +13,6 @@ class Run:
     Attributes:
         label: The name that it was added under, which stands in front of the meter's own.
         corrections: By seq, what replaces each record that another run is billed for.
-        revision: Rises whenever the collection finds that its figures may have changed.
     """
 
     def __init__(
@@ -23,7 +22,6 @@ class Run:
         self.meter = source if isinstance(source, Meter) else source._meter
         self.label, self.path = label, path
         self.corrections: dict[int, Record] = {}
-        self.revision = 0
         self._own: Meter | None = None
 
     @property
@@ -50,5 +48,4 @@ class Run:
         return [self.corrections.get(record.seq, record) for record in self.records()]
 
     def note_change(self) -> None:
-        self.revision += 1
         self._own = None

@@ -14,6 +14,7 @@ _PARTS = {
     "tool_call": "tool calls",
     "tool_result": "tool results",
 }
+_PARTS_OF_TOOL = {"tool_result": "results of {}", "tool_call": "calls of {}"}
 _CAUSES = {
     "system_changed": "the system prompt changed",
     "tools_changed": "the tools changed",
@@ -61,4 +62,8 @@ def why_it_missed(meter: Meter, request: Request) -> list[str]:
 
 
 def _part(kind: str, tool: str | None) -> str:
-    return f"results of {tool}" if tool else _PARTS.get(kind, kind)
+    return (
+        _PARTS_OF_TOOL[kind].format(tool)
+        if tool and kind in _PARTS_OF_TOOL
+        else _PARTS.get(kind, kind)
+    )

@@ -50,6 +50,7 @@ class Inspection:
         self.compactions: list[Compaction] = sorted(
             (each for each in every if each.status == "completed"), key=lambda each: each.seq
         )
+        self._explained: set[int] = set()
         self.bill = run.own.billed()
         self.peak = max(map(context_of, self._readings), default=None)
 
@@ -93,7 +94,7 @@ class Inspection:
     def _max_context(self, limit: int) -> Iterator[str]:
         if first := next((each for each in self._readings if context_of(each) > limit), None):
             yield f"Context passed {limit:,} tokens at {self._reading(first)}."
-            yield from what_filled(self._meter, first)
+            yield from self._filling(first)
             peak = max(self._readings, key=context_of)
             if peak is not first:
                 yield f"It peaked at {self._reading(peak)}."
@@ -108,7 +109,7 @@ class Inspection:
             if context_of(request) / capacity > limit:
                 share = f"{_share(limit)} of the window of {capacity:,}"
                 yield f"Context passed {share} at {self._reading(request)}."
-                yield from what_filled(self._meter, request)
+                yield from self._filling(request)
                 return
 
     def _max_billed(self, limit: int) -> Iterator[str]:
@@ -116,7 +117,7 @@ class Inspection:
             request = self._first_with(lambda bill: (bill.total or 0) > limit)
             which, total = name_of(self._meter, request), self.bill.total
             yield f"The bill passed {limit:,} tokens at {which}, and came to {total:,}."
-            yield from what_filled(self._meter, request)
+            yield from self._filling(request)
         elif self.bill.total is None and self._own is self._meter:
             yield "The bill is not known."
 
@@ -126,7 +127,7 @@ class Inspection:
             which, cost = name_of(self._meter, request), money(self.bill.cost)
             yield f"The cost passed {money(limit)} at {which}, and came to {cost}."
             yield from why_it_missed(self._meter, request)
-            yield from what_filled(self._meter, request)
+            yield from self._filling(request)
         elif self.bill.unpriced:
             yield f"The cost is not known: there is no price for {', '.join(self.bill.unpriced)}."
         elif self.bill.cost is None and self._own is self._meter:
@@ -143,7 +144,7 @@ class Inspection:
                 which = name_of(self._meter, worst)
                 yield f"The most that did not was {tokens:,} tokens, at {which}."
                 yield from why_it_missed(self._meter, worst)
-                yield from what_filled(self._meter, worst)
+                yield from self._filling(worst)
 
     def _max_compactions(self, limit: int) -> Iterator[str]:
         if (count := len(self.compactions)) > limit:
@@ -153,7 +154,7 @@ class Inspection:
             history = self._meter.ledger.histories[extra.conversation]
             if before := history.latest_reading(extra.boundary - 1):
                 yield f"Compaction {limit + 1:,} came after {self._reading(before)}."
-                yield from what_filled(self._meter, before)
+                yield from self._filling(before)
 
     def _max_requests(self, limit: int) -> Iterator[str]:
         if self.bill.requests > limit:
@@ -168,6 +169,12 @@ class Inspection:
         accrual, ledger = Accrual(self._own), self._meter.ledger
         seq = bisect_left(range(ledger.next_seq), True, key=lambda at: is_over(accrual.through(at)))
         return ledger.request(ledger.request_seqs[max(ledger.number_of(seq) - 1, 0)])
+
+    def _filling(self, request: Request) -> list[str]:
+        """What filled a request, said once however many limits it broke."""
+        is_new = request.seq not in self._explained
+        self._explained.add(request.seq)
+        return what_filled(self._meter, request) if is_new else []
 
     def _reading(self, request: Request) -> str:
         bound = "at most " if request.source in UPPER_BOUNDS else ""

@@ -1,0 +1,159 @@
+"""The live comparison."""
+
+import os
+import time
+from collections import deque
+from typing import Any
+
+import msgspec
+import traitlets
+
+from ...core.faults import is_hidden
+from ...core.meter import Meter
+from ...monitor import ContextMonitor
+from ...view.frame import Framer, RankingQuestion, StretchQuestion
+from ...view.framed import FrameWidget
+from ...view.host import after_each_cell, notebook_shell, publish
+from ...view.pacing import start_timer
+from ...view.words import Words
+from ..collection import VIEWS_KEPT, Runs
+from ..text import describe_runs
+from .frame import Comparison, Composer
+from .groups import check_key
+from .still import still_html
+
+# Large frames go out less often: drawing them may take this much of the kernel and of the line.
+_BUSY_SHARE = 0.1
+_BYTES_A_SECOND = 500_000
+_outdated: dict["CompareWidget", None] = {}
+
+
+class CompareWidget(FrameWidget):
+    """A live view of many runs. `ctxwidget.compare` makes one.
+
+    Attributes:
+        runs: The collection on view.
+        group_by: The parameter that runs are grouped by, "" for none or `None` for the default.
+        selected: The name of the run that is open, or `None`. Read, set or observe it.
+    """
+
+    group_by = traitlets.Unicode(None, allow_none=True).tag(sync=True)
+    selected = traitlets.Unicode(None, allow_none=True).tag(sync=True)
+    _request = traitlets.CInt(None, allow_none=True).tag(sync=True)
+
+    def __init__(self, runs: Runs, *, group_by: str | None = None, locale: str = "en") -> None:
+        self._words = Words(locale, "compare")
+        check_key(runs._entries(), group_by)
+        self.runs, self._composer = runs, Composer(runs)
+        self._is_waiting = False
+        self._rest_until = 0.0
+        self._stills: deque[tuple[str, str]] = deque(maxlen=VIEWS_KEPT)
+        super().__init__("compare", self._words)
+        self.group_by = group_by
+        self._pacer.flush()
+        runs._listen(self._note_change)
+
+    @property
+    def monitor(self) -> ContextMonitor | None:
+        """The run that is open."""
+        run = self.runs._named().get(self.selected or "")
+        return run.monitor if run else None
+
+    @property
+    def frame(self) -> dict[str, Any]:
+        """The state that is synced to the page. Its layout may change between releases."""
+        self._refresh()
+        return super().frame
+
+    def __repr__(self) -> str:
+        return describe_runs(self.runs._entries(), self.runs.billed, self._words.locale)
+
+    def _ipython_display_(self) -> None:
+        """Show the widget and, for readers with no kernel, a still view that it hides."""
+        if is_hidden():
+            return
+        text, display_id = repr(self), os.urandom(8).hex()
+        if notebook_shell() is None:
+            print(text)
+            return
+        publish(self._view_reference() | {"text/plain": ""})
+        publish({"text/plain": text, "text/html": self._still()}, display_id=display_id)
+        self._stills.append((display_id, text))
+        after_each_cell(_update_stills)
+        # It stays live for as long as anything on view can change.
+        self.runs._shown.append(self)
+        for run in self.runs._named().values():
+            run.meter.attachment(_shown_with).append(self)
+
+    def _compose(self) -> Comparison:
+        frame = self._composer.compose(self.runs._entries(), self.group_by)
+        if monitor := self.monitor:
+            framer = monitor._meter.attachment(Framer)
+            with monitor._meter.lock:
+                detail = framer.frame(self._words)
+                moment = framer.moment(detail.conversation, self._request)
+            detail.then = [moment] if moment else []
+            frame.details = {str(self.selected): detail}
+        return frame
+
+    def _answer(self, question: Any) -> object:
+        monitor = self.monitor
+        return monitor and monitor._meter.attachment(Framer).answer(
+            msgspec.convert(question, StretchQuestion | RankingQuestion)
+        )
+
+    def _draw(self) -> None:
+        started = time.thread_time()
+        super()._draw()
+        busy = time.thread_time() - started
+        rest = max(busy / _BUSY_SHARE, len(self._frame) / _BYTES_A_SECOND)
+        self._rest_until = time.monotonic() + min(rest, 2)
+
+    def _note_change(self) -> None:
+        # Drawn from a timer, so that neither an agent nor a worker's report waits for it.
+        if self.comm is not None and not self._is_waiting:
+            self._is_waiting = True
+            start_timer(max(self._rest_until - time.monotonic(), 0), self._wake)
+        if self._stills and len(_outdated) < VIEWS_KEPT:
+            _outdated[self] = None
+
+    def _wake(self) -> None:
+        self._is_waiting = False
+        self._refresh()
+
+    def _still(self) -> str:
+        return still_html(self.runs, self.group_by, self._words)
+
+    @traitlets.validate("group_by")
+    def _check_group_by(self, proposal: Any) -> str | None:
+        key: str | None = proposal["value"]
+        check_key(self.runs._entries(), key)
+        return key
+
+    @traitlets.validate("selected")
+    def _check_selected(self, proposal: Any) -> str | None:
+        name: str | None = proposal["value"]
+        if name is not None and name not in self.runs:
+            raise traitlets.TraitError(f"no run is named {name!r}; see `runs.names`")
+        return name
+
+    @traitlets.observe("group_by", "selected", "_request")
+    def _show_choice(self, change: Any) -> None:
+        if change["name"] == "selected":
+            self._request = None
+        self._refresh()
+
+
+def _shown_with(_meter: Meter) -> deque[CompareWidget]:
+    return deque(maxlen=VIEWS_KEPT)
+
+
+def _update_stills(_result: object) -> None:
+    """nbval compares an output's first text with its saved one, so only the HTML changes."""
+    while _outdated:
+        widget, _ = _outdated.popitem()
+        with widget._faults:
+            html = widget._still()
+            for display_id, text in widget._stills:
+                publish({"text/plain": text, "text/html": html}, display_id=display_id, update=True)
+            widget._refresh()

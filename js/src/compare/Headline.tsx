@@ -1,0 +1,56 @@
+import { explained } from "../shared/floating";
+import { useWords } from "../shared/locale";
+import type { Frame } from "./frame";
+
+interface Props {
+  frame: Frame;
+  groupedBy: string;
+  onGroup(key: string): void;
+}
+
+/** How many runs there are, their whole bill, and the choice of grouping. */
+export function Headline({ frame, groupedBy, onGroup }: Props) {
+  const { t, count, short, money, percent } = useWords();
+  const { runs, whole, groupings, errors } = frame;
+  const running = runs.filter((run) => run.figures.state === "updating").length;
+  const unpriced =
+    whole.unpriced.length > 0 && t("cost.unpriced", { models: whole.unpriced.join(", ") });
+  const notes = [
+    whole.cost !== null && (unpriced ? "≥ " : "") + money(whole.cost),
+    whole.cached && t("bill.cached", { share: percent(whole.cached) }),
+    t("compare.requests", { n: whole.requests }),
+  ];
+  return (
+    <div class="runs-headline line">
+      <b class="runs-count">
+        {runs.length ? t("compare.runs", { n: runs.length }) : t("compare.empty")}
+      </b>
+      {runs.length > 0 && (
+        <span
+          {...explained(`${t("bill.total")} ${count(whole.billed)}`, t("compare.once"), unpriced)}
+        >
+          <span class="muted">{t("bill.total")}</span> <b>{short(whole.billed)}</b>
+          <span class="muted"> · {notes.filter(Boolean).join(" · ")}</span>
+        </span>
+      )}
+      {running > 0 && <span class="runs-running">{t("compare.running", { n: running })}</span>}
+      {errors.length > 0 && (
+        <span class="runs-errors" {...explained(...errors)}>
+          {t("compare.unreadable", { n: frame.error_count })}
+        </span>
+      )}
+      {groupings.length > 1 && (
+        <label class="end muted">
+          {t("compare.group_by")}{" "}
+          <select value={groupedBy} onChange={(event) => onGroup(event.currentTarget.value)}>
+            {groupings.map(({ key }) => (
+              <option key={key} value={key}>
+                {key || t("compare.by_run")}
+              </option>
+            ))}
+          </select>
+        </label>
+      )}
+    </div>
+  );
+}
