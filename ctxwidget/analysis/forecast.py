@@ -20,13 +20,13 @@ from ..core.records import UPPER_BOUNDS
 if TYPE_CHECKING:
     import pandas as pd
 
-CONFIDENCE = 0.8
+CONFIDENCE = 0.75
 _LEAST_STEPS, _LEAST_STEPS_SINCE_RESET = 4, 2
 _RECENT, _MEMORY = 8, 64
 # As logarithms of a factor on the requests left.
 _DRIFT, _WIDEST = 0.14, 3
-# The part of the drift by which a faint trend may move the range, and a clear trend's t statistic.
-_LEAN, _CLEAR = 0.8, 2.5
+# A clear trend's t statistic, given a long history.
+_CLEAR = 1.4
 
 
 class Forecast(msgspec.Struct, frozen=True, kw_only=True):
@@ -90,7 +90,7 @@ def requests_left(steps: Sequence[int], room: int) -> tuple[int, int] | None:
     drift = _DRIFT * max(middle - 1, 0) / (middle + count / 4)
     # A faint trend moves the range a little. A clear one, or a change of pace, stretches it.
     lean = log(trend / middle) * min(certainty, 1) ** 2
-    middles = [middle * exp(max(-drift, min(lean, drift)) * _LEAN)]
+    middles = [middle * exp(max(-drift, min(lean, drift)))]
     if certainty > _CLEAR + 8 / (count - 2):
         middles.append(trend)
     recent = sum(steps[-_RECENT:]) / _RECENT

@@ -19,14 +19,20 @@ _PUNCTUATION = punctuation.replace("\\", "").encode()
 UNITS = 32
 FITTED_WEIGHTS = {
     ascii_lowercase.encode(): 1,
-    ascii_uppercase.encode(): 5,
+    ascii_uppercase.encode(): 6,
     digits.encode(): 15,
     b" \t": 1,
-    b"\n": 36,
-    b".,": 3,
-    b"_-=*#": 1,
-    _PUNCTUATION.translate(None, b".,_-=*#"): 11,
-    bytes(range(0xE4, 0xEA)): 23,  # Chinese
+    b"\n": 31,
+    b".,": 2,
+    b"_-=*#": 3,
+    _PUNCTUATION.translate(None, b".,_-=*#"): 12,
+    # Chinese characters, in six blocks.
+    b"\xe4": 3,
+    b"\xe5": 20,
+    b"\xe6": 42,
+    b"\xe7": 1,
+    b"\xe8": 34,
+    b"\xe9": 75,
 }
 _OTHER_SCRIPTS = {
     bytes(range(0xC2, 0xCE)): 20,  # accented Latin
