@@ -3,7 +3,7 @@
 import operator
 import threading
 import weakref
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from .comparing.widget import CompareWidget
     from .reporting.reporter import Reporter
 
-VIEWS_KEPT = 8
 Monitors = Iterable[ContextMonitor] | Mapping[str, ContextMonitor]
 
 
@@ -51,7 +50,6 @@ class Runs:
         self._kinship = Kinship()
         self._summaries: dict[Run, Summary] = {}
         self._listeners: list[weakref.WeakMethod[Callable[[], None]]] = []
-        self._shown: deque[object] = deque(maxlen=VIEWS_KEPT)
         if isinstance(monitors, Mapping):
             for name, monitor in monitors.items():
                 self.add(monitor, name=name)

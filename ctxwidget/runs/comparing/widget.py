@@ -9,14 +9,13 @@ import msgspec
 import traitlets
 
 from ...core.faults import is_hidden
-from ...core.meter import Meter
 from ...monitor import ContextMonitor
 from ...view.frame import Framer, RankingQuestion, StretchQuestion
 from ...view.framed import FrameWidget
 from ...view.host import after_each_cell, notebook_shell, publish
 from ...view.pacing import start_timer
 from ...view.words import Words
-from ..collection import VIEWS_KEPT, Runs
+from ..collection import Runs
 from ..text import describe_runs
 from .frame import Comparison, Composer
 from .groups import check_key
@@ -25,7 +24,9 @@ from .still import still_html
 # Large frames go out less often: drawing them may take this much of the kernel and of the line.
 _BUSY_SHARE = 0.1
 _BYTES_A_SECOND = 500_000
-_outdated: dict["CompareWidget", None] = {}
+_VIEWS_KEPT = 16
+# The latest views stay live with no variable to hold them, as in `display(compare("logs"))`.
+_shown: deque["CompareWidget"] = deque(maxlen=_VIEWS_KEPT)
 
 
 class CompareWidget(FrameWidget):
@@ -45,9 +46,9 @@ class CompareWidget(FrameWidget):
         self._words = Words(locale, "compare")
         check_key(runs._entries(), group_by)
         self.runs, self._composer = runs, Composer(runs)
-        self._is_waiting = False
+        self._is_waiting = self._is_still_outdated = False
         self._rest_until = 0.0
-        self._stills: deque[tuple[str, str]] = deque(maxlen=VIEWS_KEPT)
+        self._stills: deque[tuple[str, str]] = deque(maxlen=_VIEWS_KEPT)
         super().__init__("compare", self._words)
         self.group_by = group_by
         self._pacer.flush()
@@ -80,10 +81,7 @@ class CompareWidget(FrameWidget):
         publish({"text/plain": text, "text/html": self._still()}, display_id=display_id)
         self._stills.append((display_id, text))
         after_each_cell(_update_stills)
-        # It stays live for as long as anything on view can change.
-        self.runs._shown.append(self)
-        for run in self.runs._named().values():
-            run.meter.attachment(_shown_with).append(self)
+        _shown.append(self)
 
     def _compose(self) -> Comparison:
         frame = self._composer.compose(self.runs._entries(), self.group_by)
@@ -114,8 +112,7 @@ class CompareWidget(FrameWidget):
         if self.comm is not None and not self._is_waiting:
             self._is_waiting = True
             start_timer(max(self._rest_until - time.monotonic(), 0), self._wake)
-        if self._stills and len(_outdated) < VIEWS_KEPT:
-            _outdated[self] = None
+        self._is_still_outdated = True
 
     def _wake(self) -> None:
         self._is_waiting = False
@@ -141,17 +138,14 @@ class CompareWidget(FrameWidget):
     def _show_choice(self, change: Any) -> None:
         if change["name"] == "selected":
             self._request = None
+        self._is_still_outdated |= change["name"] == "group_by"
         self._refresh()
-
-
-def _shown_with(_meter: Meter) -> deque[CompareWidget]:
-    return deque(maxlen=VIEWS_KEPT)
 
 
 def _update_stills(_result: object) -> None:
     """nbval compares an output's first text with its saved one, so only the HTML changes."""
-    while _outdated:
-        widget, _ = _outdated.popitem()
+    for widget in [each for each in dict.fromkeys(_shown) if each._is_still_outdated]:
+        widget._is_still_outdated = False
         with widget._faults:
             html = widget._still()
             for display_id, text in widget._stills:
