@@ -11,6 +11,7 @@ from socketserver import ThreadingTCPServer
 from typing import Any
 
 from ._protocols.base import Dropped, Json, Protocol, Streamed, Whole
+from ._proxies import HOST
 
 
 class Listener(ThreadingTCPServer):
@@ -19,7 +20,7 @@ class Listener(ThreadingTCPServer):
     request_queue_size = 1024
 
     def __init__(self, protocols: Sequence[Protocol], delay: float) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__((HOST, 0), _Handler)
         self._protocols = protocols
         self._delay = delay
         self._closing = threading.Event()

@@ -6,6 +6,7 @@ from typing import Self
 from ._http import Listener
 from ._model import Served, SimulatedModel
 from ._protocols import PROTOCOLS
+from ._proxies import BYPASS, HOST
 from ._script import Script, responder_for
 
 _SECONDS_TO_NOTICE_CLOSE = 0.05
@@ -14,7 +15,8 @@ _SECONDS_TO_NOTICE_CLOSE = 0.05
 class OfflineServer:
     """A simulated model behind the providers' HTTP APIs, serving on loopback from the start.
 
-    No model runs: replies come from `script`, and a token is four bytes of text.
+    No model runs: replies come from `script`, and a token is four bytes of text. Where a proxy is
+    set, loopback is added to `no_proxy` until the server closes, so make clients after the server.
 
     Args:
         script: The replies of a turn, in order, or a function from a `Request` to a `Reply`.
@@ -37,8 +39,9 @@ class OfflineServer:
             raise ValueError(f"window must be 1 or more tokens, not {window!r}")
         model = SimulatedModel(responder_for(script), window)
         self._listener = Listener([protocol(model) for protocol in PROTOCOLS], delay)
-        self.url = f"http://127.0.0.1:{self._listener.server_address[1]}"
+        self.url = f"http://{HOST}:{self._listener.server_address[1]}"
         self.served: list[Served] = model.served
+        BYPASS.hold(self._listener)
         threading.Thread(
             target=self._listener.serve_forever,
             args=(_SECONDS_TO_NOTICE_CLOSE,),
@@ -49,6 +52,7 @@ class OfflineServer:
     def close(self) -> None:
         """Stop serving and end open connections. Closing twice is harmless."""
         self._listener.close()
+        BYPASS.release(self._listener)
 
     def __enter__(self) -> Self:
         return self
