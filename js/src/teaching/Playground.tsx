@@ -35,12 +35,19 @@ function Tile({ curve, outcome }: { curve: Curve; outcome: Outcome }) {
         )}
       </div>
       <div ref={ref} class="curve">
-        <svg width="100%" height={HEIGHT + 16} role="img" aria-label={t("playground.curve", { name: label, value })}>
+        <svg
+          width="100%"
+          height={HEIGHT + 16}
+          role="img"
+          aria-label={t("playground.curve", { name: label, value })}
+        >
           <path class="under" d={`${path(values)}V${HEIGHT}H0Z`} />
           {hasWindow && (
             <>
               <path class="limit" d={`M0,${y(outcome.window)}H${width}`} />
-              <text y={y(outcome.window) + 12}>{t("teaching.window", { tokens: short(outcome.window) })}</text>
+              <text y={y(outcome.window) + 12}>
+                {t("teaching.window", { tokens: short(outcome.window) })}
+              </text>
             </>
           )}
           <path class="axis" d={`M0,${HEIGHT}H${width}`} />

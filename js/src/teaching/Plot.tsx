@@ -95,7 +95,13 @@ export function Plot({ picture, now, place, isPiled }: Props) {
         billed: count(now.billed),
       })}
     >
-      <div class="area" ref={ref} style={{ height: HEIGHT }} onPointerDown={scrub} onPointerMove={scrub}>
+      <div
+        class="area"
+        ref={ref}
+        style={{ height: HEIGHT }}
+        onPointerDown={scrub}
+        onPointerMove={scrub}
+      >
         {ticks(0, top, 4).map((tick) => (
           <div key={tick} class="tick" style={{ bottom: up(tick) }}>
             <span>{short(tick)}</span>

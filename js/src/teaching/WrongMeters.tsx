@@ -27,18 +27,14 @@ function Truth({ now }: { now: Lineup }) {
         <b>{t("wrong.true")}</b>
         <p class="muted small">{t("wrong.rule")}</p>
       </div>
-      {/* biome-ignore lint/a11y/useSemanticElements: a <meter> cannot be unknown */}
-      <div
-        class={`track ${now.tokens === null ? "unknown" : ""}`}
-        role={now.tokens === null ? "img" : "meter"}
-        aria-label={now.tokens === null ? `${t("wrong.true")}: ${known}` : t("wrong.true")}
-        {...(now.tokens !== null && {
-          "aria-valuemin": 0,
-          "aria-valuemax": Math.max(now.capacity ?? 0, now.tokens),
-          "aria-valuenow": now.tokens,
-          "aria-valuetext": [spoken, ...notes].join(t("text.comma")),
-        })}
-      >
+      <div class={`track ${now.tokens === null ? "unknown" : ""}`}>
+        <meter
+          aria-label={t("wrong.true")}
+          aria-valuemax={Math.max(now.capacity ?? 0, now.tokens ?? 1)}
+          aria-valuenow={now.tokens ?? undefined}
+          aria-valuetext={[spoken, ...notes].join(t("text.comma"))}
+          value={now.fraction ?? undefined}
+        />
         <div class="fill" style={{ width: along(reach(now, now)) }} />
       </div>
       <div class="shows">

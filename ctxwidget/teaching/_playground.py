@@ -1,0 +1,141 @@
+"""Controls for a simulated agent, over a view of what the monitor made of its run."""
+
+from dataclasses import asdict
+from types import MappingProxyType
+from typing import Any
+
+import ipywidgets as widgets
+
+from ..monitor import ContextMonitor
+from ..view.framed import FrameWidget
+from ..view.host import notebook_shell, publish
+from ..view.words import Words, short
+from ._agent import MODELS, Agent
+from ._outcome import Outcome, outcome_of
+from ._presets import PRESETS
+from ._simulation import Run, simulate
+from ._still import outcome_html
+from ._text import outcome_text
+
+_THRESHOLDS = (10_000, 20_000, 30_000, 40_000, 60_000, 80_000, 120_000, 160_000)
+# A slider cannot hold None.
+_NEVER = 0
+_RESULTS = (100, 200, 500, 900, 2_000, 3_000, 4_000, 6_000, 8_000, 12_000, 20_000)
+
+
+class _OutcomeView(FrameWidget):
+    def __init__(self, outcome: Outcome, words: Words) -> None:
+        self.outcome = outcome
+        super().__init__("teaching", words)
+
+    def show(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+        self._refresh()
+
+    def _compose(self) -> Outcome:
+        return self.outcome
+
+
+class Playground(widgets.VBox):  # type: ignore[misc]
+    """Set up a simulated agent, and see its context, bill and cost at once.
+
+    Args:
+        preset: What to start from and compare with: "growth", "caching", "compaction" or
+            "subagents".
+        locale: "en" or "zh-CN".
+
+    Attributes:
+        controls: The ipywidgets, by name: `preset`, `steps`, `result`, `compacts_at`, `subagents`,
+            `model` and `caching`. Set or observe their `value`. A `compacts_at` of 0 is never.
+    """
+
+    def __init__(self, preset: str = "growth", *, locale: str = "en") -> None:
+        if preset not in PRESETS:
+            raise ValueError(f"preset must be one of {', '.join(PRESETS)}, not {preset!r}")
+        self._words = words = Words(locale, "teaching")
+        self._settings = _settings(PRESETS[preset], words)
+        self._presets = widgets.ToggleButtons(
+            options=[(words(f"preset.{name}"), name) for name in PRESETS],
+            value=preset,
+            description=words("preset.label"),
+        )
+        self._is_loading = False
+        self.controls = MappingProxyType({"preset": self._presets, **self._settings})
+        self._view = _OutcomeView(self._outcome(), words)
+        panel = widgets.Box(list(self.controls.values()))
+        super().__init__([panel.add_class("ctxwidget-controls"), self._view])
+        self.add_class("ctxwidget-playground")
+        self._presets.observe(self._load_preset, "value")
+        for control in self._settings.values():
+            control.observe(self._rerun, "value")
+
+    @property
+    def agent(self) -> Agent:
+        """The agent that the controls describe."""
+        values = {name: control.value for name, control in self._settings.items()}
+        return Agent(**values | {"compacts_at": values["compacts_at"] or None})
+
+    @property
+    def monitor(self) -> ContextMonitor:
+        """A new monitor that has watched that agent, for `to_frame()` or another view."""
+        return simulate(self.agent, locale=self._words.locale)
+
+    def close(self) -> None:
+        """Remove the playground from the page and release its widgets."""
+        if self.comm is not None:
+            for each in (*self.controls.values(), *self.children):
+                each.close()
+        super().close()
+
+    def __repr__(self) -> str:
+        return outcome_text(self._view.outcome, self._words)
+
+    def _ipython_display_(self) -> None:
+        if notebook_shell() is None:
+            print(repr(self))
+            return
+        publish(self._repr_mimebundle_() | {"text/plain": ""})
+        html = outcome_html(self._view.outcome, self._words)
+        publish({"text/plain": repr(self), "text/html": html})
+
+    def _outcome(self) -> Outcome:
+        return outcome_of(self._presets.value, Run(self.agent))
+
+    def _load_preset(self, change: Any) -> None:
+        self._is_loading = True
+        try:
+            values = _values_of(PRESETS[change["new"]])
+            for name, control in self._settings.items():
+                control.value = values[name]
+        finally:
+            self._is_loading = False
+        self._rerun(change)
+
+    def _rerun(self, _change: object) -> None:
+        if not self._is_loading:
+            self._view.show(self._outcome())
+
+
+def _values_of(agent: Agent) -> dict[str, Any]:
+    return asdict(agent) | {"compacts_at": agent.compacts_at or _NEVER}
+
+
+def _settings(agent: Agent, words: Words) -> dict[str, Any]:
+    """A control for each of the agent's settings that students vary."""
+    thresholds = [(short(each), each) for each in _THRESHOLDS] + [(words("control.never"), _NEVER)]
+    models = [
+        (f"{name} · {short(model.window)} · ${model.input_price:g}/M", name)
+        for name, model in MODELS.items()
+    ]
+    kinds: dict[str, tuple[Any, dict[str, Any]]] = {
+        "steps": (widgets.IntSlider, {"min": 1, "max": 60}),
+        "result": (widgets.SelectionSlider, {"options": [(f"{n:,}", n) for n in _RESULTS]}),
+        "caching": (widgets.Checkbox, {}),
+        "compacts_at": (widgets.SelectionSlider, {"options": thresholds}),
+        "subagents": (widgets.IntSlider, {"max": 8}),
+        "model": (widgets.Dropdown, {"options": models}),
+    }
+    return {
+        name: kind(value=_values_of(agent)[name], description=words(f"control.{name}"), **options)
+        for name, (kind, options) in kinds.items()
+    }
