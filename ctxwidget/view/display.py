@@ -1,29 +1,21 @@
-"""Putting a meter under a notebook cell, or in a terminal.
-
-A notebook gets two outputs: the live widget, and a still view for readers with no kernel, which the
-widget hides. nbval compares an output's first form with its saved one, so an update of the still
-view changes its HTML and never its text.
-"""
+"""Putting a meter under a notebook cell, or in a terminal."""
 
 import contextvars
-import os
 import threading
 from collections import deque
 from typing import TYPE_CHECKING
 
 from ..core.faults import is_hidden
 from ..core.meter import Meter
-from .host import after_each_cell, notebook_shell, publish
+from .host import notebook_shell
+from .outputs import show_live, show_still
 from .text import describe
 from .words import checked_locale
 
 if TYPE_CHECKING:
     from .widget import MonitorWidget
 
-_VIEWS_KEPT = 32
-_Options = tuple[str, bool, int | None]
-# Held until the cell ends, so that a monitor which was a local variable still gets its last word.
-_outdated: dict["_Views", None] = {}
+_FROZEN_KEPT = 32
 
 
 def show(
@@ -34,16 +26,19 @@ def show(
         return
     if notebook_shell() is None:
         print(describe(meter, locale=locale, since=since))
-    else:
-        meter.attachment(_Views).show((locale, compact, since))
+        return
+    widgets, options = meter.attachment(_Widgets).live, (locale, compact, since)
+    if options not in widgets or widgets[options].comm is None:
+        widgets[options] = _new_widget(meter, *options)
+    widgets[options]._show()
 
 
 class CellView:
     """The meter of one cell's execution. Make it in that cell, before the cell's code runs."""
 
     def __init__(self, meter: Meter, *, locale: str = "en", compact: bool = False) -> None:
-        self._meter = meter
-        self._options = (checked_locale(locale), compact, meter.ledger.next_seq)
+        self._meter, self._since = meter, meter.ledger.next_seq
+        self._locale, self._is_compact = checked_locale(locale), compact
         # The kernel keeps the cell that output goes to in a context variable.
         self._cell = contextvars.copy_context()
         self._lock = threading.Lock()
@@ -55,91 +50,43 @@ class CellView:
         if self._is_open or is_hidden():
             return
         with self._lock:
-            if not self._is_open and not self._is_finished:
-                self._is_open = True
-                if notebook_shell() is not None:
-                    self._widget = self._cell.run(_display_widget, self._meter, self._options)
+            if self._is_open or self._is_finished:
+                return
+            self._is_open = True
+            if notebook_shell() is not None:
+                self._cell.run(self._show_widget)
 
     def finish(self) -> None:
         """The cell has ended: if its view was opened, leave the reading that it has now."""
         with self._lock:
             is_due, self._is_finished = self._is_open and not self._is_finished, True
             widget, self._widget = self._widget, None
-            if is_due and widget is None:
-                print(_text(self._meter, self._options))
-            elif is_due and widget is not None:
+            if widget is not None:
                 widget.freeze()
-                self._meter.attachment(_Views).frozen.append(widget)
-                text = _text(self._meter, self._options)
-                self._cell.run(_display, _still(self._meter, self._options, text))
+                self._meter.attachment(_Widgets).frozen.append(widget)
+                self._cell.run(show_still, repr(widget), widget._still())
+            elif is_due:
+                print(describe(self._meter, locale=self._locale, since=self._since))
+
+    def _show_widget(self) -> None:
+        self._widget = _new_widget(self._meter, self._locale, self._is_compact, self._since)
+        show_live(self._widget._view_reference())
 
 
-class _Views:
-    """A meter's latest outputs.
+class _Widgets:
+    """A meter's displayed widgets.
 
     Attributes:
-        frozen: Earlier cells' widgets, kept so that they survive a reload of the page.
+        live: One for each set of options, however often the meter is displayed.
+        frozen: Those of the latest cells, kept so that they survive a reload of the page.
     """
 
-    def __init__(self, meter: Meter) -> None:
-        self._meter = meter
-        self._widgets: dict[_Options, MonitorWidget] = {}
-        self._stills: deque[tuple[str, _Options, str]] = deque(maxlen=_VIEWS_KEPT)
-        self.frozen: deque[MonitorWidget] = deque(maxlen=_VIEWS_KEPT)
-        meter.listeners.append(self._note_change)
-
-    def show(self, options: _Options) -> None:
-        self._widgets[options] = _display_widget(self._meter, options, self._widgets.get(options))
-        text, display_id = _text(self._meter, options), os.urandom(8).hex()
-        publish(_still(self._meter, options, text), display_id=display_id)
-        self._stills.append((display_id, options, text))
-        after_each_cell(_update_stills)
-
-    def update_stills(self) -> None:
-        drawn: dict[_Options, dict[str, str]] = {}
-        with self._meter.faults:
-            for display_id, options, text in tuple(self._stills):
-                drawn[options] = drawn.get(options) or _still(self._meter, options, text)
-                publish(drawn[options] | {"text/plain": text}, display_id=display_id, update=True)
-
-    def _note_change(self) -> None:
-        if self._stills and self not in _outdated:
-            _outdated[self] = None
-            if len(_outdated) > _VIEWS_KEPT:
-                _update_oldest()
+    def __init__(self, _meter: Meter) -> None:
+        self.live: dict[tuple[str, bool, int | None], MonitorWidget] = {}
+        self.frozen: deque[MonitorWidget] = deque(maxlen=_FROZEN_KEPT)
 
 
-def _update_stills(_result: object) -> None:
-    for _ in range(len(_outdated)):
-        _update_oldest()
-
-
-def _update_oldest() -> None:
-    for views in list(_outdated)[:1]:
-        _outdated.pop(views, None)
-        views.update_stills()
-
-
-def _display_widget(
-    meter: Meter, options: _Options, widget: "MonitorWidget | None" = None
-) -> "MonitorWidget":
+def _new_widget(meter: Meter, locale: str, compact: bool, since: int | None) -> "MonitorWidget":
     from .widget import MonitorWidget
 
-    locale, compact, since = options
-    if widget is None or widget.comm is None:
-        widget = MonitorWidget(meter, locale=locale, compact=compact, since=since)
-    # The still view speaks for the widget wherever that cannot be drawn.
-    publish(widget._view_reference() | {"text/plain": ""})
-    return widget
-
-
-def _text(meter: Meter, options: _Options) -> str:
-    return describe(meter, locale=options[0], since=options[2])
-
-
-def _still(meter: Meter, options: _Options, text: str) -> dict[str, str]:
-    from .still import still_html
-
-    locale, compact, since = options
-    html = still_html(meter, locale=locale, compact=compact, since=since)
-    return {"text/plain": text, "text/html": html}
+    return MonitorWidget(meter, locale=locale, compact=compact, since=since)

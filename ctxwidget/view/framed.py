@@ -13,13 +13,17 @@ import msgspec
 import traitlets
 from ipywidgets.widgets.widget import _instances
 
-from ..core.faults import Faults
+from ..core.faults import Faults, is_hidden
 from .bundles import bundle
-from .host import after_each_cell
+from .host import after_each_cell, notebook_shell
+from .outputs import Outputs
 from .pacing import Pacer, start_timer
 from .words import Words
 
 _RESEND_SECONDS = 0.5
+_UNSEEN_KEPT = 256
+# Displayed, and kept until the page has drawn them: it cannot draw a widget that has closed.
+_unseen: dict[int, "FrameWidget"] = {}
 _drawn_in_cell: weakref.WeakValueDictionary[int, "FrameWidget"] = weakref.WeakValueDictionary()
 
 
@@ -40,6 +44,7 @@ class FrameWidget(anywidget.AnyWidget):
         self._esm = bundle(entry)
         self._faults = faults or Faults()
         self._pacer = Pacer(self._draw)
+        self._outputs = Outputs(self._still, self._faults)
         labels = dict(words.labels)
         super().__init__(_frame=self._encode(), _locale=words.locale, _labels=labels, **state)
         self._own_layout = self.layout
@@ -56,6 +61,7 @@ class FrameWidget(anywidget.AnyWidget):
     def close(self) -> None:
         """Remove the widget from the page and release it."""
         if self.comm is not None:
+            _unseen.pop(id(self), None)
             self._pacer.stop()
             self._own_layout.close()
             super().close()
@@ -65,6 +71,12 @@ class FrameWidget(anywidget.AnyWidget):
             self.send({"is_leaving": True})
             self.close()
 
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        _unseen[id(self)] = self
+        if len(_unseen) > _UNSEEN_KEPT:
+            _unseen.pop(next(iter(_unseen)), None)
+        return super()._repr_mimebundle_(**options)
+
     def _compose(self) -> object:
         """The frame, as anything that msgspec can encode."""
         raise NotImplementedError
@@ -73,7 +85,21 @@ class FrameWidget(anywidget.AnyWidget):
         """The answer to the page's `ask(question)`."""
         return None
 
+    def _still(self) -> str:
+        """The view as HTML with no script, which `_show` needs."""
+        raise NotImplementedError
+
+    def _show(self) -> None:
+        """Display the widget with its still view, or in a terminal its `repr`."""
+        if is_hidden():
+            return
+        if notebook_shell() is None:
+            print(repr(self))
+        else:
+            self._outputs.show(self._view_reference(), repr(self))
+
     def _refresh(self) -> None:
+        self._outputs.outdate()
         self._pacer.request()
 
     def _view_reference(self) -> dict[str, Any]:
@@ -90,6 +116,9 @@ class FrameWidget(anywidget.AnyWidget):
             _drawn_in_cell[id(self)] = self
 
     def _reply(self, message: dict[str, Any], _buffers: object) -> None:
+        _unseen.pop(id(self), None)
+        if "question" not in message:
+            return
         answer = b"null"
         with self._faults:
             answer = msgspec.json.encode(self._answer(message["question"]))

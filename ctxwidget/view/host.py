@@ -12,11 +12,12 @@ def notebook_shell() -> Any:
     return shell if hasattr(shell, "kernel") else None
 
 
+def before_each_cell(callback: Callable[[object], None]) -> None:
+    on_each("pre_run_cell", callback)
+
+
 def after_each_cell(callback: Callable[[object], None]) -> None:
-    """Call `callback` whenever a notebook cell ends. Asking again changes nothing."""
-    shell = notebook_shell()
-    if shell and callback not in shell.events.callbacks["post_run_cell"]:
-        shell.events.register("post_run_cell", callback)
+    on_each("post_run_cell", callback)
 
 
 def publish(bundle: dict[str, Any], **where: Any) -> None:
@@ -24,3 +25,9 @@ def publish(bundle: dict[str, Any], **where: Any) -> None:
     from IPython.display import display
 
     display(bundle, raw=True, **where)  # type: ignore[no-untyped-call]
+
+
+def on_each(event: str, callback: Callable[[object], None]) -> None:
+    shell = notebook_shell()
+    if shell and callback not in shell.events.callbacks[event]:
+        shell.events.register(event, callback)

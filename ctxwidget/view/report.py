@@ -52,7 +52,7 @@ def write_html(meter: Meter, path: Path, *, locale: str = "en") -> None:
         frame.then = [
             each for number in numbers if (each := framer.moment(frame.conversation, number))
         ]
-        still = still_html(meter, locale=locale)
+        still = still_html(meter, words)
     title = meter.settings.name or words("report.title")
     write_page(path, "monitor", frame, words, title=title, still=still)
 

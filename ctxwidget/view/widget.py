@@ -9,6 +9,7 @@ from ..core.meter import Meter
 from .frame import Frame, Framer, RankingQuestion, StretchQuestion
 from .framed import FrameWidget
 from .host import publish
+from .still import still_html
 from .text import describe
 from .words import Words
 
@@ -76,6 +77,9 @@ class MonitorWidget(FrameWidget):
 
     def _present(self) -> Frame:
         return self._framer.frame(self._words, compact=self._is_compact, cell=self._cell_bill)
+
+    def _still(self) -> str:
+        return still_html(self._meter, self._words, compact=self._is_compact, cell=self._cell_bill)
 
     def _answer(self, question: Any) -> object:
         return self._framer.answer(msgspec.convert(question, StretchQuestion | RankingQuestion))

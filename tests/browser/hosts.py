@@ -77,7 +77,12 @@ def _serving(folder, arguments):
     command = [sys.executable, "-m", *arguments(port, token)]
     with log.open("wb") as output:
         process = subprocess.Popen(
-            command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            command,
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
         )
     try:
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -116,7 +121,9 @@ def jupyter(folder, app="jupyterlab"):
 
 def voila(folder):
     options = ["--no-browser", "--Voila.ip=127.0.0.1", "--progressive_rendering=True"]
-    return _serving(folder, lambda port, token: ["voila", *options, f"--port={port}", f"--token={token}"])
+    return _serving(
+        folder, lambda port, token: ["voila", *options, f"--port={port}", f"--token={token}"]
+    )
 
 
 def marimo(folder, script):

@@ -158,7 +158,7 @@ def fan_out(subagents=50):
         child = parent.spawn(topics[index % 4])
         child.prompt(after=0)
         for _ in range(rng.randint(2, 9)):
-            child.call("read_file", rng.randint(2_000, 34_000), seconds=0.5)
+            child.call("read_file", rng.randint(2_000, 28_000), seconds=0.5)
         if index % 7 == 3:
             child.request(outcome=None)
         elif index % 11 == 5:
@@ -176,7 +176,7 @@ def fan_out(subagents=50):
 
 def in_state(state):
     """A short run that has just come to `state`, or to a level of warning."""
-    steps = {"notice": 13, "warning": 17, "critical": 19}.get(state, 6)
+    steps = {"notice": 13, "warning": 17, "critical": 18}.get(state, 6)
     agent = working(steps, clock=[time.time() - 49 - 6 * steps])
     if state == "unknown":
         agent.compact()

@@ -79,7 +79,7 @@ function ByModel({ billed }: { billed: Charge | undefined }) {
   const { t, count, money } = words;
   const [button, popover] = [useRef<HTMLButtonElement>(null), useRef<HTMLDivElement>(null)];
   const place = () =>
-    popover.current && button.current && placeNear(popover.current, button.current);
+    popover.current && button.current && placeNear(popover.current, button.current, "right");
   const line = (name: string, charge: Charge) => (
     <tr key={name}>
       <th scope="row" class="text clip name">

@@ -4,8 +4,9 @@ import { useWidth } from "../shared/hooks";
 import { useWords } from "../shared/locale";
 import type { Column, Drop, Row } from "./frame";
 import { HoverCard } from "./HoverCard";
+import type { Layer } from "./layers";
 import { BILL_BASE, box, HEIGHT, indexAt, layOut, TOP } from "./layout";
-import { type Layer, Plot } from "./Plot";
+import { Plot } from "./Plot";
 
 const DRAG_PIXELS = 6;
 

@@ -26,7 +26,7 @@ export function Contents({ details }: { details: Details }) {
     <li class="pair">
       <span class="clip">
         <Swatch part={kind} />
-        {partName(words, kind, tool)} <span class="muted">{note}</span>
+        {partName(words, kind, tool)} {note && <span class="muted">· {note}</span>}
       </span>
       {figure}
     </li>

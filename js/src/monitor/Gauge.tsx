@@ -72,6 +72,7 @@ export function Reading({ row, thresholds }: { row: Row; thresholds: number[] })
     t("about.fraction"),
     warnings && t("about.warnings", { warnings }),
   );
+  const isBlank = tokens === null && capacity === null && setup.model === null;
   const hasFraction = fraction !== null;
   return (
     <span class="line reading" data-state={setup.state}>
@@ -86,7 +87,7 @@ export function Reading({ row, thresholds }: { row: Row; thresholds: number[] })
       </b>
       <span class="counts">
         {hasFraction && <b {...aboutTokens}>{bounded(count(tokens), is_bound)}</b>}
-        <span class="muted" {...aboutCapacity}>
+        <span class="muted" hidden={isBlank} {...aboutCapacity}>
           {capacity === null
             ? t("gauge.no_window")
             : ` / ${setup.is_guess ? "~" : ""}${count(capacity)}`}

@@ -1,7 +1,7 @@
 import { useWords } from "../shared/locale";
 import { Swatch } from "../shared/Swatch";
 import type { Column } from "./frame";
-import type { Layer } from "./Plot";
+import type { Layer } from "./layers";
 import { bounded, dropSentence } from "./phrases";
 
 const WIDTH = 232;

@@ -2,7 +2,8 @@
 import { ticks } from "d3-array";
 import { useWords } from "../shared/locale";
 import { colourOf } from "../shared/Swatch";
-import { type Column, type Drop, type Row, SEGMENTS } from "./frame";
+import type { Column, Drop } from "./frame";
+import type { Layer } from "./layers";
 import {
   BASE,
   BILL_BASE,
@@ -18,28 +19,6 @@ import {
   TOP,
   times,
 } from "./layout";
-
-export interface Layer {
-  part: string;
-  tokens(row: Row): number;
-}
-
-/** What a column is stacked from, bottom first: the parts of the prompt, or the four counts. */
-export function layersOf(kinds: string[] | null, columns: Column[]): Layer[] {
-  const counts = SEGMENTS.map((part, index) => ({
-    part,
-    tokens: (row: Row) => row.segments[index] ?? 0,
-  }));
-  const parts = kinds?.map((part, index) => ({
-    part,
-    tokens: (row: Row) => row.stack?.[index] ?? 0,
-  }));
-  // What cannot be seen is mostly the system prompt and the tools, so it goes at the bottom.
-  const layers = parts ? [...parts.slice(-1), ...parts.slice(0, -1), ...counts.slice(-1)] : counts;
-  return layers.filter(({ tokens }) =>
-    columns.some(({ row }) => row.size !== null && tokens(row) > 0),
-  );
-}
 
 interface Props {
   columns: Column[];
@@ -217,8 +196,8 @@ function Turns({ columns, layout }: Props) {
 function RunningBill({ columns, layout }: Props) {
   const { t, short } = useWords();
   const { edges, billY, billTop, right } = layout;
-  const points = columns.flatMap(({ row }, index) =>
-    row.billed_tokens === null ? [] : [[edges[index + 1] ?? 0, billY(row.billed_tokens)] as const],
+  const points = columns.flatMap(({ billed }, index) =>
+    billed === null ? [] : [[edges[index + 1] ?? 0, billY(billed)] as const],
   );
   const [first, last] = [points[0], points.at(-1)];
   const from = columns[0]?.start === 0 ? BILL_BASE : first?.[1];
@@ -234,7 +213,7 @@ function RunningBill({ columns, layout }: Props) {
           <ScaleLabel y={BILL_BASE} text="0" />
         </>
       )}
-      <text x={LEFT} y={BILL_TOP - 2}>
+      <text x={LEFT} y={BILL_TOP - 4}>
         {t("timeline.bill")}
       </text>
     </>

@@ -5,7 +5,7 @@ import { Swatch } from "../shared/Swatch";
 import type { Ask } from "../shared/widget";
 import { Chart } from "./Chart";
 import { type Column, columnsOf, type Frame, type Row, type Stretch } from "./frame";
-import { type Layer, layersOf } from "./Plot";
+import { type Layer, layersOf } from "./layers";
 import { canNarrow, panned, scaled, visible, WHOLE, type Zoom, zoomTo } from "./zoom";
 
 interface Props {
@@ -33,8 +33,8 @@ export function Timeline({ frame, columns: all, chosen, onChoose, ask }: Props) 
 
   const columns = useMemo(() => {
     const inView = visible(all, finer ? columnsOf(finer) : [], zoom);
-    return inView.length ? inView : all;
-  }, [all, finer, zoom]);
+    return withPresentBill(inView.length ? inView : all, frame);
+  }, [all, finer, zoom, frame]);
   const hasParts = all.some(({ row }) => row.culprit !== null);
   const hasTimes = all.length > 1 && all.some(({ startedAt }) => startedAt !== null);
   const kinds = hasParts && wantsParts ? frame.kinds : null;
@@ -111,6 +111,13 @@ export function Timeline({ frame, columns: all, chosen, onChoose, ask }: Props) 
   );
 }
 
+/** Other conversations may have added to the bill since the latest request. */
+function withPresentBill(columns: Column[], { count, now }: Frame): Column[] {
+  const last = columns.at(-1);
+  if (last?.stop !== count) return columns;
+  return columns.with(-1, { ...last, billed: now.row.billed_tokens });
+}
+
 interface SwitchProps {
   on: boolean;
   set(on: boolean): void;
@@ -150,12 +157,14 @@ function Key({
   const hasBuckets = columns.some(({ start, stop }) => stop - start > 1);
   return (
     <ul class="line small muted legend key">
-      {layers.map(({ part }) => (
-        <li key={part}>
-          <Swatch part={part} />
-          {t(`part.${part}`)}
-        </li>
-      ))}
+      {layers
+        .filter(({ isVisible }) => isVisible)
+        .map(({ part }) => (
+          <li key={part}>
+            <Swatch part={part} />
+            {t(`part.${part}`)}
+          </li>
+        ))}
       {Object.entries(marks).map(
         ([mark, isIn]) =>
           columns.some(isIn) && (

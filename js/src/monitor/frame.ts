@@ -154,6 +154,8 @@ export interface Column {
   drops: number;
   misses: number;
   drop: Drop | null;
+  /** The height of the running bill. */
+  billed: Figure;
   row: Row;
 }
 
@@ -177,7 +179,18 @@ export function columnsOf(stretch: Stretch): Column[] {
   const buckets = stretch.buckets.map(
     ([start, stop, first, last, startedAt, resets, falls, misses, drop, peak]): Column => {
       const row = rowOf(stretch, peak);
-      return { start, stop, first, last, startedAt, drops: resets + falls, misses, drop, row };
+      return {
+        start,
+        stop,
+        first,
+        last,
+        startedAt,
+        drops: resets + falls,
+        misses,
+        drop,
+        billed: row.billed_tokens,
+        row,
+      };
     },
   );
   const singles = rowsOf(stretch).map(
@@ -190,6 +203,7 @@ export function columnsOf(stretch: Stretch): Column[] {
       drops: Number(row.drop !== null),
       misses: Number(row.miss !== null),
       drop: row.drop,
+      billed: row.billed_tokens,
       row,
     }),
   );

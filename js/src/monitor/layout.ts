@@ -2,12 +2,12 @@
 import { bisectRight, max, ticks } from "d3-array";
 import type { Column } from "./frame";
 
-export const LEFT = 40;
+export const LEFT = 42;
 export const TOP = 20;
 export const BASE = 152;
-export const BILL_TOP = 192;
-export const BILL_BASE = 224;
-export const HEIGHT = 242;
+export const BILL_TOP = 200;
+export const BILL_BASE = 230;
+export const HEIGHT = 248;
 
 const FEWEST_SLOTS = 12;
 /** Below this share of the window, columns drawn to its scale would be too flat to read. */
@@ -45,7 +45,7 @@ export function layOut(
   const top = isBroken || !capacity ? peak * 1.08 || 1 : Math.max(peak, capacity);
   const ceiling = isBroken ? TOP + BREAK_HEIGHT : TOP;
   const y = (tokens: number) => (tokens > top ? TOP : BASE - (tokens / top) * (BASE - ceiling));
-  const billTop = max(columns, ({ row }) => row.billed_tokens ?? 0) || 0;
+  const billTop = max(columns, ({ billed }) => billed ?? 0) || 0;
   return {
     right,
     edges: stops.map((each) => LEFT + ((each - first) / span) * (right - LEFT)),

@@ -1,11 +1,16 @@
 const MARGIN = 8;
 
 /** Put an open popover under its anchor, or above it where there is no room, inside the viewport. */
-export function placeNear(popover: HTMLElement, anchor: Element): void {
+export function placeNear(
+  popover: HTMLElement,
+  anchor: Element,
+  side: "left" | "right" = "left",
+): void {
   const at = anchor.getBoundingClientRect();
   const { offsetWidth: width, offsetHeight: height } = popover;
+  const left = side === "left" ? at.left : at.right - width;
   const fitsBelow = at.bottom + height + 2 * MARGIN < innerHeight;
-  popover.style.left = `${Math.max(MARGIN, Math.min(at.left, innerWidth - width - MARGIN))}px`;
+  popover.style.left = `${Math.max(MARGIN, Math.min(left, innerWidth - width - MARGIN))}px`;
   popover.style.top = `${Math.max(MARGIN, fitsBelow ? at.bottom + 6 : at.top - height - 6)}px`;
 }
 

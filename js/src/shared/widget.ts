@@ -82,6 +82,7 @@ export function defineWidget<Frame, Choices extends object>(view: View<Frame, Ch
     model.on("change:_frame", receive);
     for (const name of names) model.on(`change:${name}`, draw);
     draw();
+    model.send({ is_drawn: true });
     return () => {
       model.off("msg:custom", hear);
       model.off("change:_frame", receive);

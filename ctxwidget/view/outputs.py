@@ -1,0 +1,70 @@
+"""A widget's pair of notebook outputs: the live view, and a still one that it hides.
+
+The still one is for readers with no kernel, and is brought up to date when a cell ends. nbval
+compares an output's first form with its saved one, so an update changes the HTML and never the text.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from ..core.faults import Faults
+from .host import after_each_cell, before_each_cell, publish
+
+_KEPT = 32
+# Held until the cell ends, so that a monitor which was a local variable still has its last word.
+_outdated: dict["Outputs", None] = {}
+# Held until the next cell, which gives the page time to draw them.
+_just_shown: deque["Outputs"] = deque(maxlen=_KEPT)
+
+
+class Outputs:
+    def __init__(self, still: Callable[[], str], faults: Faults) -> None:
+        self._still, self._faults = still, faults
+        self._texts: deque[tuple[str, str]] = deque(maxlen=_KEPT)
+
+    def show(self, view: dict[str, Any], text: str) -> None:
+        display_id = os.urandom(8).hex()
+        show_live(view)
+        show_still(text, self._still(), display_id=display_id)
+        self._texts.append((display_id, text))
+        _just_shown.append(self)
+        after_each_cell(_update_all)
+        before_each_cell(_release)
+
+    def outdate(self) -> None:
+        if self._texts and self not in _outdated:
+            _outdated[self] = None
+            if len(_outdated) > _KEPT:
+                _update_oldest()
+
+    def update(self) -> None:
+        with self._faults:
+            html = self._still()
+            for display_id, text in tuple(self._texts):
+                show_still(text, html, display_id=display_id, update=True)
+
+
+def show_live(view: dict[str, Any]) -> None:
+    # The still view speaks for the widget wherever that cannot be drawn.
+    publish(view | {"text/plain": ""})
+
+
+def show_still(text: str, html: str, **where: Any) -> None:
+    publish({"text/plain": text, "text/html": html}, **where)
+
+
+def _update_all(_result: object) -> None:
+    for _ in range(len(_outdated)):
+        _update_oldest()
+
+
+def _update_oldest() -> None:
+    for outputs in list(_outdated)[:1]:
+        _outdated.pop(outputs, None)
+        outputs.update()
+
+
+def _release(_cell: object) -> None:
+    _just_shown.clear()
