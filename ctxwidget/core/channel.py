@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-from .contents import Item
+from .contents import ItemFields
 from .records import LATEST_TIME, Venue
 
 DEFAULT_CONVERSATION = "main"
@@ -32,7 +32,7 @@ class Channel:
     is_summary: bool = False
     entered: str | None = None
     current: dict[str, int] = field(default_factory=dict)
-    items: dict[str, list[Item]] = field(default_factory=dict)
+    items: dict[str, list[ItemFields]] = field(default_factory=dict)
     opened_at: int = 0
 
     def time_of(self, stated: float | None) -> float | None:

@@ -15,7 +15,12 @@ ItemKind = Literal[
     "summary",
 ]  # fmt: skip
 _KINDS: tuple[ItemKind, ...] = get_args(ItemKind)
+_KIND_CODES = {kind: code for code, kind in enumerate(_KINDS)}
 _PACKED = struct.Struct("<BIIq")
+
+
+# An `Item`, or the plain tuple of its fields, which is several times quicker to make.
+ItemFields = tuple[ItemKind, int, str | None, int]
 
 
 class Item(NamedTuple):
@@ -50,29 +55,33 @@ class Contents(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 class ItemTable:
     """Every item that a conversation has held, in the order of first appearance."""
 
-    __slots__ = ("_packed", "_tools")
+    __slots__ = ("_packed", "_tool_codes", "_tools", "size")
 
     def __init__(self) -> None:
+        self.size = 0
         self._packed = bytearray()
         self._tools: list[str | None] = [None]
+        self._tool_codes: dict[str | None, int] = {None: 0}
 
     def __len__(self) -> int:
-        return len(self._packed) // _PACKED.size
+        return self.size
 
     def __getitem__(self, position: int) -> Item:
         kind, size, tool, digest = _PACKED.unpack_from(self._packed, position * _PACKED.size)
         return Item(_KINDS[kind], size, self._tools[tool], digest)
 
-    def pack(self, new: Iterable[Item], ranges: Sequence[int], *, is_whole: bool) -> Contents:
+    def pack(self, new: Iterable[ItemFields], ranges: Sequence[int], *, is_whole: bool) -> Contents:
         """Describe a prompt. `ranges` counts `new` as if it were already at the table's end."""
-        tools = self._tools.copy()
-        packed = bytearray()
+        codes, pack = self._tool_codes, _PACKED.pack
+        new_codes: dict[str, int] = {}
+        packed = []
         for kind, size, tool, digest in new:
-            if tool not in tools:
-                tools.append(tool)
-            packed += _PACKED.pack(_KINDS.index(kind), size, tools.index(tool), digest)
-        new_tools = tuple(tool for tool in tools[len(self._tools) :] if tool is not None)
-        return Contents(tuple(ranges), bytes(packed), new_tools, is_whole)
+            if tool is None or tool in codes:
+                code = codes[tool]
+            else:
+                code = new_codes.setdefault(tool, len(self._tools) + len(new_codes))
+            packed.append(pack(_KIND_CODES[kind], size, code, digest))
+        return Contents(tuple(ranges), b"".join(packed), tuple(new_codes), is_whole)
 
     def check(self, contents: Contents) -> None:
         """Raise a `ValueError` if `contents`, which a file gave, cannot extend this table."""
@@ -90,4 +99,7 @@ class ItemTable:
 
     def extend(self, contents: Contents) -> None:
         self._packed += contents.added
-        self._tools += contents.new_tools
+        self.size = len(self._packed) // _PACKED.size
+        for tool in contents.new_tools:
+            self._tool_codes[tool] = len(self._tools)
+            self._tools.append(tool)

@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from .contents import Contents, Item
+from .contents import Contents, ItemFields
 from .records import CompactionStatus, Outcome, Share
 from .usage import Usage
 
@@ -44,6 +44,7 @@ class RequestUpdated(Event, kw_only=True):
         cost: What a gateway says that it cost, in US dollars.
         session: The harness session whose `TotalsReported` will include it.
         hint: The code of advice for the user.
+        started_at: When a request that this event begins was sent, if that was before `at`.
     """
 
     id: str | None = None
@@ -59,6 +60,7 @@ class RequestUpdated(Event, kw_only=True):
     cost: float | None = None
     session: str | None = None
     hint: str | None = None
+    started_at: float | None = None
 
 
 class RequestStarted(RequestUpdated, kw_only=True):
@@ -162,7 +164,7 @@ class SubagentSeen(Event, kw_only=True):
 class ItemsAppended(Event, kw_only=True):
     """A harness added these to the history; the next request's prompt holds them."""
 
-    items: Sequence[Item]
+    items: Sequence[ItemFields]
     id: str | None = None
 
 

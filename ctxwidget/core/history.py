@@ -31,19 +31,21 @@ class History:
 
     __slots__ = (
         "_readings", "_records", "cleared_at", "compactions", "has_turn_marks", "items",
-        "items_start", "models", "participant", "requests", "resets", "stated_parts", "threshold",
-        "turn", "turn_end", "turn_start",
+        "items_start", "key", "models", "participant", "requests", "resets", "stated_model",
+        "stated_parts", "threshold", "turn", "turn_end", "turn_start",
     )  # fmt: skip
 
     def __init__(self, participant: Participant, records: Sequence[Record]) -> None:
         self._records = records
         self._readings: list[int] = []
         self.participant = participant
+        self.key = participant.key
         self.requests: list[int] = []
         self.compactions: dict[int, Compaction] = {}
         self.resets: list[tuple[int, int]] = []
         self.cleared_at = 0
         self.models: list[ModelChoice] = []
+        self.stated_model: str | None = None
         self.threshold: int | None = None
         self.stated_parts: StatedParts | None = None
         self.items = ItemTable()
@@ -52,14 +54,6 @@ class History:
         self.turn_start = participant.seq
         self.turn_end: TurnMark | None = None
         self.has_turn_marks = False
-
-    @property
-    def key(self) -> str:
-        return self.participant.key
-
-    @property
-    def stated_model(self) -> str | None:
-        return self.models[-1].model if self.models else None
 
     @property
     def turn_total(self) -> Usage | None:
@@ -87,10 +81,13 @@ class History:
     def index_request(self, old: Request | None, request: Request) -> None:
         if old is None:
             self.requests.append(request.seq)
-            self._enter_turn(request.turn, request.seq)
+            if request.turn > self.turn:
+                self._enter_turn(request.turn, request.seq)
             if request.contents is not None:
                 self.items.extend(request.contents)
-        if request.reading is not None and (old is None or old.reading is None):
+            if request.reading is not None:
+                self._readings.append(request.seq)
+        elif request.reading is not None and old.reading is None:
             insort(self._readings, request.seq)
 
     def index_mark(
@@ -100,7 +97,8 @@ class History:
     ) -> None:
         match mark:
             case TurnMark():
-                self._enter_turn(mark.turn, mark.seq)
+                if mark.turn > self.turn:
+                    self._enter_turn(mark.turn, mark.seq)
                 self.turn_end = mark if mark.is_end else None
                 self.has_turn_marks = True
             case Compaction():
@@ -113,14 +111,14 @@ class History:
                 self._reset(mark.seq, mark.seq)
             case ModelChoice():
                 self.models.append(mark)
+                self.stated_model = mark.model
             case Threshold():
                 self.threshold = mark.tokens
             case StatedParts():
                 self.stated_parts = mark
 
     def _enter_turn(self, turn: int, seq: int) -> None:
-        if turn > self.turn:
-            self.turn, self.turn_start, self.turn_end = turn, seq, None
+        self.turn, self.turn_start, self.turn_end = turn, seq, None
 
     def _reset(self, boundary: int, seq: int) -> None:
         insort(self.resets, (boundary, seq))

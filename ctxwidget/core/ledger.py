@@ -2,8 +2,8 @@
 
 import weakref
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import cast
 
 from .history import History
 from .records import Clearing, MainChoice, Participant, Record, Request, Totals, Window
@@ -32,7 +32,7 @@ class Ledger:
         self.mark_ids: set[tuple[type, str]] = set()
         self.windows: dict[str | None, list[Window]] = {}
         self.largest_prompts: dict[str | None, int] = {}
-        self.unreported: dict[str, set[int]] = {}
+        self.unreported: defaultdict[str, set[int]] = defaultdict(set)
         self.totals_by_session: dict[str, Totals] = {}
         self.latest_totals: Totals | None = None
         self._cursors: list[weakref.ref[Cursor]] = []
@@ -46,7 +46,7 @@ class Ledger:
         return self.histories[self.main_choice.conversation] if self.main_choice else None
 
     def request(self, seq: int) -> Request:
-        return cast("Request", self.records[seq])
+        return self.records[seq]  # type: ignore[return-value]
 
     def requests(self) -> Iterator[Request]:
         """Every request record that is not void, in order."""
@@ -81,7 +81,7 @@ class Ledger:
 
     def _index(self, old: Record | None, record: Record) -> None:
         if isinstance(record, Request):
-            self._index_request(cast("Request | None", old), record)
+            self._index_request(old, record)  # type: ignore[arg-type]
         elif isinstance(record, Participant):
             self._index_participant(record)
         elif isinstance(record, Window):
@@ -99,18 +99,22 @@ class Ledger:
                 self.latest_totals = None
 
     def _index_request(self, old: Request | None, request: Request) -> None:
-        self._history(request.conversation).index_request(old, request)
-        if request.kind != "void" and old is None:
-            self.request_seqs.append(request.seq)
-        elif request.kind == "void" and old is not None and old.kind != "void":
-            del self.request_seqs[self.number_of(request.seq) - 1]
+        seq, session = request.seq, request.session
+        history = self.histories.get(request.conversation) or self._history(request.conversation)
+        history.index_request(old, request)
+        if old is None:
+            if request.kind != "void":
+                self.request_seqs.append(seq)
+        else:
+            if request.kind == "void" and old.kind != "void":
+                del self.request_seqs[self.number_of(seq) - 1]
+            if old.session is not None and not old.is_reported:
+                self.unreported[old.session].discard(seq)
         if request.id is not None:
-            self.request_ids[request.id] = request.seq
-        if old is not None and old.session is not None and not old.is_reported:
-            self.unreported[old.session].discard(old.seq)
-        if request.session is not None and not request.is_reported:
-            self.unreported.setdefault(request.session, set()).add(request.seq)
-        if request.reading and request.status == "completed" and request.source == "usage":
+            self.request_ids[request.id] = seq
+        if session is not None and not request.is_reported:
+            self.unreported[session].add(seq)
+        if request.source == "usage" and request.status == "completed" and request.reading:
             model, prompt = request.window_model or request.model, request.reading.prompt or 0
             if prompt > self.largest_prompts.get(model, 0):
                 self.largest_prompts[model] = prompt

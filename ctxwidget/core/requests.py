@@ -21,6 +21,9 @@ def record_request(
     request = _find(ledger, history, channel, event)
     if request is None:
         request = begin(ledger, history, channel, event)
+        if _is_plain_answer(request, event):
+            ledger.put(_answered(request, event))
+            return
     elif _is_old_news(request, event):
         return
     revised = _revise(request, event, channel.time_of(event.at))
@@ -31,18 +34,18 @@ def record_request(
 def begin(ledger: Ledger, history: History, channel: Channel, event: RequestUpdated) -> Request:
     """A blank record for the conversation's next request. The caller puts it in the ledger."""
     is_summary = event.is_summary or channel.is_summary
-    contents = event.contents if isinstance(event, RequestStarted) else None
+    contents = event.contents if type(event) is RequestStarted else None
     at = channel.time_of(event.at)
-    channel.current[history.key] = ledger.next_seq
+    seq = channel.current[history.key] = ledger.next_seq
     return Request(
-        ledger.next_seq,
+        seq,
         history.key,
         max(history.turn, 1) if is_summary else _turn_of_next_request(history),
         channel.format,
         kind="summary" if is_summary else "reading" if event.is_unbilled else "request",
         window_model=history.stated_model or (event.model if channel.is_one_request else None),
         venue=channel.venue,
-        started_at=at,
+        started_at=at if event.started_at is None else channel.time_of(event.started_at),
         updated_at=at,
         session=event.session,
         is_reported=event.awaits_totals,
@@ -76,7 +79,7 @@ def _find(
     open_request = current(ledger, history, channel)
     if channel.is_one_request:
         return open_request
-    is_start = isinstance(event, RequestStarted)
+    is_start = type(event) is RequestStarted
     if event.id is not None and (seq := ledger.request_ids.get(event.id)) is not None:
         if is_start:
             if open_request is not None and is_only_announced(open_request):
@@ -100,6 +103,30 @@ def _is_old_news(request: Request, event: RequestUpdated) -> bool:
         return True
     output = (request.reading or request.usage).output or 0
     return request.status == "completed" and not event.passes and (event.usage.output or 0) < output
+
+
+def _is_plain_answer(blank: Request, event: RequestUpdated) -> bool:
+    """Whether `event` is a whole response with counts of its own, as most in a log are."""
+    if event.outcome != "completed" or event.passes or event.is_sum or blank.kind != "request":
+        return False
+    usage = event.usage
+    return usage is not None and bool(usage.input or usage.cache_read or usage.cache_write)
+
+
+def _answered(blank: Request, event: RequestUpdated) -> Request:
+    """What `_revise` makes of a plain answer, in one step."""
+    return replace(
+        blank,
+        status="completed",
+        id=event.id,
+        model=_billing_name(event.model, blank.window_model) if event.model else None,
+        usage=event.usage,
+        reading=event.usage,
+        source="usage",
+        cost=event.cost,
+        calls_tool=event.calls_tool,
+        hint=event.hint,
+    )
 
 
 def _revise(request: Request, event: RequestUpdated, at: float | None) -> Request:
@@ -159,7 +186,9 @@ def _is_final(event: RequestUpdated, usage: Usage) -> bool:
 
 def _billing_name(model: str, window_model: str | None) -> str:
     """A harness bills `model[1m]` apart from `model`, though responses give the bare name."""
-    return window_model if window_model and window_model.startswith(f"{model}[") else model
+    if window_model is None or window_model == model:
+        return model
+    return window_model if window_model.startswith(f"{model}[") else model
 
 
 def _turn_of_next_request(history: History) -> int:
@@ -175,7 +204,7 @@ def _turn_of_next_request(history: History) -> int:
 
 def _appended_contents(history: History, channel: Channel) -> Contents | None:
     items = channel.items.pop(history.key, ())
-    if not items and (channel.venue != "harness" or history.items_start == len(history.items)):
+    start, size = history.items_start, history.items.size
+    if not items and (channel.venue != "harness" or start == size):
         return None
-    ranges = (history.items_start, len(history.items) + len(items))
-    return history.items.pack(items, ranges, is_whole=False)
+    return history.items.pack(items, (start, size + len(items)), is_whole=False)

@@ -29,26 +29,29 @@ _MARKS: dict[type[ev.Event], type] = {
 
 
 def apply(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
-    if isinstance(event, ev.InputEnded):
+    # The commonest events come first, and are told by their exact type, which is quickest.
+    if type(event) is ev.ItemsAppended:
+        key = _history_of(ledger, channel, event).key
+        if event.id is None or not _is_repeat(ledger, event):
+            channel.items.setdefault(key, []).extend(event.items)
+    elif isinstance(event, ev.RequestUpdated):
+        requests.record_request(ledger, _history_of(ledger, channel, event), channel, event)
+    elif isinstance(event, ev.InputEnded):
         for seq in channel.current.values():
             requests.end(ledger, ledger.request(seq), event.outcome)
-        return
-    if isinstance(event, ev.CapacityStated):
+    elif isinstance(event, ev.CapacityStated):
         _record_window(ledger, event)
-        return
-    if isinstance(event, ev.ConversationEntered):
+    elif isinstance(event, ev.ConversationEntered):
         conversations.enter(ledger, channel, event)
-        return
-    history = _history_of(ledger, channel, event)
-    if isinstance(event, ev.RequestUpdated):
-        requests.record_request(ledger, history, channel, event)
-    elif not _is_repeat(ledger, event):
-        _apply_mark(ledger, history, channel, event)
+    else:
+        history = _history_of(ledger, channel, event)
+        if not _is_repeat(ledger, event):
+            _apply_mark(ledger, history, channel, event)
 
 
 def _history_of(ledger: Ledger, channel: Channel, event: ev.Event) -> History:
     key = channel.entered or channel.conversation
-    root = conversations.declare(ledger, key, key)
+    root = ledger.histories.get(key) or conversations.declare(ledger, key, key)
     if event.agent is None:
         return root
     introduction = event if isinstance(event, ev.SubagentSeen) else None
@@ -74,8 +77,6 @@ def _is_repeat(ledger: Ledger, event: ev.Event) -> bool:
 
 def _apply_mark(ledger: Ledger, history: History, channel: Channel, event: ev.Event) -> None:
     match event:
-        case ev.ItemsAppended():
-            channel.items.setdefault(history.key, []).extend(event.items)
         case ev.TurnStarted():
             turns.start_turn(ledger, history, channel, event)
         case ev.TurnEnded():

@@ -28,7 +28,7 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     cache_write_1h: int | None = None
 
     def __post_init__(self) -> None:
-        for count in astuple(self)[:6]:
+        for count in astuple(self):
             if count is not None and (type(count) is not int or not 0 <= count <= _LARGEST_COUNT):
                 raise ValueError(f"{count!r} is not a token count")
 

@@ -70,6 +70,15 @@ class AnthropicUsage(_Counts, gc=False):
         tools = self.server_tool_use
         return tools is not None and any(msgspec.structs.astuple(tools))
 
+    def only_outgrows(self, earlier: "AnthropicUsage") -> bool:
+        """Whether this is `earlier` with more output, and no other change."""
+        output = earlier.output_tokens
+        return (
+            (self.output_tokens or 0) > (output or 0)
+            and not self.iterations
+            and msgspec.structs.replace(self, output_tokens=output) == earlier
+        )
+
     def is_made_up(self) -> bool:
         """Whether this is the row of zeros that a harness writes where it has no counts."""
         return not (

@@ -4,6 +4,7 @@ import heapq
 import itertools
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from operator import length_hint
 from pathlib import Path
 from typing import cast
@@ -12,11 +13,14 @@ import msgspec
 
 from ..core.faults import warn
 from ..core.meter import Meter
-from ..formats.claude.transcript import SUBAGENT_META, ClaudeTranscriptDecoder, Row, parse_row
+from ..formats.claude.transcript import ClaudeTranscriptDecoder
+from ..formats.claude.transcript_rows import SUBAGENT_META, RareRow, Row, parse_row
 from ..formats.source import Source
 from .errors import FormatError
 from .growing import Stamp
 from .values import Batch, JsonFile
+
+_NO_TIME = datetime.min.replace(tzinfo=UTC)
 
 
 class TranscriptReader:
@@ -49,13 +53,12 @@ class TranscriptReader:
             yield batch
 
     def _record(self, batch: Batch[Row]) -> None:
-        rows = iter(batch.items)
-        while length_hint(rows):
+        events = iter(self._decoder.decode_rows(batch.items))
+        while length_hint(events):
             try:
-                self._meter.record(self._channel, self._decoder.decode_rows(rows))
+                self._meter.record(self._channel, events)
             except Exception as error:
-                line = batch.lines[-1 - length_hint(rows)]
-                self._file.on_fault(FormatError._from(error, batch.path, line))
+                self._file.on_fault(FormatError._from(error, batch.path, None))
 
 
 class _Meta(msgspec.Struct, rename="camel", frozen=True):
@@ -85,10 +88,10 @@ class _Subagent:
             yield self._tell(self._meta, None)
         self._file.warn_of_skips()
 
-    def _tell(self, meta: _Meta, time: str | None) -> Batch[Row]:
+    def _tell(self, meta: _Meta, time: datetime | None) -> Batch[Row]:
         self._told = meta
         agent = self._file.path.stem.removeprefix("agent-")
-        row = Row(SUBAGENT_META, timestamp=time, agent_id=agent, **msgspec.structs.asdict(meta))
+        row = RareRow(SUBAGENT_META, timestamp=time, agent_id=agent, **msgspec.structs.asdict(meta))
         return Batch(self._meta_path, (1,), [row])
 
     def _read_meta(self) -> None:
@@ -109,14 +112,14 @@ class _Run:
 
     def __init__(self, batches: Iterator[Batch[Row]]) -> None:
         self._batches = batches
-        self._times = [""]
+        self._times = [_NO_TIME]
         self._position = 1
 
-    def next_time(self) -> str | None:
+    def next_time(self) -> datetime | None:
         if self._position == len(self._times):
             if (batch := next(self._batches, None)) is None:
                 return None
-            stated = [row.timestamp or "" for row in batch.items]
+            stated = [row.timestamp or _NO_TIME for row in batch.items]
             stated[0] = max(stated[0], self._times[-1])
             self._batch, self._position = batch, 0
             self._times = list(itertools.accumulate(stated, max))
@@ -127,7 +130,7 @@ class _Run:
         self._position = stop
         return Batch(self._batch.path, self._batch.lines[part], self._batch.items[part])
 
-    def count_until(self, time: str | None, *, is_inclusive: bool) -> int:
+    def count_until(self, time: datetime | None, *, is_inclusive: bool) -> int:
         if time is None:
             return len(self._times)
         return (bisect_right if is_inclusive else bisect_left)(self._times, time, self._position)

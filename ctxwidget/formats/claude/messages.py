@@ -1,12 +1,11 @@
 """The messages that Claude Code's stream and transcript have in common."""
 
 import json
-from collections.abc import Iterator
 
 import msgspec
 from msgspec import Raw
 
-from ...core.contents import Item, ItemKind
+from ...core.contents import ItemFields, ItemKind
 from ...core.events import Event, ItemsAppended, RequestUpdated, SubagentSeen
 from ...core.records import Outcome
 from ..anthropic_usage import SERVER_TOOL_BLOCKS, AnthropicUsage
@@ -53,15 +52,24 @@ class Message(msgspec.Struct, gc=False):
                 update.passes = usage.passes()
         elif outcome == "completed":
             update.outcome = "incomplete"
-        for block in self.blocks():
-            if block.type in SERVER_TOOL_BLOCKS:
-                update.is_sum = True
-            elif block.name is not None:
-                update.calls_tool = True
+        self.note_calls(update)
         return update
+
+    def note_calls(self, request: RequestUpdated) -> bool:
+        """Mark on `request` the tools that this message calls, and say whether that is news."""
+        is_news = False
+        for block in self.content if isinstance(self.content, list) else ():
+            if block.type in SERVER_TOOL_BLOCKS:
+                is_news |= not request.is_sum
+                request.is_sum = True
+            elif block.name is not None:
+                is_news |= not request.calls_tool
+                request.calls_tool = True
+        return is_news
 
 
 _nested_blocks = msgspec.json.Decoder(list[Block | str | None])
+_OPENS_ARRAY = ord("[")
 
 
 class Contents:
@@ -76,31 +84,38 @@ class Contents:
         self, message: Message, kind: ItemKind, agent: str | None, row_id: str | None
     ) -> list[Event]:
         """What `message` adds to the history, and what a subagent handed back in it."""
-        if isinstance(message.content, str):
-            items = [Item(kind, estimate_by_length(message.content))]
-            return [ItemsAppended(items=items, agent=agent, id=row_id)]
-        items = []
-        events: list[Event] = [ItemsAppended(items=items, agent=agent, id=row_id)]
-        for block in message.content or ():
-            if block.tool_use_id is not None:
-                results = list(_results(block.content, self._tools.pop(block.tool_use_id, None)))
-                items += results
-                self.callers.pop(block.tool_use_id, None)
-                if subagent := self.subagents.pop(block.tool_use_id, None):
-                    size = sum(item.size for item in results)
-                    events.append(SubagentSeen(agent=subagent, handed_back=size))
-            elif block.name is not None:
-                self._tools[block.id] = block.name
-                if block.name in _SUBAGENT_TOOLS:
+        items: list[ItemFields] = []
+        handed_back = self.add(message, kind, agent, items)
+        return [ItemsAppended(items=items, agent=agent, id=row_id), *handed_back]
+
+    def add(
+        self, message: Message, kind: ItemKind, agent: str | None, items: list[ItemFields]
+    ) -> tuple[SubagentSeen, ...]:
+        """Append the message's blocks to `items`, and give what subagents handed back in it."""
+        content = message.content
+        if isinstance(content, str):
+            items.append((kind, estimate_by_length(content), None, 0))
+            return ()
+        handed_back: tuple[SubagentSeen, ...] = ()
+        for block in content or ():
+            if (call := block.tool_use_id) is not None:
+                size = _add_result(block.content, self._tools.pop(call, None), items)
+                if self.callers:
+                    self.callers.pop(call, None)
+                if call in self.subagents:
+                    handed_back += (SubagentSeen(agent=self.subagents.pop(call), handed_back=size),)
+            elif (tool := block.name) is not None:
+                self._tools[block.id] = tool
+                if tool in _SUBAGENT_TOOLS:
                     self.callers[block.id] = agent
-                items.append(Item("tool_call", estimate_by_length(block.input), block.name))
+                items.append(("tool_call", estimate_by_length(block.input), tool, 0))
             elif block.text:
-                items.append(Item(kind, estimate_by_length(block.text)))
+                items.append((kind, estimate_by_length(block.text), None, 0))
             elif block.thinking:
-                items.append(Item("reasoning", estimate_by_length(block.thinking)))
+                items.append(("reasoning", estimate_by_length(block.thinking), None, 0))
             elif block.type in _MEDIA:
-                items.append(Item("media", _MEDIA_TOKENS))
-        return events
+                items.append(("media", _MEDIA_TOKENS, None, 0))
+        return handed_back
 
 
 def as_json(row: object) -> bytes:
@@ -108,13 +123,18 @@ def as_json(row: object) -> bytes:
     return json.dumps(row, ensure_ascii=False, default=vars).encode(errors="replace")
 
 
-def _results(content: Raw, tool: str | None) -> Iterator[Item]:
-    if memoryview(content)[:1] != b"[":
-        yield Item("tool_result", estimate_by_length(content), tool)
-        return
+def _add_result(content: Raw, tool: str | None, items: list[ItemFields]) -> int:
+    """Append a tool's result and the images in it, and give their size."""
+    if not content or memoryview(content)[0] != _OPENS_ARRAY:
+        size = estimate_by_length(content)
+        items.append(("tool_result", size, tool, 0))
+        return size
     try:
         blocks = [block for block in _nested_blocks.decode(content) if isinstance(block, Block)]
-    except msgspec.ValidationError:
+    except ValueError:
         blocks = [Block(text=content)]
-    yield Item("tool_result", sum(estimate_by_length(block.text) for block in blocks), tool)
-    yield from (Item("media", _MEDIA_TOKENS, tool) for block in blocks if block.type in _MEDIA)
+    size = sum(estimate_by_length(block.text) for block in blocks)
+    images = sum(block.type in _MEDIA for block in blocks)
+    items.append(("tool_result", size, tool, 0))
+    items.extend([("media", _MEDIA_TOKENS, tool, 0)] * images)
+    return size + images * _MEDIA_TOKENS

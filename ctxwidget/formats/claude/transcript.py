@@ -1,75 +1,34 @@
-"""The transcript that Claude Code keeps of a session, its subagents' rows included."""
+"""The transcript that Claude Code keeps of a session, its subagents' rows included.
 
-from collections.abc import Iterable, Iterator
+A request is spread over several rows: its announcement, one for each block of the answer, and what
+is appended before the next. Rows that are decoded together are folded into one event for the
+request and one for the items, which leaves the same records at a third of the cost.
+"""
+
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
-from msgspec import Raw
 
 from ...core import events as ev
-from ...core.contents import Item
+from ...core.contents import ItemFields, ItemKind
 from ..decoder import Decoder
 from ..sizing import estimate_by_length
-from ..wire import Count, field, seconds
+from ..wire import field
 from .messages import SYNTHETIC_MODEL, Contents, Message, as_json
-from .model_usage import Table, shares
+from .model_usage import shares
+from .transcript_rows import SUBAGENT_META, Boundary, RareRow, Row, parse_row
 
-# Not Claude Code's: a reader passes a subagent's meta.json on as a row of this type.
-SUBAGENT_META = "subagent-meta"
 _OTHER_TYPES = ("summary", "file-history-snapshot", "cost-state", SUBAGENT_META)
 _NO_PROMPTS = ("<command-name>", "<local-command-")
 # Other sources are side calls, such as a title's, whose answers the transcript does not hold.
 _CONVERSATION_SOURCES = ("sdk", "repl_main_thread", "agent")
-
-
-class _Boundary(msgspec.Struct, rename="camel", gc=False):
-    trigger: str | None = None
-    pre_tokens: Count | None = None
-    post_tokens: Count | None = None
-
-
-class _Attachment(msgspec.Struct, gc=False):
-    identity: Any = None
-
-
-class Row(msgspec.Struct, rename="camel", gc=False):
-    type: str | None = None
-    subtype: str | None = None
-    uuid: str | None = None
-    parent_uuid: str | None = None
-    session_id: str = ""
-    timestamp: Any = None
-    is_sidechain: bool | None = None
-    agent_id: str | None = None
-    # Rows of other types use this name too, with shapes of their own.
-    message: Raw = Raw(b"{}")
-    requested_model: str | None = None
-    is_aborted_mid_stream: bool | None = None
-    is_api_error_message: bool | None = None
-    is_meta: bool | None = None
-    is_compact_summary: bool | None = None
-    interrupted_by_cancel: Any = None
-    query_source: str | None = None
-    compact_metadata: _Boundary | None = None
-    command_run: Any = None
-    command_outcome: Any = None
-    attachment: _Attachment | None = None
-    rendered: Raw = Raw(b"")
-    id: Any = None
-    start_time: Any = None
-    total_duration: Any = None
-    model_usage: Table | None = None
-    agent_type: str | None = None
-    tool_use_id: Any = None
-    finished: Any = None
-
-
-_rows = msgspec.json.Decoder(Row, strict=False)
-parse_row = _rows.decode
-_messages = msgspec.json.Decoder(Message, strict=False)
+_NO_MESSAGE = Message()
 
 
 class ClaudeTranscriptDecoder(Decoder):
+    """Set `root` to the id of a subagent to read its rows as the main conversation's."""
+
     format = "claude-transcript"
     venue = "harness"
 
@@ -78,7 +37,14 @@ class ClaudeTranscriptDecoder(Decoder):
         self._contents = Contents()
         self._sidechains: dict[str | None, str] = {}
         self._announced: set[int] = set()
+        self._sized: set[str | None] = set()
         self._models: dict[str | None, str] = {}
+        self._events: list[ev.Event] = []
+        self._agent: str | None = None
+        # The events that later rows may still be folded into, while nothing else comes between.
+        self._request: ev.RequestUpdated | None = None
+        self._items: list[ItemFields] | None = None
+        self._answer = _NO_MESSAGE
 
     @classmethod
     def recognises(cls, event: object) -> bool:
@@ -89,46 +55,26 @@ class ClaudeTranscriptDecoder(Decoder):
     def decode(self, event: object) -> Iterable[ev.Event]:
         return self.decode_json(as_json(event))
 
-    def decode_json(self, data: bytes) -> Iterator[ev.Event]:
+    def decode_json(self, data: bytes) -> Iterable[ev.Event]:
         return self.decode_rows([parse_row(data)])
 
-    def decode_rows(self, rows: Iterable[Row]) -> Iterator[ev.Event]:
+    def decode_rows(self, rows: Iterable[Row]) -> list[ev.Event]:
+        self._events, self._request, self._items = [], None, None
         for row in rows:
             agent = row.agent_id or (self._sidechain(row) if row.is_sidechain else None)
-            agent = None if agent == self.root else agent
-            at = None
-            for event in self._decode(row, agent):
-                at = at or seconds(row.timestamp)
-                event.agent, event.at = event.agent or agent, at
-                yield event
+            if read := _READERS.get(row.type):
+                if agent == self.root:
+                    agent = None
+                if agent != self._agent:
+                    self._agent, self._request, self._items = agent, None, None
+                read(self, row)
+        return self._events
 
-    def _decode(self, row: Row, agent: str | None) -> Iterable[ev.Event]:
-        match row.type:
-            case "assistant":
-                return self._assistant(row, agent)
-            case "user":
-                return self._user(row, agent)
-            case "attachment":
-                return self._attachment(row, agent)
-            case "api-request" if (row.query_source or "sdk").startswith(_CONVERSATION_SOURCES):
-                return self._announce(row)
-            case "system":
-                return _system(row)
-            case "cost-state":
-                table = shares(row.model_usage or {})
-                moment = row.start_time and f"{row.start_time}+{row.total_duration}"
-                return [ev.TotalsReported(session=row.session_id, table=table, id=moment or None)]
-            case str(kind) if kind == SUBAGENT_META and agent is not None:
-                return [self._subagent(row, agent)]
-        return ()
-
-    def _announce(self, row: Row) -> Iterable[ev.Event]:
-        # A retry repeats the id at a later time; a row that is read again repeats both.
-        digest = hash(f"{row.id} {row.timestamp}")
-        if row.id is not None and digest in self._announced:
-            return ()
-        self._announced.add(digest)
-        return [ev.RequestStarted(session=row.session_id)]
+    def _emit(self, event: ev.Event, row: Row) -> None:
+        event.agent = event.agent or self._agent
+        event.at = row.timestamp.timestamp() if row.timestamp else None
+        self._events.append(event)
+        self._request = self._items = None
 
     def _sidechain(self, row: Row) -> str:
         """Version 1.0 gives subagents no id, so each is known by the first row of its chain."""
@@ -137,69 +83,133 @@ class ClaudeTranscriptDecoder(Decoder):
             self._sidechains[row.uuid] = agent
         return agent
 
-    def _subagent(self, row: Row, agent: str) -> ev.Event:
-        call = str(row.tool_use_id)
-        self._contents.subagents[call] = agent
-        parent = self._contents.callers.get(call)
-        outcome = "completed" if row.finished else None
-        return ev.SubagentSeen(name=row.agent_type, parent=parent, outcome=outcome)  # type: ignore[arg-type]
+    def _announcement(self, row: Row) -> None:
+        # A retry repeats the id at a later time; a row that is read again repeats both.
+        digest = hash((str(row.id), row.timestamp))
+        is_repeat = row.id is not None and digest in self._announced
+        if not is_repeat and (row.query_source or "sdk").startswith(_CONVERSATION_SOURCES):
+            self._announced.add(digest)
+            request = ev.RequestStarted(session=row.session_id)
+            self._emit(request, row)
+            self._request = request
 
-    def _state_model(self, model: object, agent: str | None) -> Iterable[ev.Event]:
-        if not isinstance(model, str) or self._models.get(agent) == model:
-            return ()
-        self._models[agent] = model
-        return [ev.ModelStated(model=model)]
-
-    def _assistant(self, row: Row, agent: str | None) -> Iterator[ev.Event]:
-        message = _messages.decode(row.message)
-        message.id = message.id or row.uuid
+    def _assistant(self, row: Row) -> None:
+        message = row.message or _NO_MESSAGE
+        message_id = message.id or row.uuid
         if message.model == SYNTHETIC_MODEL:
             if row.is_api_error_message:
-                yield ev.RequestUpdated(id=message.id or "error", outcome="failed")
+                self._emit(ev.RequestUpdated(id=message_id or "error", outcome="failed"), row)
             return
-        yield from self._state_model(row.requested_model, agent)
-        request = message.as_request("cancelled" if row.is_aborted_mid_stream else "completed")
-        request.session = row.session_id
-        yield request
-        yield from self._contents.events(message, "assistant", agent, row.uuid)
+        if row.requested_model and row.requested_model != self._models.get(self._agent):
+            self._state_model(row.requested_model, row)
+        request = self._request
+        is_same = request and message_id and request.id == message_id
+        if not (request and is_same and self._fold(row, message, request)):
+            self._begin_answer(row, message, message_id)
+        self._answer = message
+        self._size_up(row, message, "assistant")
 
-    def _user(self, row: Row, agent: str | None) -> Iterator[ev.Event]:
-        message = _messages.decode(row.message)
-        opening = _opening(message)
-        if opening is not None and agent is None:
+    def _begin_answer(self, row: Row, message: Message, message_id: str | None) -> None:
+        request = message.as_request("cancelled" if row.is_aborted_mid_stream else "completed")
+        request.id, request.session = message_id, row.session_id
+        is_announced = type(self._request) is ev.RequestStarted and self._items is None
+        announced_at = self._events.pop().at if is_announced and message_id else None
+        self._emit(request, row)
+        self._request, request.started_at = request, announced_at or request.at
+
+    def _fold(self, row: Row, message: Message, request: ev.RequestUpdated) -> bool:
+        """Take in a further block of the answer, unless its row says more than that."""
+        usage, earlier = message.usage, self._answer.usage
+        if usage is None or earlier is None or message.model != request.model:
+            return False
+        if row.is_aborted_mid_stream or request.outcome != "completed":
+            return False
+        is_news = usage != earlier
+        if is_news:
+            if not usage.only_outgrows(earlier):
+                return False
+            request.usage = usage.counts()
+        if (message.note_calls(request) or is_news) and row.timestamp:
+            request.at = row.timestamp.timestamp()
+        return True
+
+    def _user(self, row: Row) -> None:
+        message = row.message or _NO_MESSAGE
+        if self._agent is None and (opening := _opening(message)) is not None:
             if opening.startswith("<command-name>/clear<"):
-                yield ev.ConversationCleared(id=row.uuid)
+                self._emit(ev.ConversationCleared(id=row.uuid), row)
             is_aside = row.is_meta or row.is_compact_summary or row.interrupted_by_cancel
             if not is_aside and not opening.startswith(_NO_PROMPTS):
-                yield ev.TurnStarted(id=row.uuid)
-        yield from self._contents.events(
-            message, "summary" if row.is_compact_summary else "user", agent, row.uuid
-        )
+                self._emit(ev.TurnStarted(id=row.uuid), row)
+        self._size_up(row, message, "summary" if row.is_compact_summary else "user")
 
-    def _attachment(self, row: Row, agent: str | None) -> Iterator[ev.Event]:
+    def _attachment(self, row: Row) -> None:
         if row.attachment and row.attachment.identity:
-            yield from self._state_model(field(row.attachment.identity, "modelId"), agent)
-        if row.rendered:
-            item = Item("system", estimate_by_length(row.rendered))
-            yield ev.ItemsAppended(items=[item], id=row.uuid)
+            self._state_model(field(row.attachment.identity, "modelId"), row)
+        if row.rendered and (items := self._items_for(row)) is not None:
+            items.append(("system", estimate_by_length(row.rendered), None, 0))
+
+    def _system(self, row: RareRow) -> None:
+        if row.subtype == "compact_boundary":
+            sizes = msgspec.structs.asdict(row.compact_metadata or Boundary())
+            self._emit(ev.CompactionSeen(status="completed", id=row.uuid, **sizes), row)
+        elif (
+            field(row.command_run, "command") == "compact"
+            and field(row.command_outcome, "kind") == "failed"
+        ):
+            self._emit(ev.CompactionSeen(status="failed", trigger="manual", id=row.uuid), row)
+
+    def _totals(self, row: RareRow) -> None:
+        moment = f"{row.start_time}+{row.total_duration}" if row.start_time else None
+        table = shares(row.model_usage or {})
+        self._emit(ev.TotalsReported(session=row.session_id, table=table, id=moment), row)
+
+    def _subagent(self, row: RareRow) -> None:
+        if self._agent is not None:
+            call = str(row.tool_use_id)
+            self._contents.subagents[call] = self._agent
+            seen = ev.SubagentSeen(name=row.agent_type, parent=self._contents.callers.get(call))
+            seen.outcome = "completed" if row.finished else None
+            self._emit(seen, row)
+
+    def _state_model(self, model: object, row: Row) -> None:
+        if self._models.get(self._agent) != model and isinstance(model, str):
+            self._models[self._agent] = model
+            self._emit(ev.ModelStated(model=model), row)
+
+    def _size_up(self, row: Row, message: Message, kind: ItemKind) -> None:
+        if (items := self._items_for(row)) is not None:
+            for handing_back in self._contents.add(message, kind, self._agent, items):
+                self._emit(handing_back, row)
+
+    def _items_for(self, row: Row) -> list[ItemFields] | None:
+        """The list to append a row's items to, or `None` for a row that is read again."""
+        if row.uuid in self._sized and row.uuid is not None:
+            return None
+        self._sized.add(row.uuid)
+        if self._items is None:
+            self._items = []
+            self._events.append(ev.ItemsAppended(items=self._items, agent=self._agent))
+        return self._items
 
 
-def _system(row: Row) -> Iterator[ev.Event]:
-    if row.subtype == "compact_boundary":
-        sizes = msgspec.structs.asdict(row.compact_metadata or _Boundary())
-        yield ev.CompactionSeen(status="completed", id=row.uuid, **sizes)
-    elif (
-        field(row.command_run, "command") == "compact"
-        and field(row.command_outcome, "kind") == "failed"
-    ):
-        yield ev.CompactionSeen(status="failed", trigger="manual", id=row.uuid)
+_READERS: dict[str | None, Callable[[ClaudeTranscriptDecoder, Any], None]] = {
+    "assistant": ClaudeTranscriptDecoder._assistant,
+    "user": ClaudeTranscriptDecoder._user,
+    "attachment": ClaudeTranscriptDecoder._attachment,
+    "api-request": ClaudeTranscriptDecoder._announcement,
+    "system": ClaudeTranscriptDecoder._system,
+    "cost-state": ClaudeTranscriptDecoder._totals,
+    SUBAGENT_META: ClaudeTranscriptDecoder._subagent,
+}
 
 
 def _opening(message: Message) -> str | None:
     """How the user's text begins, or `None` for tool results."""
-    if isinstance(message.content, str):
-        return message.content
-    blocks = message.blocks()
-    if any(block.tool_use_id is not None or block.type == "tool_result" for block in blocks):
-        return None
-    return str(memoryview(blocks[0].text)[1:32], errors="ignore") if blocks else ""
+    content = message.content
+    if not isinstance(content, list):
+        return content or ""
+    for block in content:
+        if block.tool_use_id is not None or block.type == "tool_result":
+            return None
+    return str(memoryview(content[0].text)[1:32], errors="ignore") if content else ""
