@@ -48,7 +48,7 @@ class Run:
             }
             self._process = subprocess.Popen(
                 [
-                    *(codex, "exec", "--json", "--skip-git-repo-check", *self._options),
+                    *(str(codex), "exec", "--json", "--skip-git-repo-check", *self._options),
                     "--config=model_provider=offline",
                     *(f"--config=model_providers.offline.{k}={v}" for k, v in provider.items()),
                     *(("resume", thread) if thread else ()),

@@ -56,6 +56,7 @@ class _Stream:
     counts: _Counts
     calls_tool: bool = False
     has_finished: bool = False
+    has_had_last: bool = False
     is_over: bool = False
 
 
@@ -118,9 +119,11 @@ class LangChainDecoder(ProviderDecoder):
     def _read_chunk(self, chunk: Message) -> RequestUpdated:
         stream = self._latest = self._stream_of(text(chunk.get("id")))
         counts, is_last = _counts(chunk), chunk.get("chunk_position") == "last"
-        # After its stream's end, a last chunk with counts is the sum of that stream.
-        is_sum_of_chunks = stream.is_over and is_last and counts.usage() is not None
-        stream.counts = counts if is_sum_of_chunks else stream.counts.plus(counts)
+        # Counts that come after the end are the sum of the chunks, which has their type and id.
+        is_settled = stream.has_had_last and stream.counts.usage() is not None
+        if not (is_settled or (stream.is_over and counts == stream.counts)):
+            stream.counts = stream.counts.plus(counts)
+        stream.has_had_last |= is_last
         metadata = chunk.get("response_metadata")
         stream.has_finished |= any(field(metadata, name) for name in _FINISHES)
         stream.is_over |= is_last or (stream.has_finished and counts.output is not None)

@@ -31,6 +31,7 @@ class ProviderDecoder(Decoder):
 
     def __init__(self) -> None:
         self._is_open = False
+        self._is_sum = False
 
     def decode(self, event: object) -> Iterator[Event]:
         try:
@@ -46,6 +47,8 @@ class ProviderDecoder(Decoder):
     def _news(self, **facts: Any) -> RequestUpdated:
         """News about the response under way, or the start of one if there is none."""
         news = (RequestUpdated if self._is_open else RequestStarted)(**facts)
+        # A server tool shows before the counts that it turns into a sum.
+        self._is_sum = news.is_sum = news.is_sum or (self._is_open and self._is_sum)
         self._is_open = news.outcome is None
         return news
 

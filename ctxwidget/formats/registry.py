@@ -14,6 +14,7 @@ from .ollama import OllamaDecoder
 from .openai_chat import OpenAIChatDecoder
 from .openai_responses import OpenAIResponsesDecoder
 from .otel import OTelDecoder
+from .wire import text
 
 _decoders: list[type[Decoder]] = [
     # Before Claude Code's, since both have a type "system".
@@ -39,6 +40,10 @@ def register(decoder: type[Decoder]) -> type[Decoder]:
         raise TypeError(f"expected a subclass of Decoder, got {decoder!r}")
     if not isinstance(getattr(decoder, "format", None), str):
         raise TypeError(f"{decoder.__name__} needs a `format` name")
+    if missing := sorted(decoder.__abstractmethods__):
+        raise TypeError(f"{decoder.__name__} needs to define {', '.join(missing)}")
+    if not (isinstance(decoder.paths, tuple) and all(map(text, decoder.paths))):
+        raise TypeError(f"{decoder.__name__}.paths must be a tuple of strings, such as ('/chat',)")
     _decoders[:] = [decoder, *(each for each in _decoders if each.format != decoder.format)]
     return decoder
 

@@ -22,6 +22,7 @@ class CodexDecoder(Decoder):
     def __init__(self) -> None:
         self._rollout = Rollout()
         self._thread = "codex"
+        self._latest_ending: tuple[str, object] | None = None
 
     @classmethod
     def recognises(cls, event: object) -> bool:
@@ -35,11 +36,19 @@ class CodexDecoder(Decoder):
 
     def _read_exec(self, event: object) -> Iterator[ev.Event]:
         """No request shows here; a turn ends with the thread's running total."""
-        match field(event, "type"):
+        kind = field(event, "type")
+        if kind in ("turn.completed", "turn.failed"):
+            ending, earlier = (kind, field(event, "usage")), self._latest_ending
+            self._latest_ending = ending
+            if ending == earlier:
+                return
+        match kind:
             case "thread.started":
                 self._thread = text(field(event, "thread_id")) or self._thread
+                self._latest_ending = None
                 yield ev.SessionOpened()
             case "turn.started":
+                self._latest_ending = None
                 yield ev.TurnStarted()
                 yield ev.RequestStarted(is_unbilled=True)
             case "turn.completed":

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ...core import events as ev
 from ...core.records import Outcome, Share
 from ..wire import convert, field, listed, seconds, text, window
+from .repeats import Repeats
 from .totals import RequestCounts, RunningTotal, ThreadTotal
 
 if TYPE_CHECKING:
@@ -28,14 +29,16 @@ class Rollout:
     def __init__(self) -> None:
         self._thread = "codex"
         self._total = ThreadTotal()
+        self._repeats = Repeats()
         self._history: HistoryReader | None = None
         self._model: str | None = None
         self._has_window = False
         # A turn states its window before it names its model.
         self._next_window: int | None = None
         self._is_in_task = False
-        # Old versions write a response's items after its counts, when no request is due.
         self._is_request_due = False
+        # Old versions write a response's items after its counts, when no request is due.
+        self._writes_items_late = False
         self._is_in_flight = False
         self._has_had_repeat = False
         self._calls_tool = False
@@ -45,7 +48,7 @@ class Rollout:
 
     def read(self, row: Payload) -> Iterator[ev.Event]:
         payload = row["payload"]
-        if not isinstance(payload, dict):
+        if not isinstance(payload, dict) or self._repeats.holds(row):
             return
         at = seconds(row.get("timestamp"))
         try:
@@ -72,7 +75,7 @@ class Rollout:
             case "event_msg", "token_count":
                 return self._read_count(payload.get("info"))
             case "event_msg", "task_started" | "turn_started":
-                self._is_in_task = True
+                self._is_in_task, self._writes_items_late = True, False
                 return self._start_turn(payload)
             case "event_msg", "user_message" if not self._is_in_task:
                 return self._start_turn(payload)
@@ -125,10 +128,11 @@ class Rollout:
                 # The response before this one had no usage.
                 yield ev.RequestUpdated(outcome="completed", calls_tool=self._calls_tool)
                 self._is_in_flight = False
-            if self._is_request_due and not self._is_in_flight:
+            self._writes_items_late |= not (self._is_request_due or self._is_in_flight)
+            if not (self._is_in_flight or self._writes_items_late):
                 self._is_in_flight, self._has_had_repeat, self._calls_tool = True, False, False
                 yield ev.RequestStarted(model=self._model)
-            self._calls_tool |= kind in _CLIENT_CALLS
+            self._calls_tool |= self._is_in_flight and kind in _CLIENT_CALLS
         yield from self._append([item])
 
     def _append(self, items: Iterable[object]) -> Iterator[ev.Event]:
