@@ -172,7 +172,9 @@ class Agent:
         self.cached, self.fresh = self.cached + self.fresh, output
         recorded = _TEMPLATES["assistant"]
         message = recorded["message"] | {"id": "msg_" + session.new_id()[:24], "model": MODEL}
-        usage = message["usage"] | counts
+        lifetimes = {"ephemeral_5m_input_tokens": counts["cache_creation_input_tokens"]}
+        lifetimes["ephemeral_1h_input_tokens"] = 0
+        usage = message["usage"] | counts | {"cache_creation": lifetimes}
         more = {"requestId": "req_" + session.new_id()[:24]}
         if session.is_new:
             more |= {name: recorded[name] for name in recorded.keys() - _TEMPLATES["user"].keys()}

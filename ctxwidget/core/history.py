@@ -2,7 +2,6 @@
 
 from bisect import bisect_right, insort
 from collections.abc import Iterator, Sequence
-from typing import cast
 
 from .contents import ItemTable
 from .records import (
@@ -126,6 +125,5 @@ class History:
 
     def _backwards(self, seqs: list[int], upto: int | None) -> Iterator[Request]:
         count = len(seqs) if upto is None else bisect_right(seqs, upto)
-        records = cast("Sequence[Request]", self._records)
         for position in range(count - 1, -1, -1):
-            yield records[seqs[position]]
+            yield self._records[seqs[position]]  # type: ignore[misc]

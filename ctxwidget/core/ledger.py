@@ -67,7 +67,10 @@ class Ledger:
         """Add a record whose seq is `next_seq`, or revise an earlier one."""
         records, seq = self.records, record.seq
         if seq == len(records):
-            self._index(None, record)
+            if type(record) is Request:
+                self._index_request(None, record)
+            else:
+                self._index(None, record)
             records.append(record)
             return
         if not 0 <= seq < len(records) or type(records[seq]) is not type(record):

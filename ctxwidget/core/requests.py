@@ -1,5 +1,6 @@
 """How a request's record follows from news about it."""
 
+import sys
 from functools import reduce
 from typing import Any
 
@@ -47,7 +48,7 @@ def begin(ledger: Ledger, history: History, channel: Channel, event: RequestUpda
         venue=channel.venue,
         started_at=at if event.started_at is None else channel.time_of(event.started_at),
         updated_at=at,
-        session=event.session,
+        session=event.session and sys.intern(event.session),
         is_reported=event.awaits_totals,
         contents=contents or _appended_contents(history, channel),
     )
@@ -86,10 +87,10 @@ def _find(
                 void(ledger, channel, open_request)
             channel.current[history.key] = seq
         return ledger.request(seq)
-    if open_request is None or is_only_announced(open_request):
-        return open_request
-    is_named_late = open_request.id is None and open_request.status == "in_flight"
-    if not is_start and (event.id is None or is_named_late):
+    if open_request is None or open_request.status != "in_flight":
+        return open_request if event.id is None and not is_start else None
+    is_named_late = open_request.id is None
+    if is_only_announced(open_request) or (not is_start and (event.id is None or is_named_late)):
         return open_request
     end(ledger, open_request, "incomplete")
     return None
@@ -186,9 +187,9 @@ def _is_final(event: RequestUpdated, usage: Usage) -> bool:
 
 def _billing_name(model: str, window_model: str | None) -> str:
     """A harness bills `model[1m]` apart from `model`, though responses give the bare name."""
-    if window_model is None or window_model == model:
-        return model
-    return window_model if window_model.startswith(f"{model}[") else model
+    if window_model and (window_model == model or window_model.startswith(f"{model}[")):
+        return window_model
+    return sys.intern(str(model))
 
 
 def _turn_of_next_request(history: History) -> int:

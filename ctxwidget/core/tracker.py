@@ -34,7 +34,7 @@ def apply(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
         key = _history_of(ledger, channel, event).key
         if event.id is None or not _is_repeat(ledger, event):
             channel.items.setdefault(key, []).extend(event.items)
-    elif isinstance(event, ev.RequestUpdated):
+    elif type(event) is ev.RequestUpdated or type(event) is ev.RequestStarted:
         requests.record_request(ledger, _history_of(ledger, channel, event), channel, event)
     elif isinstance(event, ev.InputEnded):
         for seq in channel.current.values():

@@ -60,10 +60,11 @@ class ClaudeTranscriptDecoder(Decoder):
 
     def decode_rows(self, rows: Iterable[Row]) -> list[ev.Event]:
         self._events, self._request, self._items = [], None, None
+        root, reader_of = self.root, _READERS.get
         for row in rows:
             agent = row.agent_id or (self._sidechain(row) if row.is_sidechain else None)
-            if read := _READERS.get(row.type):
-                if agent == self.root:
+            if read := reader_of(row.type):
+                if agent == root:
                     agent = None
                 if agent != self._agent:
                     self._agent, self._request, self._items = agent, None, None
@@ -84,14 +85,17 @@ class ClaudeTranscriptDecoder(Decoder):
         return agent
 
     def _announcement(self, row: Row) -> None:
-        # A retry repeats the id at a later time; a row that is read again repeats both.
-        digest = hash((str(row.id), row.timestamp))
-        is_repeat = row.id is not None and digest in self._announced
-        if not is_repeat and (row.query_source or "sdk").startswith(_CONVERSATION_SOURCES):
+        if not (row.query_source or "sdk").startswith(_CONVERSATION_SOURCES):
+            return
+        at = row.timestamp.timestamp() if row.timestamp else None
+        if type(row.id) is str:
+            # A retry repeats the id at a later time; a row that is read again repeats both.
+            if (digest := hash((row.id, at))) in self._announced:
+                return
             self._announced.add(digest)
-            request = ev.RequestStarted(session=row.session_id)
-            self._emit(request, row)
-            self._request = request
+        self._request = ev.RequestStarted(agent=self._agent, at=at, session=row.session_id)
+        self._events.append(self._request)
+        self._items = None
 
     def _assistant(self, row: Row) -> None:
         message = row.message or _NO_MESSAGE
@@ -102,27 +106,24 @@ class ClaudeTranscriptDecoder(Decoder):
             return
         if row.requested_model and row.requested_model != self._models.get(self._agent):
             self._state_model(row.requested_model, row)
-        request = self._request
-        is_same = request and message_id and request.id == message_id
-        if not (request and is_same and self._fold(row, message, request)):
-            self._begin_answer(row, message, message_id)
+        earlier = self._request
+        if not (earlier and earlier.id == message_id and self._fold(row, message, earlier)):
+            request = message.as_request("cancelled" if row.is_aborted_mid_stream else "completed")
+            request.id, request.session, request.agent = message_id, row.session_id, self._agent
+            request.started_at = request.at = row.timestamp.timestamp() if row.timestamp else None
+            if type(earlier) is ev.RequestStarted and self._items is None and message_id:
+                request.started_at = self._events.pop().at
+            self._events.append(request)
+            self._request, self._items = request, None
         self._answer = message
         self._size_up(row, message, "assistant")
-
-    def _begin_answer(self, row: Row, message: Message, message_id: str | None) -> None:
-        request = message.as_request("cancelled" if row.is_aborted_mid_stream else "completed")
-        request.id, request.session = message_id, row.session_id
-        is_announced = type(self._request) is ev.RequestStarted and self._items is None
-        announced_at = self._events.pop().at if is_announced and message_id else None
-        self._emit(request, row)
-        self._request, request.started_at = request, announced_at or request.at
 
     def _fold(self, row: Row, message: Message, request: ev.RequestUpdated) -> bool:
         """Take in a further block of the answer, unless its row says more than that."""
         usage, earlier = message.usage, self._answer.usage
         if usage is None or earlier is None or message.model != request.model:
             return False
-        if row.is_aborted_mid_stream or request.outcome != "completed":
+        if row.is_aborted_mid_stream or request.outcome != "completed" or request.id is None:
             return False
         is_news = usage != earlier
         if is_news:
@@ -146,8 +147,8 @@ class ClaudeTranscriptDecoder(Decoder):
     def _attachment(self, row: Row) -> None:
         if row.attachment and row.attachment.identity:
             self._state_model(field(row.attachment.identity, "modelId"), row)
-        if row.rendered and (items := self._items_for(row)) is not None:
-            items.append(("system", estimate_by_length(row.rendered), None, 0))
+        if row.rendered:
+            self._size_up(row, _NO_MESSAGE, "system")
 
     def _system(self, row: RareRow) -> None:
         if row.subtype == "compact_boundary":
@@ -178,19 +179,18 @@ class ClaudeTranscriptDecoder(Decoder):
             self._emit(ev.ModelStated(model=model), row)
 
     def _size_up(self, row: Row, message: Message, kind: ItemKind) -> None:
-        if (items := self._items_for(row)) is not None:
+        """Note what a row adds to the history, unless the row is being read again."""
+        if row.uuid in self._sized and row.uuid is not None:
+            return
+        self._sized.add(row.uuid)
+        if (items := self._items) is None:
+            items = self._items = []
+            self._events.append(ev.ItemsAppended(items=items, agent=self._agent))
+        if kind == "system":
+            items.append((kind, estimate_by_length(row.rendered), None, 0))
+        else:
             for handing_back in self._contents.add(message, kind, self._agent, items):
                 self._emit(handing_back, row)
-
-    def _items_for(self, row: Row) -> list[ItemFields] | None:
-        """The list to append a row's items to, or `None` for a row that is read again."""
-        if row.uuid in self._sized and row.uuid is not None:
-            return None
-        self._sized.add(row.uuid)
-        if self._items is None:
-            self._items = []
-            self._events.append(ev.ItemsAppended(items=self._items, agent=self._agent))
-        return self._items
 
 
 _READERS: dict[str | None, Callable[[ClaudeTranscriptDecoder, Any], None]] = {
