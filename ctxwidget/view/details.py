@@ -19,7 +19,7 @@ class Details(msgspec.Struct, kw_only=True):
     billed: Charge
     agents: list[Agent] = []
     agent_count: int = 0
-    forecast: tuple[int, int, str, int] | None = None
+    forecast: tuple[int, int, str, int, float] | None = None
     is_stated: bool = False
     parts: list[tuple[str, str | None, int, float | None]] = []
     other_parts: tuple[int, int, float | None] | None = None
@@ -37,7 +37,8 @@ def details_of(meter: Meter, history: History, billed: Bill, upto: int | None) -
         for each in answers.miss_totals(history, upto)
     ]
     if forecast := answers.forecast(history, upto):
-        details.forecast = (forecast.low, forecast.high, forecast.until, round(forecast.growth))
+        low, high, growth = forecast.low, forecast.high, round(forecast.growth)
+        details.forecast = (low, high, forecast.until, growth, forecast.confidence)
     measured = history.latest_reading(upto)
     if measured and meter.context(history, upto).tokens is not None:
         _add_contents(details, meter, measured.seq)

@@ -1,7 +1,7 @@
 """A widget's pair of notebook outputs: the live view, and a still one that it hides.
 
 The still one is for readers with no kernel, and is brought up to date when a cell ends. nbval
-compares an output's first form with its saved one, so an update changes the HTML and never the text.
+compares an output's first form with its saved one, so an update changes only the HTML.
 """
 
 import os

@@ -1,8 +1,9 @@
 """Drawing seldom, and always drawing the last."""
 
 import threading
-import time
+
 from collections.abc import Callable
+from time import monotonic
 
 _INTERVAL_SECONDS = 0.1
 # A request's end and the next one's start come together, and neither should have to wait.
@@ -25,7 +26,7 @@ class Pacer:
         self._is_due = True
         if self._timer is not None:
             return
-        wait = self._next_at - _BURST * _INTERVAL_SECONDS - time.monotonic()
+        wait = self._next_at - _BURST * _INTERVAL_SECONDS - monotonic()
         if wait <= 0 and self._running.acquire(blocking=False):
             try:
                 self.flush()
@@ -41,7 +42,7 @@ class Pacer:
         with self._running:
             if self._is_due:
                 self._is_due = False
-                self._next_at = max(self._next_at, time.monotonic()) + _INTERVAL_SECONDS
+                self._next_at = max(self._next_at, monotonic()) + _INTERVAL_SECONDS
                 self._action()
 
     def stop(self) -> None:

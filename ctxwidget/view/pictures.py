@@ -153,12 +153,12 @@ def _running_bill(columns: list[_Column], words: Words) -> Iterator[str]:
 
 
 def _axis(columns: list[_Column]) -> Iterator[str]:
-    for each in columns[
-        : -1 if len(columns) > _FEWEST_SLOTS else None : math.ceil(len(columns) / _FEWEST_SLOTS)
-    ]:
-        yield svg_text(
-            (each.left + each.right) / 2, _BILL_BASE + 15, f"{each.row.number:,}", "middle"
-        )
+    taken = -math.inf
+    for each in columns:
+        middle = (each.left + each.right) / 2
+        if taken < middle < WIDTH - 24:
+            taken = middle + 64
+            yield svg_text(middle, _BILL_BASE + 15, f"{each.row.number:,}", "middle")
 
 
 _INK, _WIDTH, _box, _image, _text = INK, WIDTH, box, image, svg_text  # OLD

@@ -49,9 +49,8 @@ def write_html(meter: Meter, path: Path, *, locale: str = "en") -> None:
         frame = framer.frame(words, recent=_ROWS)
         main, ledger = meter.ledger.main, meter.ledger
         numbers = sorted({*map(ledger.number_of, main.requests[-_DETAILED_ROWS:] if main else ())})
-        frame.then = [
-            each for number in numbers if (each := framer.moment(frame.conversation, number))
-        ]
+        moments = (framer.moment(frame.conversation, number) for number in numbers)
+        frame.then = [each for each in moments if each]
         still = still_html(meter, words)
     title = meter.settings.name or words("report.title")
     write_page(path, "monitor", frame, words, title=title, still=still)

@@ -102,7 +102,9 @@ def _bills(frame: Frame, words: Words) -> str:
 
 def _cost(billed: Charge, words: Words) -> str:
     cost = "—" if billed.cost is None else ("≥ " if billed.unpriced else "") + money(billed.cost)
-    note = words("bill.cached", share=percent(billed.cached)) if billed.cached else ""
+    note = (
+        words("cost.saved", cost=money(billed.saved)) if billed.saved and billed.saved > 0 else ""
+    )
     if billed.unpriced:
         note = words("cost.unpriced", models=", ".join(billed.unpriced))
     return _stat(words("bill.cost"), cost, note)

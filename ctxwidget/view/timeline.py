@@ -66,7 +66,7 @@ class Timeline:
     def stretch(self, start: int, stop: int, *, recent: int, buckets: int | None = None) -> Stretch:
         """The positions from `start` to `stop`, of which at least the last `recent` are rows."""
         # A longer run has longer figures, and so fewer buckets: a frame never grows with it.
-        count = buckets or max(360 - 8 * len(self.series).bit_length(), 100)
+        count = buckets or max(420 - 12 * len(self.series).bit_length(), 100)
         split = start if stop - start <= recent + count else stop - recent
         if len(self._encoded) > _CACHED_ROWS:
             self._encoded = {}

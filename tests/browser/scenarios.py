@@ -1,4 +1,4 @@
-"""Simulated runs for the view's tests, screenshots and benchmarks. Each gives a `ContextMonitor`."""
+"""Simulated runs for the view's tests, screenshots and benchmarks."""
 
 import random
 import time

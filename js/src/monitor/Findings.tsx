@@ -69,13 +69,17 @@ function Culprit({ culprit: [kind, tool, fraction], isStated }: CulpritProps) {
 }
 
 function Forecast({ forecast }: { forecast: NonNullable<Details["forecast"]> }) {
-  const { t, count } = useWords();
-  const [low, high, until, growth] = forecast;
+  const { t, count, percent } = useWords();
+  const [low, high, until, growth, confidence] = forecast;
   const range = low === high ? count(high) : `${count(low)}–${count(high)}`;
   return (
     <p
       class="forecast"
-      {...explained(high > 0 ? t("about.forecast", { growth }) : t(`reached.${until}`))}
+      {...explained(
+        high > 0
+          ? t("about.forecast", { growth, confidence: percent(confidence) })
+          : t(`reached.${until}`),
+      )}
     >
       {high === 0 ? t(`reached.${until}`) : t(`left.${until}`, { range, n: high })}
     </p>

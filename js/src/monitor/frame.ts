@@ -94,7 +94,7 @@ export interface Details {
   billed: Charge;
   agents: Agent[];
   agent_count: number;
-  forecast: [low: number, high: number, until: string, growth: number] | null;
+  forecast: [low: number, high: number, until: string, growth: number, confidence: number] | null;
   is_stated: boolean;
   parts: Part<[share: number]>[];
   other_parts: [count: number, tokens: number, share: number] | null;
