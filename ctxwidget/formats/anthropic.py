@@ -65,7 +65,7 @@ class AnthropicDecoder(Decoder):
     def __init__(self) -> None:
         self.message_id: str | None = None
         self._is_open = False
-        self._has_final_usage = False
+        self._has_final_usage = self._has_stop_reason = False
         self._has_summary: bool | None = None
         self._compactions = 0
 
@@ -132,7 +132,8 @@ class AnthropicDecoder(Decoder):
 
     def _begin(self, message: _Message) -> RequestStarted:
         if message.id is None or message.id != self.message_id or not self._is_open:
-            self._has_final_usage, self._has_summary, self._compactions = False, None, 0
+            self._has_final_usage = self._has_stop_reason = False
+            self._has_summary, self._compactions = None, 0
         self.message_id, self._is_open = message.id, True
         kinds = {block.type for block in message.content or ()}
         started = RequestStarted(
@@ -170,15 +171,18 @@ class AnthropicDecoder(Decoder):
             self._has_final_usage = True
         update = RequestUpdated(id=self.message_id)
         stop_reason = event.delta.stop_reason if event.delta else None
+        self._has_stop_reason |= stop_reason is not None
         _describe(update, event.usage, stop_reason, event.context_management)
         yield update
 
     def _stop(self) -> Iterator[Event]:
         self._is_open = False
         yield from self._end_compaction("failed")
-        yield RequestUpdated(
-            id=self.message_id, outcome="completed" if self._has_final_usage else "incomplete"
-        )
+        if self._has_final_usage:
+            yield RequestUpdated(id=self.message_id, outcome="completed")
+        else:
+            hint = "no_usage" if self._has_stop_reason else None
+            yield RequestUpdated(id=self.message_id, outcome="incomplete", hint=hint)
 
     def _error(self) -> Iterator[Event]:
         yield from self._end_compaction("failed")

@@ -175,6 +175,13 @@ def test_a_stream_that_ends_without_final_usage_is_stale(ending):
     assert reading(fed(start(usage(700, out=1)), TEXT, ending)) == (701, "stale")
 
 
+def test_a_stream_with_no_usage_says_so():
+    monitor = fed(start(None), delta(None), STOP)
+
+    assert reading(monitor) == (None, "unknown")
+    assert "usage" in repr(monitor)
+
+
 def test_an_error_after_a_finished_request_is_a_request_of_its_own():
     monitor = fed(stream(700, 10), ERROR)
 
