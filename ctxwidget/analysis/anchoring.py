@@ -56,24 +56,41 @@ class Window:
 
 
 class Anchor:
-    """Sizes one conversation's items, request by request. `sizes` is parallel to its item table."""
+    """Sizes one conversation's items, request by request.
 
-    __slots__ = ("items", "sizes", "window")
+    Attributes:
+        sizes: The tokens of each item in the conversation's table.
+        since: The seq of the request in which each was first measured.
+    """
+
+    __slots__ = ("items", "since", "sizes", "window")
 
     def __init__(self, items: ItemTable) -> None:
         self.items = items
-        self.sizes = array("q")
+        self.sizes, self.since = array("q"), array("I")
         self.window = Window()
 
-    def advance(self, request: Request, contents: Contents, prompt: int) -> Totals:
-        """Move the window on to `request`, and give its prompt by part."""
+    def note(self, request: Request, prompt: int) -> None:
+        """Take a reading with no items. If none came before, growth is measured from it."""
+        window = self.window
+        if not window.ranges and request.source not in UPPER_BOUNDS:
+            window.totals, window.request, window.is_anchored = (
+                {UNATTRIBUTED: prompt},
+                request,
+                True,
+            )
+
+    def advance(self, request: Request, contents: Contents, prompt: int, is_reset: bool) -> Totals:
+        """Move the window on to `request`, and give its prompt by part.
+
+        `is_reset` says that the history was compacted or cleared since the window last moved.
+        """
         window = self.window
         first_new = len(self.sizes)
-        arrivals, departures = self._exchange(contents)
-        is_restart = not contents.is_whole and contents.ranges[:1] != window.ranges[:1]
-        if is_restart:
-            window.totals.clear()
-            window.stated, window.is_anchored = None, False
+        arrivals, departures = self._exchange(request.seq, contents)
+        if not window.ranges if contents.is_whole else is_reset:
+            # What was not attributed says nothing of this prompt.
+            window.totals, window.stated, window.is_anchored = window.entered.copy(), None, False
         last = window.request if window.is_anchored else None
         claims = claims_for(arrivals, departures, window.ratios, last.reading if last else None)
         is_exact = request.source not in UPPER_BOUNDS
@@ -121,15 +138,19 @@ class Anchor:
     def size_of(self, position: int, kind: Kind, reasoning_from: int) -> int:
         return 0 if kind == "reasoning" and position < reasoning_from else self.sizes[position]
 
-    def _exchange(self, contents: Contents) -> tuple[dict[PartKey, Group], dict[PartKey, Group]]:
+    def _exchange(
+        self, seq: int, contents: Contents
+    ) -> tuple[dict[PartKey, Group], dict[PartKey, Group]]:
         """Take out what was dropped, and put back what returns. Give what is new and what went."""
         window, items, sizes, ranges = self.window, self.items, self.sizes, contents.ranges
         added, dropped, moved = compare(window.ranges, ranges, items)
         first_new = len(sizes)
         unsized = [items[position] for position in range(first_new, max(ranges, default=0))]
         sizes.extend([item.size + FRAMING_TOKENS for item in unsized])
+        self.since.extend([seq] * len(unsized))
         for old, new in moved:
             if new >= first_new:
+                self.since[new] = self.since[old]
                 sizes[new] = self.size_of(old, items[old].kind, window.reasoning_from)
 
         departures: dict[PartKey, Group] = {}
@@ -192,7 +213,7 @@ class Anchor:
         departures: dict[PartKey, Group],
     ) -> tuple[Claim, Claim]:
         """What is believed of the items that stayed, and of what is not attributed."""
-        totals, last = self.window.totals, self.window.request
+        totals, last = self.window.totals, self.window.request if self.window.is_anchored else None
         unseen = totals.get(UNATTRIBUTED, 0)
         kept = sum(totals.values()) - unseen
         # An error in the size of what left is the opposite error in what stayed.
@@ -200,6 +221,7 @@ class Anchor:
         kept_doubt = min(kept, dropped) * 0.05
         unseen_doubt = unseen * dropped / (kept + dropped) if dropped else 0.0
         if last is None:
+            kept_doubt = kept * 0.3
             is_claude = request.venue == "api" and "claude" in (request.model or "")
             if is_claude and ("tools", None) in arrivals:
                 unseen, unseen_doubt = _TOOL_USE_EXTRAS, _TOOL_USE_EXTRAS / 3

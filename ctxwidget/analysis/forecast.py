@@ -78,13 +78,11 @@ def forecast(
 def requests_left(steps: Sequence[int], room: int) -> tuple[int, int] | None:
     """The range of requests in which `room` is used up, given each past request's growth."""
     count = len(steps)
-    if count < _LEAST_STEPS or sum(steps[-_RECENT:]) <= 0:
-        return None
-    mean, spread = _mean_and_spread(steps)
-    if mean <= 0 or (min(steps) < 0 and mean * sqrt(count) < spread):
+    if count < _LEAST_STEPS or not (_is_growing(steps) and _is_growing(steps[-_RECENT:])):
         return None
     if room <= 0:
         return 0, 0
+    mean, spread = _mean_and_spread(steps)
     middle = room / mean
     trend, certainty = _by_trend(steps, room, mean, spread)
     drift = _DRIFT * max(middle - 1, 0) / (middle + count / 4)
@@ -101,6 +99,12 @@ def requests_left(steps: Sequence[int], room: int) -> tuple[int, int] | None:
     scatter = spread / mean * sqrt(1 / count + 1 / max(middle, 1))
     factor = exp(min(reach * scatter, _WIDEST) + drift)
     return ceil(min(middles) / factor), ceil(max(middles) * factor)
+
+
+def _is_growing(steps: Sequence[int]) -> bool:
+    """Whether the gains outweigh the losses by more than chance, unlike in a sliding window."""
+    mean, spread = _mean_and_spread(steps)
+    return mean > 0 and (min(steps) >= 0 or mean * sqrt(len(steps)) > spread)
 
 
 def _by_trend(steps: Sequence[int], room: int, mean: float, spread: float) -> tuple[float, float]:
@@ -121,7 +125,7 @@ def _mean_and_spread(steps: Sequence[int]) -> tuple[float, float]:
 
 
 def _growth_steps(ledger: Ledger, history: History, upto: int | None) -> list[int]:
-    """How much each of the latest prompts grew, oldest first. It reaches back over compactions."""
+    """How much each of the latest prompts grew, oldest first. It spans reported compactions."""
     seqs = history.requests
     stop = len(seqs) if upto is None else bisect_right(seqs, upto)
     boundary, reset = history.latest_reset(upto)
@@ -129,7 +133,8 @@ def _growth_steps(ledger: Ledger, history: History, upto: int | None) -> list[in
     later = None
     for seq in reversed(seqs[max(0, stop - _MEMORY) : stop]):
         if seq < boundary:
-            if len(steps) < _LEAST_STEPS_SINCE_RESET or reset not in history.compactions:
+            compaction = history.compactions.get(reset)
+            if len(steps) < _LEAST_STEPS_SINCE_RESET or compaction is None or compaction.inferred:
                 break
             later, (boundary, reset) = None, history.latest_reset(seq)
         request = ledger.request(seq)

@@ -27,8 +27,10 @@ def changes(trail: Trail, request: Request) -> tuple[Change, ...]:
 def _item_changes(trail: Trail, earlier: Request | None, request: Request) -> list[Change]:
     step = trail.steps[trail.index_of(request.seq)]
     last = trail.steps[trail.index_of(earlier.seq)] if earlier else None
-    if step is None or request.contents is None or (earlier and last is None):
+    if step is None or request.contents is None:
         return []
+    if earlier and last is None and request.contents.is_whole:
+        return []  # The body before this one was not seen.
     before = earlier.contents.ranges if earlier and earlier.contents else ()
     items, hidden = trail.history.items, last.reasoning_from if last else 0
     added, dropped, _ = compare(before, request.contents.ranges, items)
@@ -77,7 +79,7 @@ class Ranking:
             item = trail.history.items[position]
             # A part that shrank out of sight holds less than its items did when they entered.
             if tokens := min(trail.anchor.sizes[position], totals.get(part_of(item), 0)):
-                held.append(Held(item.kind, item.tool, tokens, trail.seq_that_sized(position)))
+                held.append(Held(item.kind, item.tool, tokens, trail.anchor.since[position]))
         return tuple(sorted(held, key=lambda each: -each.tokens))
 
     def forget_unsized(self) -> None:

@@ -8,7 +8,7 @@ from ..core.catalogue import WINDOW_SUFFIX
 from ..core.history import History
 from ..core.ledger import Ledger
 from ..core.prices import PICODOLLARS, PriceList
-from ..core.records import Request
+from ..core.records import Compaction, Request
 from ..core.usage import Usage
 from .difference import first_divergence
 
@@ -76,16 +76,14 @@ def find_miss(
         return None
 
     boundary, reset = history.latest_reset(request.seq)
-    is_reset = boundary > last.seq
-    compaction = history.compactions.get(reset) if is_reset else None
-    if is_reset and compaction is None:
-        return None
-    cause = _visible_cause(history, last, request)
-    if compaction and cause != "model_changed" and not (compaction.inferred and cause == "unknown"):
-        is_summarised = not compaction.inferred or _has_new_summary(history, last, request)
-        cause = "compaction" if is_summarised else cause
-    elif cause == "unknown":
-        cause = _hidden_cause(state, last, request, is_reset, lost_reasoning)
+    if boundary > last.seq and reset not in history.compactions:
+        return None  # A cleared conversation begins again.
+    compaction = history.compactions[reset] if boundary > last.seq else None
+    cause = _visible_cause(history, last, request, compaction)
+    if cause == "unknown" and _seconds_between(last, request) > state.life:
+        cause = "expired"
+    elif cause == "unknown" and lost_reasoning:
+        cause = "history_edited"
 
     # New items would have been paid for in any case. A summary stands for what was cached.
     tokens = min(cached, prompt - (0 if cause == "compaction" else fresh)) - read
@@ -94,38 +92,34 @@ def find_miss(
         if not is_known_to_cache or cached < _AUTOMATIC_MINIMUM:
             return None
         slack = _AUTOMATIC_MINIMUM if cause in ("unknown", "expired") else slack
+    if cause == "history_edited":
+        slack += fresh // 10  # Where items both left and entered, `fresh` is only an estimate.
     return (tokens, cause) if tokens >= slack else None
 
 
-def _visible_cause(history: History, last: Request, request: Request) -> Cause:
+def _visible_cause(
+    history: History, last: Request, request: Request, compaction: Compaction | None
+) -> Cause:
+    """The first thing, in the order in which a cache matches a prompt, that is seen to differ."""
     if len({WINDOW_SUFFIX.sub("", each.model) for each in (last, request) if each.model}) > 1:
         return "model_changed"
-    if last.contents and request.contents and last.contents.is_whole and request.contents.is_whole:
+    if compaction and not (compaction.inferred and compaction.trigger in ("trimmed", "edited")):
+        return "compaction"
+    kinds = set()
+    if last.contents and request.contents:
         divergent = first_divergence(last.contents.ranges, request.contents.ranges, history.items)
         kinds = {item.kind for item in divergent}
-        if kinds:
-            if "tools" in kinds:
-                return "tools_changed"
-            return "system_changed" if "system" in kinds else "history_edited"
-    return "unknown"
+    if "tools" in kinds:
+        return "tools_changed"
+    if "system" in kinds:
+        return "system_changed"
+    return "history_edited" if kinds or compaction else "unknown"
 
 
-def _has_new_summary(history: History, last: Request, request: Request) -> bool:
-    """Whether an inferred compaction replaced history, and did not just trim or edit it."""
-    if last.contents is None or request.contents is None:
-        return True
-    divergent = first_divergence(last.contents.ranges, request.contents.ranges, history.items)
-    return any(item.kind == "summary" for item in divergent[1:])
-
-
-def _hidden_cause(
-    state: CacheState, last: Request, request: Request, is_reset: bool, lost_reasoning: bool
-) -> Cause:
-    if is_reset:
-        return "compaction"
-    if last.started_at and request.started_at and request.started_at - last.started_at > state.life:
-        return "expired"
-    return "history_edited" if lost_reasoning else "unknown"
+def _seconds_between(last: Request, request: Request) -> float:
+    if last.started_at is None or request.started_at is None:
+        return 0
+    return request.started_at - last.started_at
 
 
 def extra_cost(request: Request, tokens: int, prices: PriceList) -> float | None:

@@ -1,7 +1,7 @@
 """One conversation's splits and cache misses, kept up with its requests."""
 
 from array import array
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -62,9 +62,6 @@ class Trail:
     def request_at(self, index: int) -> Request:
         return self._ledger.request(self.history.requests[index])
 
-    def seq_that_sized(self, position: int) -> int:
-        return self.history.requests[bisect_right(self._sized, position) - 1]
-
     def catch_up(self) -> None:
         count = len(self.history.requests)
         if len(self.steps) == count:
@@ -86,7 +83,9 @@ class Trail:
             checkpoints.pop()
         start = checkpoints.pop() if checkpoints else _Checkpoint(0, Window(), CacheState())
         index, self.anchor.window, self._cache = start
-        del self.anchor.sizes[self._sized[index] :], self._sized[index:], self.steps[index:]
+        sized = self._sized[index]
+        del self.anchor.sizes[sized:], self.anchor.since[sized:]
+        del self._sized[index:], self.steps[index:]
         self.misses.forget_from(self.history.requests[index])
 
     def _may_be_revised(self, index: int, count: int) -> bool:
@@ -101,11 +100,15 @@ class Trail:
         step, fresh, reasoning_from = None, 0, window.reasoning_from
         if contents is not None or self._statements:
             contents = contents or _NO_ROWS
-            totals = self.anchor.advance(request, contents, reading.prompt or 0)
+            boundary, _ = self.history.latest_reset(request.seq)
+            is_reset = window.request is not None and boundary > window.request.seq
+            totals = self.anchor.advance(request, contents, reading.prompt or 0, is_reset)
             if self._statements:
                 self._restate(request, index, totals)
             step = self._step(totals)
             fresh = window.fresh if contents.is_whole else 0
+        else:
+            self.anchor.note(request, reading.prompt or 0)
         if request.source in UPPER_BOUNDS:
             self._cache = self._cache._replace(last=None)
             return step
