@@ -6,6 +6,8 @@ server's URL and whether to stream; an async one is the row's async modes.
 
 import json
 import os
+import tempfile
+from pathlib import Path
 
 from ctxwidget.offline import Reply, ToolCall
 
@@ -360,6 +362,18 @@ def openai_agents_runs(api, model_class):
 
 openai_agents_runs("Responses", "OpenAIResponsesModel")
 openai_agents_runs("Responses, WebSocket", "OpenAIResponsesWSModel")
+
+
+@row("claude-agent-sdk", "Claude Code CLI", is_async=True)
+async def claude_agent(url, stream):
+    from claude_agent_sdk import query
+    from claude_cli import isolated
+
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        isolated(Path(scratch), url, include_partial_messages=stream) as options,
+    ):
+        assert [message async for message in query(prompt="Go.", options=options)]
 
 
 def chat_body(history, stream):

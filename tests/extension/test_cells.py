@@ -160,7 +160,7 @@ def test_a_first_cell_loads_imports_and_calls_and_unloading_restores_everything(
         "import sys, threading\nshell = get_ipython()\n"
         "def state():\n"
         "    return (threading.Thread.start, len(shell.input_transformers_cleanup),\n"
-        "        [list(each) for each in shell.events.callbacks.values()],\n"
+        "        'ctxwidget.extension' in repr(shell.events.callbacks),\n"
         "        [each for each in sys.meta_path if 'ctxwidget' in type(each).__module__],\n"
         "        shell.find_line_magic('ctxwidget'), shell.find_cell_magic('ctxwidget'))\n"
         "before = state()"

@@ -22,7 +22,7 @@ def boto3_sender(url):
 
 
 def langchain_sender(url):
-    model = sdk_runs.chat_anthropic(url)
+    model = sdk_runs.chat_openai(url)
     return lambda history, stream: (model.stream if stream else model.invoke)(history)
 
 
@@ -80,6 +80,12 @@ def test_an_unwatched_call_that_is_fed_inside_the_block_counts_too(send, monitor
         for event in unwatched:
             monitor.feed(event)
     assert (monitor.billed.total, monitor.billed.requests) == (280, 2)
+
+
+def test_a_framework_that_loses_the_prompt_count_is_measured_on_the_wire(server, monitor):
+    with monitor.watch():
+        list(monitor.track(sdk_runs.chat_anthropic(server.url).stream([QUESTION])))
+    assert (monitor.billed.total, monitor.billed.requests) == (120, 1)
 
 
 def test_a_stream_without_ids_that_is_opened_in_the_block_and_tracked_after_it(server, monitor):

@@ -4,7 +4,7 @@ import base64
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxwidget.capture.taps.framing import framing_for
@@ -40,7 +40,6 @@ BODIES = {
 
 
 @pytest.mark.parametrize(("body", "expected"), BODIES.values(), ids=BODIES)
-@settings(derandomize=True, max_examples=60, deadline=None)
 @given(sizes=st.lists(st.integers(1, 25), max_size=80))
 def test_events_do_not_depend_on_chunks(body, expected, sizes):
     framing, events = framing_for(body, lambda data: False), []
@@ -50,9 +49,10 @@ def test_events_do_not_depend_on_chunks(body, expected, sizes):
     assert [json.loads(event) for event in [*events, *framing.flush()]] == expected
 
 
-def test_the_end_mark_is_never_skipped():
-    framing = framing_for(b"d", lambda data: True)
-    assert list(framing.feed(b"data: {}\n\ndata: [DONE]\n\n")) == [b"[DONE]"]
+def test_an_event_is_skipped_only_once_it_is_whole():
+    framing = framing_for(b"d", lambda data: b"usage" not in data)
+    chunks = [b"data: 1\n\ndata: us", b"age\n\n", b"data: 2\n\n"]
+    assert [event for chunk in chunks for event in framing.feed(chunk)] == [b"usage"]
 
 
 def test_a_frame_of_no_length_is_refused_rather_than_read_for_ever():

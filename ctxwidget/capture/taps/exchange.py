@@ -22,20 +22,27 @@ from ..calls import Call, begin_call
 from ..echoes import echoes_of
 from ..scopes import current_scope
 from .callers import Caller
-from .framing import END_OF_STREAM, Framing, framing_for, is_json
+from .framing import END_OF_STREAM, Framing, Skips, framing_for, is_json
 from .watchers import SharedFaults, Watcher, meters_of
 
 Receive = Callable[[bytes], None]
 
 
 class Listener(ABC):
-    """What a tap tells of a response: its status, its bytes, and how reading them ended."""
+    """What a tap tells of a response: its status, its bytes, and how reading them ended.
+
+    Attributes:
+        whole_chunk_ends: A chunk that ends in one of these, and that `skips`, need not be
+            received. Nearly every chunk of a long stream is one, so the relays test this in line.
+    """
 
     def __init__(self, meters: list[Meter]) -> None:
         self._meters = meters
         self.faults = SharedFaults(meters)
         self._status = 200
         self._is_over = False
+        self.whole_chunk_ends: tuple[bytes, ...] = ()
+        self.skips: Skips = lambda events: False
 
     def respond(self, status: int) -> None:
         self._status = status
@@ -68,7 +75,11 @@ class Listener(ABC):
         receive = receive or self.receive
         try:
             for chunk in chunks:
-                receive(chunk)
+                try:
+                    if not (chunk.endswith(self.whole_chunk_ends) and self.skips(chunk)):
+                        receive(chunk)
+                except Exception as fault:
+                    self.give_up(fault)
                 yield chunk
         except BaseException as error:
             self.settle(error)
@@ -88,15 +99,20 @@ class _AsyncRelay(AsyncGenerator[bytes, None]):
         self._receive = receive
 
     async def __anext__(self) -> bytes:
+        listener = self._listener
         try:
-            chunk: bytes = await anext(self._chunks)
+            chunk: bytes = await self._chunks.__anext__()
         except StopAsyncIteration:
-            self._listener.finish()
+            listener.finish()
             raise
         except BaseException as error:
-            self._listener.settle(error)
+            listener.settle(error)
             raise
-        self._receive(chunk)
+        try:
+            if not (chunk.endswith(listener.whole_chunk_ends) and listener.skips(chunk)):
+                self._receive(chunk)
+        except Exception as fault:
+            listener.give_up(fault)
         return chunk
 
     async def asend(self, value: None) -> bytes:
@@ -143,6 +159,7 @@ class Exchange(Listener):
         self._framing: Framing | None = None
         self._refusal: bytearray | None = None
         self._has_events = False
+        self.skips = next(iter(calls.values())).skips_bytes
 
     @classmethod
     def begin(
@@ -179,6 +196,7 @@ class Exchange(Listener):
             else:
                 for event in framing.feed(chunk):
                     self.deliver(event)
+                self.whole_chunk_ends = framing.whole_chunk_ends
         except Exception as fault:
             self.give_up(fault)
 
@@ -191,9 +209,6 @@ class Exchange(Listener):
                     call.finish()
                 else:
                     call.feed_json(event)
-
-    def skips(self, event: bytes) -> bool:
-        return next(iter(self._calls.values())).skips_bytes(event)
 
     def finish(self) -> None:
         if self._is_over:
@@ -247,7 +262,7 @@ class Exchange(Listener):
             self._refusal += chunk
         # Gateways send white space while they wait for the model.
         elif start := chunk.lstrip().removeprefix(b"\xef\xbb\xbf"):
-            self._framing = framing_for(start, next(iter(self._calls.values())).skips_bytes)
+            self._framing = framing_for(start, self.skips)
             self.receive(start)
 
     def __del__(self) -> None:

@@ -17,9 +17,16 @@ class Framing:
         skips: Whether the bytes of some whole events are sure to say nothing.
     """
 
+    _EVENT_ENDS: tuple[bytes, ...] = ()
+
     def __init__(self, skips: Skips) -> None:
         self._skips = skips
         self.pending = bytearray()
+
+    @property
+    def whole_chunk_ends(self) -> tuple[bytes, ...]:
+        """If the next chunk ends in one of these, it consists of whole events."""
+        return () if self.pending else self._EVENT_ENDS
 
     def feed(self, chunk: bytes) -> Iterable[bytes]:
         """The events that `chunk` completes."""
@@ -42,6 +49,7 @@ class Framing:
 class JsonLines(Framing):
     """Objects, one to a line. A body that is one object, on one line or many, is read too."""
 
+    _EVENT_ENDS = (b"}\n", b"}\r\n")
     _is_one_object = False
 
     def feed(self, chunk: bytes) -> Iterable[bytes]:
@@ -57,12 +65,11 @@ class JsonLines(Framing):
 
 
 class ServerSentEvents(Framing):
-    _BLANK_LINES = (b"\n\n", b"\n\r\n", b"\r\r")
+    _EVENT_ENDS = (b"\n\n", b"\n\r\n", b"\r\r")
 
     def feed(self, chunk: bytes) -> Iterable[bytes]:
-        if self.pending or not chunk.endswith(self._BLANK_LINES):
-            chunk = self._whole_events(chunk)
-        return () if self._skips(chunk) and END_OF_STREAM not in chunk else self._data_of(chunk)
+        events = chunk if chunk.endswith(self.whole_chunk_ends) else self._whole_events(chunk)
+        return self._data_of(events) if events and not self._skips(events) else ()
 
     def flush(self) -> Iterable[bytes]:
         # Some servers leave out the last blank line. An event that was cut short is no event.
@@ -75,7 +82,7 @@ class ServerSentEvents(Framing):
     def _whole_events(self, chunk: bytes) -> bytes:
         start = max(len(self.pending) - 2, 0)
         self.pending += chunk
-        for blank in self._BLANK_LINES:
+        for blank in self._EVENT_ENDS:
             if (found := self.pending.rfind(blank, start)) >= 0:
                 return self._take(found + len(blank))
         return b""
@@ -84,7 +91,7 @@ class ServerSentEvents(Framing):
         if b"\r" in events:
             events = events.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         for event in events.split(b"\n\n"):
-            if not self._skips(event) or event.endswith(END_OF_STREAM):
+            if not self._skips(event):
                 lines = [line[5:] for line in event.split(b"\n") if line.startswith(b"data:")]
                 if data := b"\n".join(lines).strip():
                     yield data

@@ -48,10 +48,11 @@ class _AsyncStream(_TappedStream):
 
 
 def _describe(_client: Any, request: Any) -> Outgoing:
-    url = request.url
-    return Outgoing(
-        request.method, url.host, url.path, lambda: as_bytes(getattr(request, "_content", None))
-    )
+    def read_body() -> bytes:
+        # A body that is in memory is a `ByteStream`. Any other may be readable only once.
+        return as_bytes(getattr(request.stream, "_stream", None))
+
+    return Outgoing(request.method, request.url.host, request.url.path, read_body)
 
 
 def _attach(package: str, tapped: type[_TappedStream], response: Any, listener: Listener) -> None:
@@ -76,12 +77,11 @@ def _receiver(package: str, response: Any, listener: Listener) -> Receive:
     decompressor = blank._get_content_decoder()
 
     def receive(chunk: bytes) -> None:
-        try:
-            plain = decompressor.decode(chunk)
-            for piece in (plain,) if isinstance(plain, bytes) else plain:
-                listener.receive(piece)
-        except Exception as error:
-            listener.give_up(error)
+        plain = decompressor.decode(chunk)
+        for piece in (plain,) if isinstance(plain, bytes) else plain:
+            listener.receive(piece)
+        # How a compressed chunk ends says nothing.
+        listener.whole_chunk_ends = ()
 
     return receive
 
