@@ -135,7 +135,7 @@ def begin_call(
         is_one_request=True,
         is_summary=scope.is_summary,
     )
-    line = None
+    decoder, line = decoder_type(), None
     with meter.lock:
         with meter.faults:
             data = _as_json(body)
@@ -151,7 +151,7 @@ def begin_call(
                 line = lineage.place(outline, channel, scope.conversation)
         if not channel.current:
             meter.record(channel, [ev.RequestStarted()])
-        call = Call(meter, decoder_type(), channel, line)
+        call = Call(meter, decoder, channel, line)
     meter.publish()
     return call
 

@@ -10,7 +10,7 @@ from ctxwidget.capture.calls import begin_call, begin_execution
 from ctxwidget.capture.scopes import current_scope
 from ctxwidget.formats.registry import for_path
 
-WORDS = ["amber", "basil", "cedar", "delta", "ember", "fjord", "grove", "heron", "indigo", "jasper", "kelp", "lotus", "maple"]
+WORDS = ["amber", "basil", "cedar", "delta", "ember", "fjord", "grove", "heron", "kelp", "lotus"]
 
 
 class Kernel:

@@ -114,8 +114,8 @@ def test_contents_stay_exact_and_small_under_constant_change(plain):
     assert [item.kind for item in plain.items()] == kinds
     assert [item.size < 10 for item in plain.items()[4::2]] == [True] * 116 + [False] * 3
     ledger = plain.monitor._meter.ledger
-    assert max(len(request.contents.ranges) for request in ledger.requests()) <= 24
-    assert len(ledger.main.items) < 8 * len(kinds)
+    assert max(len(request.contents.ranges) for request in ledger.requests()) <= 48
+    assert len(ledger.main.items) < 6 * len(kinds)
 
 
 class Chain:

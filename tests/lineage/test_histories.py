@@ -154,7 +154,9 @@ def test_a_passage_retrieved_for_the_last_question_only(kernel):
     history = []
     for _ in range(3):
         question = kernel.prose()
-        reply = kernel.ask([*history, user(f"{kernel.prose()}\n{question}")], **HELPFUL)
+        kernel.cell()
+        asked = user(f"{kernel.prose()}\n{question}")
+        reply = kernel.ask([*history, asked], thread="new", **HELPFUL)
         history += [user(question), reply]
     assert (kernel.pattern, kernel.drops) == ("aaa", [])
 
@@ -227,7 +229,7 @@ def test_rollouts_that_share_a_prefix_are_separate(kernel, says):
 def test_rollouts_of_one_prompt_are_told_apart_by_their_tool_calls(kernel):
     task = [user("Fix it.")]
     calls = [kernel.send(task, thread="new", **AGENT) for _ in range(8)]
-    replies = [kernel.answer(call, calls=["read"]) for call in calls]
+    replies = [kernel.answer(call, says="I will read it.", calls=["read"]) for call in calls]
     for at in (2, 0, 7, 5, 1, 3, 6, 4):
         kernel.ask([*task, *kernel.with_results(replies[at])], thread="new", **AGENT)
     assert kernel.pattern == "abcdefgh" + "cahfbdge"

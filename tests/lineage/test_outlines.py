@@ -67,7 +67,7 @@ GEMINI = {
         {"role": "model", "parts": [
             {"text": "Hm.", "thought": True}, {"text": "Wait."},
             {"functionCall": {"name": "read", "args": {}}, "thoughtSignature": IMAGE}]},
-        {"role": "user", "parts": [{"functionResponse": {"name": "read", "response": {"r": RESULT}}}]},
+        {"parts": [{"functionResponse": {"name": "read", "response": {"r": RESULT}}}]},
     ],
 }  # fmt: skip
 BEDROCK = {

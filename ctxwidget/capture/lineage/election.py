@@ -8,7 +8,7 @@ from ...formats.outlines import digests
 from .line import Line
 from .prompt import Dialogue
 
-_SIDE_LABEL = re.compile(r"title|judge|grader|summar|side", re.IGNORECASE)
+_SIDE_LABEL = re.compile(r"title|judge|grader|summar|\bside\b", re.IGNORECASE)
 
 
 def elect(ledger: Ledger, line: Line, incumbent: Line | None, start: int) -> None:

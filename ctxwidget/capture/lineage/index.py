@@ -9,12 +9,14 @@ from .line import Line, Reply
 from .prompt import Dialogue, Prompt, mark_of
 
 _REPLIES_LOOKED_AT = 4
-_ITEMS_AROUND_REPLY = 3
+_ITEMS_BEFORE_REPLY = 3
+_ITEMS_OF_REPLY = 6
+_MARKS_FILED = 2
 _TWINS_LOOKED_AT = 4
 _MOST_TASKS = 64
 _SHORTEST_DISTINCT_TEXT = 8
 _RECENT_REPLIES = 256
-_MOST_WARM = 256
+_MOST_WARM = 512
 
 
 class Index:
@@ -38,7 +40,7 @@ class Index:
         dialogue = prompt.dialogue
         starts = dialogue.reply_starts(_REPLIES_LOOKED_AT)
         for start in starts:
-            reply = slice(start, start + _ITEMS_AROUND_REPLY)
+            reply = slice(start, start + _ITEMS_OF_REPLY)
             yield from self._holders(*map(mark_of, dialogue.kinds[reply], dialogue.digests[reply]))
         yield from prompt.worker.recent
         for start in (*starts, len(dialogue) - 1):
@@ -46,7 +48,7 @@ class Index:
                 : -_TWINS_LOOKED_AT - 1 : -1
             ]
         for start in (*starts, len(dialogue)):
-            yield from self._holders(*dialogue.digests[max(0, start - _ITEMS_AROUND_REPLY) : start])
+            yield from self._holders(*dialogue.digests[max(0, start - _ITEMS_BEFORE_REPLY) : start])
         yield from self._holders(*dialogue.digests[:1])
 
     def file(self, line: Line, dialogue: Dialogue) -> None:
@@ -69,7 +71,7 @@ class Index:
         if writer is None:
             return
         reply = Reply.of(writer)
-        marks = reply.marks()[:_ITEMS_AROUND_REPLY]
+        marks = reply.marks()[:_MARKS_FILED]
         has_substance = reply.called_tools() or sum(writer.items.sizes) >= _SHORTEST_DISTINCT_TEXT
         whole = hash(tuple(marks))
         line.reply = Reply.of(

@@ -39,7 +39,10 @@ class Reply:
         return cls(items, writer.has_whole_texts, is_distinct, writer.tasks or None)
 
     def marks(self) -> list[int]:
-        said = (item for item in self.items if item.kind in ("assistant", "tool_call", "summary"))
+        """What it is known by: its calls, since the words before a call are often the same."""
+        said = [item for item in self.items if item.kind == "tool_call"] or [
+            item for item in self.items if item.kind in ("assistant", "summary")
+        ]
         return [mark_of(KINDS.index(item.kind), item.digest) for item in said]
 
     def called_tools(self) -> list[str | None]:

@@ -28,8 +28,9 @@ class Evidence(IntEnum):
     LATER_STEP = 2
     OVERLAP = 3
     SENT_AGAIN = 4
-    NEXT_STEP = 5
-    OWN_REPLY = 6
+    OTHER_REPLY = 5
+    NEXT_STEP = 6
+    OWN_REPLY = 7
 
 
 class Moment(NamedTuple):
@@ -46,9 +47,12 @@ class Comparison:
         self.line, self.prompt, self._moment = line, prompt, moment
         self.old, self.new = Dialogue(line.items), prompt.dialogue
         self.shared = common_length(self.new.digests, self.old.digests)
-        self.is_same_worker = line.worker is prompt.worker
         self.is_repeat = self.shared == len(self.old) == len(self.new)
         self._is_same_cell = line.seq >= moment.start
+        # A kernel may run each cell in a new task, which takes over from the last one.
+        self.is_same_worker = line.worker is prompt.worker or (
+            not self._is_same_cell and line.history is line.ledger.main
+        )
         self._is_same_agent = line.preamble.is_same_agent(prompt.preamble)
 
     @property
@@ -134,9 +138,18 @@ class Comparison:
         return Evidence.SENT_AGAIN if is_again else Evidence.NONE
 
     def _as_extension(self) -> Evidence:
-        if not self.old or not (self._has_next_reply or self._is_same_agent):
+        line = self.line
+        if not self.old:
             return Evidence.NONE
-        return Evidence.NEXT_STEP if self.new.answered(self.shared) <= 1 else Evidence.LATER_STEP
+        if not self._has_next_reply:
+            # An opening that is longer than another's may be a rollout of its own.
+            is_own = (self.is_same_worker or self._moment.is_quiet) and not line.is_waiting
+            is_added_to = self._is_same_agent and (is_own or line.steps > 1)
+            return Evidence.NEXT_STEP if is_added_to else Evidence.NONE
+        if self.new.answered(self.shared) > 1:
+            return Evidence.LATER_STEP
+        has_other_calls = line.reply.called_tools() and not self._holds_reply
+        return Evidence.OTHER_REPLY if has_other_calls else Evidence.NEXT_STEP
 
     def _as_revision(self) -> Evidence:
         if self.line.preamble.is_akin(self.prompt.preamble) and (

@@ -230,10 +230,14 @@ class Lineage:
 
     def _inferred_drop(self, comparison: Comparison) -> list[Event]:
         line = comparison.line
-        is_afresh = comparison.evidence is Evidence.NONE and not comparison.new.has_replies
+        # Under a label, a prompt may have nothing to do with the one before it.
+        is_related = comparison.evidence is not Evidence.NONE
+        is_afresh = not (is_related or comparison.new.has_replies)
         loss = None if line.is_reset or is_afresh else find_loss(comparison)
         # A sliding window loses a little at each step, and is marked where it begins to slide.
-        is_marked = loss is not None and (loss.has_shrunk or not line.has_lost_history)
+        is_marked = loss is not None and (
+            loss.has_shrunk or (is_related and not line.has_lost_history)
+        )
         if not comparison.is_repeat:
             line.has_lost_history = loss is not None
         if loss is None or not is_marked:

@@ -1,7 +1,7 @@
 """Keeping a prompt in its conversation's table of items, and reading one back."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain
 from typing import NamedTuple
 
@@ -10,8 +10,9 @@ from ...formats.outlines.alignment import align
 from ...formats.outlines.items import Items
 
 # A timestamp or a cleared result at each step would add a range at each step, to every request.
-_MOST_RANGES = 12
-_JOINED_AT_ONCE = 6
+_MOST_RANGES = 64
+_JOINED_AT_ONCE = 8
+_LEAST_GROWTH = 4
 
 
 class _Span(NamedTuple):
@@ -29,7 +30,8 @@ def pack(
     table: ItemTable, items: Items, old_items: Items, old: Contents | None, *, is_whole: bool
 ) -> Contents:
     """Describe `items`, using what the request before them (`old`) has put in the table."""
-    spans = _tidy(list(_spans(items, old_items, old.ranges if old else ())))
+    old_ranges = old.ranges if old else ()
+    spans = _tidy(_spans(items, old_items, old_ranges))
     new, ranges = [], list[int]()
     start, free = 0, len(table)
     for length, position in spans:
@@ -41,6 +43,9 @@ def pack(
         else:
             ranges += (position, position + length)
         start += length
+    # Most bounds are those of the request before, and need no new integer object each.
+    shared = {bound: bound for bound in old_ranges}
+    ranges = [shared.get(bound, bound) for bound in ranges]
     return table.pack(chain.from_iterable(new), ranges, is_whole=is_whole)
 
 
@@ -60,14 +65,17 @@ def _spans(items: Items, old_items: Items, ranges: tuple[int, ...]) -> Iterator[
             source = end
 
 
-def _tidy(spans: list[_Span]) -> list[_Span]:
-    """Few enough spans: the shortest stretch of them is written to the table again, as one."""
-    if len(spans) > _MOST_RANGES * _MOST_RANGES:
-        return [_Span(sum(span.length for span in spans), None)]
-    while len(spans) > _MOST_RANGES:
-        length, at = min(
-            (sum(span.length for span in spans[at : at + _JOINED_AT_ONCE]), at)
-            for at in range(len(spans) - _JOINED_AT_ONCE + 1)
-        )
-        spans[at : at + _JOINED_AT_ONCE] = [_Span(length, None)]
-    return spans
+def _tidy(spans: Iterable[_Span]) -> list[_Span]:
+    """Few spans: a stretch of them is written to the table again, as one.
+
+    That is done only where it makes each several times longer, so no item is written often.
+    """
+    tidy: list[_Span] = []
+    for span in spans:
+        tidy.append(span)
+        while len(tidy) >= _JOINED_AT_ONCE:
+            lengths = [each.length for each in tidy[-_JOINED_AT_ONCE:]]
+            if sum(lengths) < max(lengths) * _LEAST_GROWTH:
+                break
+            tidy[-_JOINED_AT_ONCE:] = [_Span(sum(lengths), None)]
+    return tidy if len(tidy) <= _MOST_RANGES else [_Span(sum(each.length for each in tidy), None)]

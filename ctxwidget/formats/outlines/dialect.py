@@ -1,6 +1,7 @@
 """What a wire format provides so that its requests can be outlined."""
 
 import re
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -51,6 +52,10 @@ class Envelope:
     forces_tool: bool = False
     has_hidden_part: bool = False
     is_summary: bool = False
+
+    def __post_init__(self) -> None:
+        # Every request's record holds the name.
+        self.model = self.model and sys.intern(self.model)
 
 
 class Dialect(ABC):

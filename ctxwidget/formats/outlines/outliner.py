@@ -10,7 +10,7 @@ import re
 from array import array
 from bisect import bisect_right
 from dataclasses import dataclass
-from itertools import accumulate, chain, repeat
+from itertools import accumulate, repeat
 
 import msgspec
 
@@ -146,11 +146,10 @@ class _Pieces:
         return read, pieces[at - self._starts[section]]
 
     def hashes(self, seed: int) -> array[int]:
-        by_section = (
-            map(hash_of, pieces, repeat(seed ^ number))
-            for number, (_, pieces) in enumerate(self._sections)
-        )
-        return array("Q", chain.from_iterable(by_section))
+        hashes = array("Q")
+        for number, (_, pieces) in enumerate(self._sections):
+            hashes.fromlist(list(map(hash_of, pieces, repeat(seed ^ number))))
+        return hashes
 
 
 def _outline(pieces: _Pieces, hashes: array[int], old: _Memo) -> tuple[_Memo, str | None]:
