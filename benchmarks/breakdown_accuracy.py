@@ -256,6 +256,7 @@ def main() -> None:
     for by in (["tokenizer", "genre"], ["tokenizer", "when"], ["genre"], ["habit"], ["when"]):
         print(summarise(bodies, by))
     print(summarise(results, ["source", "tokenizer"]))
+    print(summarise(results, ["source", "genre"]))
     print(summarise(results, ["source"]))
 
 

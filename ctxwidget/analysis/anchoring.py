@@ -8,22 +8,15 @@ explain is not attributed. An estimate's error therefore stays within one reques
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import cast
 
 from ..core.contents import Contents, ItemTable
 from ..core.records import UPPER_BOUNDS, Request, StatedParts
-from ..core.usage import Usage
 from ..formats.sizing import is_other_script
 from .apportion import Claim, apportion, divide
-from .claims import FRAMING_TOKENS, Group, Ratios, claims_for, has_answer, learn
+from .claims import FRAMING_TOKENS, Group, Ratios, carried_claims, claims_for, learn
 from .difference import Ranges, compare
-from .parts import KINDS, PREAMBLE, REASONING, UNATTRIBUTED, Kind, PartKey, part_key, part_of
-
-Totals = dict[PartKey, int]
-
-# The scale of what is in a prompt and not in the items seen: a harness's reminders, a chat
-# template's opening, and the instructions that Anthropic's API adds to a request with tools.
-_HARNESS_EXTRAS, _TEMPLATE_EXTRAS, _TOOL_USE_EXTRAS = 40, 3, 450
+from .fitting import fit, rescale
+from .parts import PREAMBLE, REASONING, UNATTRIBUTED, Kind, PartKey, PartSizes, part_of
 
 
 @dataclass(slots=True)
@@ -39,8 +32,8 @@ class Window:
     """
 
     ranges: Ranges = ()
-    totals: Totals = field(default_factory=dict)
-    entered: Totals = field(default_factory=dict)
+    totals: PartSizes = field(default_factory=dict)
+    entered: PartSizes = field(default_factory=dict)
     ratios: Ratios = field(default_factory=dict)
     request: Request | None = None
     stated: StatedParts | None = None
@@ -74,13 +67,12 @@ class Anchor:
         """Take a reading with no items. If none came before, growth is measured from it."""
         window = self.window
         if not window.ranges and request.source not in UPPER_BOUNDS:
-            window.totals, window.request, window.is_anchored = (
-                {UNATTRIBUTED: prompt},
-                request,
-                True,
-            )
+            window.totals = {UNATTRIBUTED: prompt}
+            window.request, window.is_anchored = request, True
 
-    def advance(self, request: Request, contents: Contents, prompt: int, is_reset: bool) -> Totals:
+    def advance(
+        self, request: Request, contents: Contents, prompt: int, is_reset: bool
+    ) -> PartSizes:
         """Move the window on to `request`, and give its prompt by part.
 
         `is_reset` says that the history was compacted or cleared since the window last moved.
@@ -88,18 +80,20 @@ class Anchor:
         window = self.window
         first_new = len(self.sizes)
         arrivals, departures = self._exchange(request.seq, contents)
-        if not window.ranges if contents.is_whole else is_reset:
+        is_new_start = not window.ranges if contents.is_whole else is_reset
+        if is_new_start:
             # What was not attributed says nothing of this prompt.
             window.totals, window.stated, window.is_anchored = window.entered.copy(), None, False
         last = window.request if window.is_anchored else None
-        claims = claims_for(arrivals, departures, window.ratios, last.reading if last else None)
+        answer = last.reading if last else None
+        claims = claims_for(arrivals, departures, window.ratios, answer, contents.is_whole)
         is_exact = request.source not in UPPER_BOUNDS
 
         measured = None
         if is_exact and (contents.is_whole or window.is_anchored):
             if ("user", None) in arrivals:
                 self._forget_unsent_reasoning(prompt, claims.values(), first_new)
-            carried = self._carried_claims(request, contents, arrivals, departures)
+            carried = carried_claims(window.totals, last, request, arrivals, departures)
             measured = self._settle(prompt, claims, carried)
         for index, (key, group) in enumerate(arrivals.items()):
             tokens = round(claims[key].expected) if measured is None else measured[index]
@@ -116,24 +110,6 @@ class Anchor:
         totals = window.totals if is_exact else window.totals.copy()
         fit(totals, prompt, keeps_unseen=not contents.is_whole)
         return totals
-
-    def restate(self, stated: StatedParts, totals: Totals, *, is_current: bool) -> None:
-        """Take a harness's figures: all if they are about this prompt, else its preamble's."""
-        prompt = sum(totals.values())
-        figures: Totals = {}
-        for name, tool, tokens in stated.parts:
-            if tokens > 0 and name in (KINDS[:-1] if is_current else PREAMBLE):
-                key = part_key(cast("Kind", name), tool)
-                figures[key] = figures.get(key, 0) + tokens
-        replaced = {kind for kind, _ in figures} | {"unattributed"}
-        for key in [key for key in totals if key[0] in replaced]:
-            del totals[key]
-        room = prompt - sum(figures.values())
-        if 0 <= room < sum(totals.values()):
-            _rescale(totals, list(totals), room)
-        totals.update(figures)
-        fit(totals, prompt, keeps_unseen=False)
-        self.window.stated = stated
 
     def size_of(self, position: int, kind: Kind, reasoning_from: int) -> int:
         return 0 if kind == "reasoning" and position < reasoning_from else self.sizes[position]
@@ -205,36 +181,6 @@ class Anchor:
                 window.entered.pop(REASONING, None)
                 window.reasoning_from = first_new
 
-    def _carried_claims(
-        self,
-        request: Request,
-        contents: Contents,
-        arrivals: dict[PartKey, Group],
-        departures: dict[PartKey, Group],
-    ) -> tuple[Claim, Claim]:
-        """What is believed of the items that stayed, and of what is not attributed."""
-        totals, last = self.window.totals, self.window.request if self.window.is_anchored else None
-        unseen = totals.get(UNATTRIBUTED, 0)
-        kept = sum(totals.values()) - unseen
-        # An error in the size of what left is the opposite error in what stayed.
-        dropped = sum(group.tokens for key, group in departures.items() if key[0] not in PREAMBLE)
-        kept_doubt = min(kept, dropped) * 0.05
-        unseen_doubt = unseen * dropped / (kept + dropped) if dropped else 0.0
-        if last is None:
-            kept_doubt = kept * 0.3
-            is_claude = request.venue == "api" and "claude" in (request.model or "")
-            if is_claude and ("tools", None) in arrivals:
-                unseen, unseen_doubt = _TOOL_USE_EXTRAS, _TOOL_USE_EXTRAS / 3
-            unseen_doubt += _TEMPLATE_EXTRAS
-        elif last.model != request.model or last.source in UPPER_BOUNDS:
-            kept_doubt, unseen_doubt = kept * 0.3, unseen_doubt + unseen * 0.3
-        elif not contents.is_whole:
-            unseen_doubt += _HARNESS_EXTRAS
-        elif not departures and not has_answer(arrivals):
-            # The server may hold the last answer, as it does for a chained response.
-            unseen_doubt += cast("Usage", last.reading).output or 0
-        return _around(kept, kept_doubt), _around(unseen, unseen_doubt)
-
     def _settle(
         self, prompt: int, claims: dict[PartKey, Claim], carried: tuple[Claim, Claim]
     ) -> Sequence[int] | None:
@@ -246,34 +192,6 @@ class Anchor:
         totals = self.window.totals
         totals.pop(UNATTRIBUTED, None)
         if kept != carried[0].expected and totals:
-            _rescale(totals, list(totals), kept)
+            rescale(totals, list(totals), kept)
         totals[UNATTRIBUTED] = unseen
         return new
-
-
-def fit(totals: Totals, prompt: int, *, keeps_unseen: bool) -> None:
-    """Make `totals` add up to `prompt`.
-
-    A prompt that shrank out of sight lost history, as when a server clears old tool results.
-    `keeps_unseen` says that what is not attributed is a harness's preamble, which stays.
-    """
-    excess = sum(totals.values()) - prompt
-    unseen = totals.get(UNATTRIBUTED, 0)
-    if excess < 0 or (excess and not keeps_unseen):
-        totals[UNATTRIBUTED] = max(0, unseen - excess)
-        excess -= unseen - totals[UNATTRIBUTED]
-    if excess:
-        history = [key for key in totals if key[0] not in PREAMBLE and key != UNATTRIBUTED]
-        held = sum(totals[key] for key in history)
-        if excess < held:
-            _rescale(totals, history, held - excess)
-        else:
-            _rescale(totals, list(totals), prompt)
-
-
-def _around(tokens: int, doubt: float) -> Claim:
-    return Claim(tokens, doubt, max(0, tokens - 3 * doubt), tokens + 3 * doubt)
-
-
-def _rescale(totals: Totals, keys: list[PartKey], tokens: int) -> None:
-    totals.update(zip(keys, divide(tokens, [totals[key] for key in keys]), strict=True))

@@ -4,7 +4,6 @@ from array import array
 from bisect import bisect_left, bisect_right
 from typing import Literal, NamedTuple, cast
 
-from ..core.catalogue import WINDOW_SUFFIX
 from ..core.history import History
 from ..core.ledger import Ledger
 from ..core.prices import PICODOLLARS, PriceList
@@ -101,7 +100,7 @@ def _visible_cause(
     history: History, last: Request, request: Request, compaction: Compaction | None
 ) -> Cause:
     """The first thing, in the order in which a cache matches a prompt, that is seen to differ."""
-    if len({WINDOW_SUFFIX.sub("", each.model) for each in (last, request) if each.model}) > 1:
+    if last.model and request.model and last.model != request.model:
         return "model_changed"
     if compaction and not (compaction.inferred and compaction.trigger in ("trimmed", "edited")):
         return "compaction"

@@ -13,6 +13,7 @@ PREAMBLE: frozenset[Kind] = frozenset({"system", "tools"})
 
 Direction = Literal["added", "dropped"]
 PartKey = tuple[Kind, str | None]
+PartSizes = dict[PartKey, int]
 UNATTRIBUTED: PartKey = ("unattributed", None)
 REASONING: PartKey = ("reasoning", None)
 

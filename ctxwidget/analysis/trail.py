@@ -11,9 +11,10 @@ from ..core.contents import Contents
 from ..core.history import History
 from ..core.ledger import Ledger
 from ..core.records import UPPER_BOUNDS, Request, StatedParts
-from .anchoring import Anchor, Totals, Window
+from .anchoring import Anchor, Window
+from .fitting import restate
 from .misses import CacheState, MissLog, find_miss
-from .parts import PartKey
+from .parts import PartKey, PartSizes
 
 # A late event often revises the latest request, and sometimes the one before it.
 _REVISABLE = 2
@@ -118,7 +119,7 @@ class Trail:
         self._cache = self._cache.after(request, reading)
         return step
 
-    def _restate(self, request: Request, index: int, totals: Totals) -> None:
+    def _restate(self, request: Request, index: int, totals: PartSizes) -> None:
         """Apply the last statement made before the next request. The first one reaches back."""
         following = self.history.requests[index + 1 : index + 2] or [self._ledger.next_seq]
         count = bisect_left(self._statements, following[0], key=lambda each: each.seq)
@@ -126,9 +127,10 @@ class Trail:
         if stated is not self.anchor.window.stated or request.seq < stated.seq < following[0]:
             boundary, _ = self.history.latest_reset(stated.seq)
             is_current = boundary <= request.seq < stated.seq < following[0]
-            self.anchor.restate(stated, totals, is_current=is_current)
+            restate(totals, stated, is_current=is_current)
+            self.anchor.window.stated = stated
 
-    def _step(self, totals: Totals) -> Step:
+    def _step(self, totals: PartSizes) -> Step:
         keys = tuple(totals)
         if keys != self._keys:
             self._keys = keys

@@ -44,7 +44,7 @@ def test_a_cold_start_and_a_hit_are_no_misses(talk):
         (PROMPT, 0, {"model": "other"}, "model_changed"),
         (PROMPT, 0, {"at": 301}, "expired"),
         (PROMPT, 0, {"at": 299}, "unknown"),
-        (PROMPT, 0, {"model": "m[1m]"}, "unknown"),
+        (PROMPT, 0, {"model": None}, "unknown"),
     ],
 )
 def test_the_cause_is_what_the_evidence_shows(talk, prompt, read, more, cause):
