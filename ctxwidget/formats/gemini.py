@@ -85,6 +85,8 @@ class GeminiDecoder(ProviderDecoder):
         super().__init__()
         self._latest = _Response(None, TokenCounts())
         self._by_id: Recent[str, _Response] = Recent()
+        # The latest counts, in the forms in which a chunk that repeats them is quickest to tell.
+        self._total: int | None = None
         self._count_digits: set[bytes] = set()
 
     @classmethod
@@ -103,7 +105,6 @@ class GeminiDecoder(ProviderDecoder):
         """A chunk with more text and no more counted tokens."""
         if not self._is_open:
             return False
-        latest = self._latest
         try:
             if type(event) is dict:
                 (candidate,) = event["candidates"]
@@ -112,17 +113,20 @@ class GeminiDecoder(ProviderDecoder):
                 return (
                     "text" in part
                     and "finishReason" not in candidate
-                    and event["responseId"] == latest.id
-                    and (not counts or counts["totalTokenCount"] == latest.counts.total_token_count)
+                    and event["responseId"] == self._latest.id
+                    and (not counts or counts["totalTokenCount"] == self._total)
                 )
-            (candidate,) = event.__dict__["candidates"]
-            (part,) = candidate.content.parts
-            counts = event.usage_metadata
+            # Pydantic's attributes are slower to read than its dicts.
+            fields = event.__dict__
+            (candidate,) = fields["candidates"]
+            candidate = candidate.__dict__
+            (part,) = candidate["content"].__dict__["parts"]
+            counts = fields["usage_metadata"]
             return (
-                part.text is not None
-                and candidate.finish_reason is None
-                and event.response_id == latest.id
-                and (counts is None or counts.total_token_count == latest.counts.total_token_count)
+                part.__dict__["text"] is not None
+                and candidate["finish_reason"] is None
+                and fields["response_id"] == self._latest.id
+                and (counts is None or counts.__dict__["total_token_count"] == self._total)
             )
         except (AttributeError, LookupError, TypeError, ValueError):
             return False
@@ -150,6 +154,7 @@ class GeminiDecoder(ProviderDecoder):
         response = self._response(text(fields.get(names.id)), is_bare=is_bare)
         stated = fields.get(names.usage)
         response.counts = overlay(response.counts, convert(stated or {}, names.counts))
+        self._total = response.counts.total_token_count
         self._count_digits = {b"%d" % count for count in astuple(response.counts) if count}
         reasons = (field(candidate, names.finish_reason) for candidate in candidates)
         if is_blocked or any(reason not in _UNFINISHED for reason in reasons):

@@ -24,8 +24,9 @@ _DERIVED = frozenset(
     )
     for stage in ("delta", "done")
 )  # fmt: skip
-_FINISH_REASON = re.compile(rb'finish_reason"\s*:\s*"[^"]')
-_TOOL_CALL = re.compile(rb'_calls?"\s*:\s*(?:\[\s*)?\{')
+# A count, a reason to finish, or a tool call. One first character makes the search quick.
+_COUNT_OR_FINISH = re.compile(rb'_(?:tokens"|reason"\s*:\s*"[^"])')
+_THOSE_OR_CALL = re.compile(rb'_(?:tokens"|reason"\s*:\s*"[^"]|calls?"\s*:\s*(?:\[\s*)?\{)')
 
 
 class _PromptDetails(msgspec.Struct):
@@ -109,15 +110,26 @@ class OpenAIChatDecoder(ProviderDecoder):
                     and (writing.calls_tool or not delta.get("tool_calls"))
                 )
             fields = event.__dict__
+            if "usage" in fields:
+                # Pydantic's attributes are slower to read than its dicts.
+                (choice,) = fields["choices"]
+                choice = choice.__dict__
+                return (
+                    fields["usage"] is None
+                    and choice["finish_reason"] is None
+                    and fields["id"] == writing.wire_id
+                    and (writing.calls_tool or not choice["delta"].__dict__["tool_calls"])
+                )
             if "choices" not in fields:
-                return fields.get("type") in _DERIVED
+                return fields["type"] in _DERIVED
+            # LiteLLM leaves these fields undeclared.
             (choice,) = fields["choices"]
+            choice = choice.__pydantic_extra__
             return (
-                fields["id"] == writing.wire_id
-                # LiteLLM's chunks have `usage` among their undeclared fields.
-                and not (fields.get("usage") or "usage" in event.__pydantic_extra__)
-                and not choice.finish_reason
-                and (writing.calls_tool or not choice.delta.tool_calls)
+                "usage" not in event.__pydantic_extra__
+                and choice["finish_reason"] is None
+                and fields["id"] == writing.wire_id
+                and (writing.calls_tool or not choice["delta"].__pydantic_extra__["tool_calls"])
             )
         except (AttributeError, LookupError, TypeError, ValueError):
             return False
@@ -126,11 +138,9 @@ class OpenAIChatDecoder(ProviderDecoder):
         writing = self._writing
         return (
             writing is not None
-            and data.find(b'_tokens"') < 0
+            and not (_COUNT_OR_FINISH if writing.calls_tool else _THOSE_OR_CALL).search(data)
             and data.find(b'"error"') < 0
             and data.find(b"[DONE]") < 0
-            and not _FINISH_REASON.search(data)
-            and (writing.calls_tool or not _TOOL_CALL.search(data))
         )
 
     def finish(self) -> Iterator[Event]:

@@ -7,8 +7,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 # No request comes near a billion tokens; a running total can.
-_LARGEST_COUNT = 10**9
-Count = Annotated[int, msgspec.Meta(ge=0, le=_LARGEST_COUNT)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
 Total = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
 Dollars = Annotated[float, msgspec.Meta(ge=0, le=10**9)]
 
@@ -52,7 +51,10 @@ def dollars(value: object) -> float | None:
 
 def window(value: object) -> int | None:
     """The size of a window. One that cannot be read is unknown."""
-    return value if type(value) is int and 0 < value <= _LARGEST_COUNT else None
+    try:
+        return convert(value, Count) or None
+    except ValueError:
+        return None
 
 
 def convert(event: object, schema: type[_Schema]) -> _Schema:

@@ -155,6 +155,12 @@ def test_items_are_kept_as_kinds_and_sizes_with_the_request_that_reads_them(tmp_
     assert b"notes" not in (tmp_path / "saved.jsonl").read_bytes()
 
 
+@pytest.mark.parametrize(("stated", "tokens"), [(8000.0, 8000), ("8000", 8000), (-1, None)])
+def test_a_window_is_read_as_a_count_is(stated, tokens):
+    monitor = fed(PROMPT, codex_count((10, 1), (10, 1), window=stated))
+    assert (monitor.context.capacity, monitor.billed.total) == (tokens, 11)
+
+
 def exec_run(thread, prompt, output):
     return [
         {"type": "thread.started", "thread_id": thread},

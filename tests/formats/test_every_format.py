@@ -2,6 +2,8 @@
 
 import copy
 import json
+import re
+from pathlib import Path
 
 import pytest
 from formats import inputs as make
@@ -222,3 +224,11 @@ def test_register_names_what_is_wrong():
         register(type("Empty", (Decoder,), {"format": "empty"}))
     with pytest.raises(TypeError, match="tuple of strings"):
         register(type("Listed", (registry.decoders()[0],), {"paths": ["/x"]}))
+
+
+def test_the_docs_list_each_format_with_its_paths():
+    page = (Path(__file__).parents[2] / "docs" / "formats.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `([\w-]+)` \|[^|]*\|([^|]*)\|$", page, re.MULTILINE)
+    listed = {name: tuple(re.findall(r"`(.+?)`", paths)) for name, paths in rows}
+    built_in = (each for each in registry.decoders() if each.__module__.startswith("ctxwidget."))
+    assert listed == {decoder.format: decoder.paths for decoder in built_in}
