@@ -74,8 +74,7 @@ def check(options: Namespace) -> int:
 def course(options: Namespace) -> int:
     from ..teaching.course import copy_course
 
-    copy_course(options.folder, solutions=options.solutions)
-    say(f"The course is in {options.folder}. Open it with: jupyter lab")
+    say(repr(copy_course(options.folder, solutions=options.solutions)))
     return OK
 
 

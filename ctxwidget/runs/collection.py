@@ -6,7 +6,7 @@ import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 from ..core.bills import Bill
 from ..core.meter import Meter
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from .reporting.reporter import Reporter
 
 Monitors = Iterable[ContextMonitor] | Mapping[str, ContextMonitor]
+_Member = tuple[ContextMonitor, str | None, Path | None]
 
 
 class Runs:
@@ -127,7 +128,13 @@ class Runs:
             id(run._meter) in self._runs if isinstance(run, ContextMonitor) else run in self.names
         )
 
-    def __getitem__(self, key: str | int) -> ContextMonitor:
+    @overload
+    def __getitem__(self, key: str | int) -> ContextMonitor: ...
+    @overload
+    def __getitem__(self, key: slice) -> "Runs": ...
+    def __getitem__(self, key: str | int | slice) -> "ContextMonitor | Runs":
+        if isinstance(key, slice):
+            return _assemble(self._members()[key], {})
         if not isinstance(key, str):
             return list(self._runs.values())[operator.index(key)].monitor
         if run := self._named().get(key):
@@ -138,8 +145,10 @@ class Runs:
         return describe_runs(self._entries(), self.billed)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        members = [(run.monitor, run.label, run.path) for run in list(self._runs.values())]
-        return _unpickle, (members, self.errors)
+        return _assemble, (self._members(), self.errors)
+
+    def _members(self) -> list[_Member]:
+        return [(run.monitor, run.label, run.path) for run in list(self._runs.values())]
 
     def _join(self, run: Run) -> None:
         self._runs[id(run.meter)] = run
@@ -223,9 +232,7 @@ class _Memberships:
                 runs._note_change(self._meter)
 
 
-def _unpickle(
-    members: list[tuple[ContextMonitor, str | None, Path | None]], errors: dict[Path, Failure]
-) -> Runs:
+def _assemble(members: list[_Member], errors: dict[Path, Failure]) -> Runs:
     runs = Runs()
     runs.errors = errors
     for monitor, label, path in members:

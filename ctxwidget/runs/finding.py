@@ -3,10 +3,12 @@
 import errno
 import glob
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from ..storage.errors import FormatError
+from .printable import printable
 
 StrPath = str | os.PathLike[str]
 Failure = FormatError | OSError
@@ -25,15 +27,6 @@ class Found:
         for source in sources:
             self._search(Path(source).expanduser())
         self.files = list(self._files.values())
-
-    def names(self) -> list[str]:
-        """Each file's path below the folder that they share, without its suffix."""
-        paths = [Path(os.path.normpath(each.absolute())) for each in self.files]
-        folders = zip(*(path.parent.parts for path in paths), strict=False)
-        shared = 0
-        while len(set(next(folders, ()))) == 1:
-            shared += 1
-        return ["/".join((*path.parent.parts[shared:], path.stem)) for path in paths]
 
     def _search(self, source: Path) -> None:
         if source.exists() and not source.is_dir():
@@ -63,6 +56,17 @@ class Found:
 
     def _note(self, error: OSError) -> None:
         self.errors[Path(error.filename)] = error
+
+
+def names_of(files: Sequence[Path]) -> dict[Path, str]:
+    """Each file's path below the folder that they share, without its suffix."""
+    folders = [Path(os.path.normpath(file.absolute())).parent.parts for file in files]
+    levels = zip(*folders, strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    return {
+        file: printable("/".join((*folder[shared:], file.stem)))
+        for file, folder in zip(files, folders, strict=True)
+    }
 
 
 def _matches(pattern: Path) -> list[Path]:

@@ -3,8 +3,9 @@
 import contextlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from ..core.faults import is_hidden, warn
 from ..core.meter import Meter
@@ -12,13 +13,13 @@ from ..monitor import ContextMonitor
 from ..view.host import notebook_shell
 from . import pool
 from .collection import Monitors, Runs
-from .finding import Failure, Found, StrPath
+from .finding import Failure, Found, StrPath, names_of
 from .run import Run
 
 # Opening a file costs about as much as reading this many bytes.
 _BYTES_PER_FILE = 16 * 2**10
 _MOST_WARNINGS = 10
-RunsLike = Runs | ContextMonitor | Monitors | StrPath
+RunsLike = Runs | ContextMonitor | Monitors | StrPath | Iterable[StrPath]
 
 
 def load_runs(
@@ -55,9 +56,14 @@ def load_runs(
 def as_runs(runs: RunsLike) -> Runs:
     if isinstance(runs, Runs):
         return runs
-    if isinstance(runs, str | os.PathLike):
-        return load_runs(runs)
-    return Runs([runs] if isinstance(runs, ContextMonitor) else runs)
+    if isinstance(runs, Mapping):
+        return Runs(runs)
+    listed: list[Any] = (
+        [runs] if isinstance(runs, str | os.PathLike | ContextMonitor) else list(runs)
+    )
+    return (
+        load_runs(listed) if listed and isinstance(listed[0], str | os.PathLike) else Runs(listed)
+    )
 
 
 def read_runs(found: Found, processes: int | None = None, progress: bool | None = None) -> Runs:
@@ -70,10 +76,11 @@ def read_runs(found: Found, processes: int | None = None, progress: bool | None 
             advance(work[path])
     runs = Runs()
     runs.errors.update(found.errors)
-    for path, name in zip(found.files, found.names(), strict=True):
+    names = names_of([path for path in found.files if isinstance(results[path], Meter)])
+    for path in found.files:
         result = results[path]
         if isinstance(result, Meter):
-            result.configure(name=result.settings.name or name)
+            result.configure(name=result.settings.name or names[path])
             runs._join(Run(result, path=path))
         else:
             runs.errors[path] = result

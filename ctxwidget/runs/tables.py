@@ -7,6 +7,7 @@ from msgspec.structs import astuple
 
 from ..analysis.frames import REQUEST_COLUMNS, TIME, request_rows, typed_frame
 from ..core.settings import Parameter
+from .printable import printable
 from .run import Run
 from .summary import Summary
 
@@ -50,7 +51,7 @@ class Table(NamedTuple):
 def runs_table(entries: Sequence[Entry]) -> Table:
     labels = label_table(entries)
     rows = [
-        (*label, *astuple(entry.summary), entry.run.path and str(entry.run.path))
+        (*label, *astuple(entry.summary), entry.run.path and printable(str(entry.run.path)))
         for label, entry in zip(labels.rows, entries, strict=True)
     ]
     return Table(labels.columns | RUN_COLUMNS, rows)

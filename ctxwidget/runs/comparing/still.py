@@ -3,17 +3,14 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from html import escape
 
-from ...view.pictures import _INK, _WIDTH, _image, _text
-from ...view.still import _muted, still_card
+from ...view.markup import INK, WIDTH, image, muted, plain, still_card, svg_text
 from ...view.words import Words, money, short
 from ..collection import Runs
-from ..printable import printable
 from ..tables import Entry
 from ..text import MOST_ROWS, cells, headline
 from .curves import Curve, curve_of, points_for
-from .groups import Group, chosen, groupings
+from .groups import MOST_GROUPS, Group, chosen, groupings
 
 # These suit a light page and a dark one.
 _COLOURS = ("#2b7de0", "#dd6b12", "#17956d", "#c2549b", "#8068dc", "#b08f00", "#1b9db5", "#d8474d")
@@ -24,16 +21,16 @@ _LONGEST_LABEL = 24
 def still_html(runs: Runs, group_by: str | None, words: Words) -> str:
     entries = runs._entries()
     if not entries:
-        return still_card(_muted(words("compare.empty")), words.locale)
+        return still_card(muted(words("compare.empty")), words.locale)
     grouping = chosen(groupings(entries, group_by), group_by)
     shapes = [
         *_curves(entries, grouping.groups, words),
         *_bills(grouping.key, grouping.groups, words),
     ]
-    height = max(_BASE + 22, _TOP + _SLOT * len(grouping.groups))
+    height = max(_BASE + 22, _TOP + _SLOT * min(len(grouping.groups), MOST_GROUPS))
     blocks = (
-        _muted(headline(entries, runs.billed, words)),
-        _image("".join(shapes), height, words("compare.context")),
+        muted(headline(entries, runs.billed, words)),
+        image("".join(shapes), height, words("compare.context")),
         _table(entries, words),
     )
     body = "".join(f'<div style="margin:8px 0;overflow-x:auto">{block}</div>' for block in blocks)
@@ -58,12 +55,12 @@ def _curves(entries: Sequence[Entry], groups: Sequence[Group], words: Words) -> 
                 yield f"{command}{x(position):.0f} {y(tokens):.0f}{'h0' if command == 'M' else ''}"
             command = "M" if tokens is None else "L"
 
-    yield _text(0, 12, words("compare.context"), "start")
+    yield svg_text(0, 12, words("compare.context"), "start")
     for tokens in _ticks(peak, 4):
-        yield f'<path d="M{_LEFT} {y(tokens):.0f}H{_RIGHT}" stroke="{_INK}" opacity=".25"/>'
-        yield _text(_LEFT - 7, y(tokens) + 4, short(tokens), "end")
+        yield f'<path d="M{_LEFT} {y(tokens):.0f}H{_RIGHT}" stroke="{INK}" opacity=".25"/>'
+        yield svg_text(_LEFT - 7, y(tokens) + 4, short(tokens), "end")
     for position in _ticks(longest, 8)[1:]:
-        yield _text(x(position), _BASE + 16, f"{position:,}", "middle")
+        yield svg_text(x(position), _BASE + 16, f"{position:,}", "middle")
     opacity = max(0.25, min(1, 3 / math.sqrt(len(entries))))
     yield f'<g fill="none" stroke-width="2" stroke-linecap="round" stroke-opacity="{opacity:.2f}">'
     for group, colour in zip(groups, itertools.cycle(_COLOURS)):
@@ -74,17 +71,17 @@ def _curves(entries: Sequence[Entry], groups: Sequence[Group], words: Words) -> 
 
 def _bills(key: str, groups: Sequence[Group], words: Words) -> Iterator[str]:
     most = max(1, *(group.billed or 0 for group in groups))
-    yield _text(_BARS, 12, words("compare.median_bill"), "start")
-    for row, (group, colour) in enumerate(zip(groups, itertools.cycle(_COLOURS))):
+    yield svg_text(_BARS, 12, words("compare.median_bill"), "start")
+    for row, (group, colour) in enumerate(zip(groups[:MOST_GROUPS], itertools.cycle(_COLOURS))):
         top = _TOP + row * _SLOT
         label = group.label or words("compare.unset" if key else "compare.all")
         label = label if len(label) <= _LONGEST_LABEL else f"…{label[-_LONGEST_LABEL:]}"
         amounts = ["—" if group.billed is None else short(group.billed)]
         amounts += [] if group.cost is None else [money(group.cost)]
-        width = (group.billed or 0) / most * (_WIDTH - _BARS)
+        width = (group.billed or 0) / most * (WIDTH - _BARS)
         yield f'<rect x="{_BARS}" y="{top - 4}" width="9" height="9" rx="2" fill="{colour}"/>'
-        yield _text(_BARS + 14, top + 4, printable(label), "start")
-        yield _text(_WIDTH, top + 4, " · ".join(amounts), "end")
+        yield svg_text(_BARS + 14, top + 4, label, "start")
+        yield svg_text(WIDTH, top + 4, " · ".join(amounts), "end")
         yield f'<rect x="{_BARS}" y="{top + 10}" width="{width:.0f}" height="8" opacity=".5"/>'
 
 
@@ -94,7 +91,7 @@ def _table(entries: Sequence[Entry], words: Words) -> str:
     def row(tag: str, texts: list[str]) -> str:
         aligned = (
             f'<{tag} style="padding:2px 8px;text-align:{"left" if at < labels else "right"}">'
-            f"{escape(text).replace('$', '<span>$</span>')}</{tag}>"
+            f"{plain(text)}</{tag}>"
             for at, text in enumerate(texts)
         )
         return f"<tr>{''.join(aligned)}</tr>"
@@ -104,7 +101,7 @@ def _table(entries: Sequence[Entry], words: Words) -> str:
     return (
         '<table style="width:100%;table-layout:auto;margin:0;font-size:12px">'
         f"<thead>{row('th', headings)}</thead><tbody>{body}</tbody></table>"
-    ) + (_muted(words("compare.more", n=left_out)) if left_out else "")
+    ) + (muted(words("compare.more", n=left_out)) if left_out else "")
 
 
 def _ticks(most: int, count: int) -> range:

@@ -1,6 +1,5 @@
 """The live comparison."""
 
-import os
 import time
 from collections import deque
 from typing import Any
@@ -8,11 +7,9 @@ from typing import Any
 import msgspec
 import traitlets
 
-from ...core.faults import is_hidden
 from ...monitor import ContextMonitor
 from ...view.frame import Framer, RankingQuestion, StretchQuestion
 from ...view.framed import FrameWidget
-from ...view.host import after_each_cell, notebook_shell, publish
 from ...view.pacing import start_timer
 from ...view.words import Words
 from ..collection import Runs
@@ -46,9 +43,8 @@ class CompareWidget(FrameWidget):
         self._words = Words(locale, "compare")
         check_key(runs._entries(), group_by)
         self.runs, self._composer = runs, Composer(runs)
-        self._is_waiting = self._is_still_outdated = False
+        self._is_waiting = False
         self._rest_until = 0.0
-        self._stills: deque[tuple[str, str]] = deque(maxlen=_VIEWS_KEPT)
         super().__init__("compare", self._words)
         self.group_by = group_by
         self._pacer.flush()
@@ -70,17 +66,7 @@ class CompareWidget(FrameWidget):
         return describe_runs(self.runs._entries(), self.runs.billed, self._words.locale)
 
     def _ipython_display_(self) -> None:
-        """Show the widget and, for readers with no kernel, a still view that it hides."""
-        if is_hidden():
-            return
-        text, display_id = repr(self), os.urandom(8).hex()
-        if notebook_shell() is None:
-            print(text)
-            return
-        publish(self._view_reference() | {"text/plain": ""})
-        publish({"text/plain": text, "text/html": self._still()}, display_id=display_id)
-        self._stills.append((display_id, text))
-        after_each_cell(_update_stills)
+        self._show()
         _shown.append(self)
 
     def _compose(self) -> Comparison:
@@ -112,7 +98,7 @@ class CompareWidget(FrameWidget):
         if self.comm is not None and not self._is_waiting:
             self._is_waiting = True
             start_timer(max(self._rest_until - time.monotonic(), 0), self._wake)
-        self._is_still_outdated = True
+        self._outputs.outdate()
 
     def _wake(self) -> None:
         self._is_waiting = False
@@ -138,16 +124,4 @@ class CompareWidget(FrameWidget):
     def _show_choice(self, change: Any) -> None:
         if change["name"] == "selected":
             self._request = None
-        self._is_still_outdated |= change["name"] == "group_by"
         self._refresh()
-
-
-def _update_stills(_result: object) -> None:
-    """nbval compares an output's first text with its saved one, so only the HTML changes."""
-    for widget in [each for each in dict.fromkeys(_shown) if each._is_still_outdated]:
-        widget._is_still_outdated = False
-        with widget._faults:
-            html = widget._still()
-            for display_id, text in widget._stills:
-                publish({"text/plain": text, "text/html": html}, display_id=display_id, update=True)
-            widget._refresh()

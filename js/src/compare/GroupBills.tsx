@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { along } from "../shared/format";
 import { useWords } from "../shared/locale";
 import type { Group, Spotlight } from "./frame";
+import { Name } from "./Name";
 
 type Unit = "billed" | "cost";
 
@@ -38,7 +39,7 @@ export function GroupBills({ groups, hidden, onToggle, onSpotlight }: Props) {
           ))}
         </span>
       </p>
-      <ul>
+      <ul data-roomy={groups.length <= 4 ? "" : undefined}>
         {groups.map((group) => {
           const light = () => onSpotlight({ group: group.id });
           const dim = () => onSpotlight(null);
@@ -57,7 +58,7 @@ export function GroupBills({ groups, hidden, onToggle, onSpotlight }: Props) {
               >
                 <span class="runs-group">
                   <i class="swatch" style={{ "--colour": group.colour }} />
-                  <span class="clip">{group.label}</span>
+                  <Name>{group.label}</Name>
                   {group.runs.length > 1 && <span class="muted">×{group.runs.length}</span>}
                   <b class="end">{format(group[unit])}</b>
                   {group[other] !== null && <span class="muted">{otherFormat(group[other])}</span>}

@@ -5,6 +5,7 @@ import { type Order, SortHeader, sorted } from "../shared/SortHeader";
 import { Table } from "../shared/Table";
 import { columnsFor, naturally, sortKey } from "./columns";
 import type { Frame, Member, Spotlight } from "./frame";
+import { Name } from "./Name";
 
 const FIRST_ROWS = 1000;
 const STEPS: Record<string, number> = {
@@ -111,7 +112,7 @@ export function RunTable({
                 onBlur={() => onSpotlight(null)}
               >
                 <i class="swatch" style={{ "--colour": group.colour }} />
-                <span class="clip">{run.name}</span>
+                <Name>{run.name}</Name>
                 {["updating", "stale"].includes(run.figures.state) && (
                   <span class="runs-state muted">{t(`state.${run.figures.state}`)}</span>
                 )}
