@@ -35,7 +35,6 @@ class Call:
 
     def __init__(self, meter: Meter, decoder: Decoder, channel: Channel, line: Line | None) -> None:
         self._meter, self._decoder, self._channel, self._line = meter, decoder, channel, line
-        self._ledger = meter.ledger
         self._seq = channel.current[channel.conversation]
         self._dialect = DIALECTS.get(decoder.format)
         self._reply: ReplyWriter | None = None
@@ -45,7 +44,7 @@ class Call:
 
     @property
     def request(self) -> Request:
-        return self._ledger.request(self._seq)
+        return self._meter.ledger.request(self._seq)
 
     def feed_json(self, data: bytes) -> None:
         """The response's JSON, or one event's."""
@@ -72,8 +71,7 @@ class Call:
         meter = self._meter
         with meter.faults:
             with meter.lock:
-                # The user may have reset the monitor since the request was sent.
-                if meter.ledger is not self._ledger or not (events := read()):
+                if not (events := read()):
                     return
                 meter.record(self._channel, events)
                 if self._line is not None and self.request.status != self._status:
@@ -141,7 +139,7 @@ def begin_call(
             data = _as_json(body)
             if (dialect := DIALECTS.get(decoder_type.format)) and _IS_TEXT.match(data):
                 lineage = meter.attachment(Lineage)
-                outline = lineage.outliner().outline(dialect, data, path)
+                outline = lineage.outliner.outline(dialect, data, path)
                 if outline is None:
                     return None
                 model, window = outline.envelope.model, outline.envelope.window

@@ -30,16 +30,25 @@ class Lineage:
 
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
-        self._restore()
+        self.outliner = Outliner()
+        ledger = self._ledger = meter.ledger
+        self._start = ledger.next_seq
+        self._index, self._workers = Index(), Workers()
+        self._lines: dict[str, Line] = {}
+        # Those of this cell that are no subagent, and are in flight or waiting on a tool.
+        self._agents: dict[Line, None] = {}
+        # By seq, the replies that a chain has moved past, from which it may yet branch.
+        self._passed: dict[int, Reply] = {}
+        for history in ledger.histories.values():
+            head = history.latest()
+            if head and head.contents and head.venue != "harness":
+                line = self._lines[history.key] = Line.restore(ledger, history, head)
+                self._index.file(line, Dialogue(line.items))
+                self.note_end(line, head.seq, None)
 
     def begin_execution(self) -> None:
-        self._follow_ledger()
         self._start = self._ledger.next_seq
         self._agents.clear()
-
-    def outliner(self) -> Outliner:
-        self._follow_ledger()
-        return self._outliner
 
     def place(self, outline: Outline, channel: Channel, label: str | None) -> Line | None:
         """Begin the request on `channel`, and give its line. A summarising request has none."""
@@ -60,32 +69,12 @@ class Lineage:
 
     def note_end(self, line: Line, seq: int, reply: ReplyWriter | None) -> None:
         """The request `seq` has ended, and `reply` is what was seen of its answer."""
-        if line.ledger is not self._ledger or line.seq != seq:
+        if line.seq != seq:
             return
         if line.is_answered:
             self._index.file_answer(line, reply)
         if not line.is_waiting:
             self._agents.pop(line, None)
-
-    def _restore(self) -> None:
-        ledger = self._ledger = self._meter.ledger
-        self._start = ledger.next_seq
-        self._outliner, self._index, self._workers = Outliner(), Index(), Workers()
-        self._lines: dict[str, Line] = {}
-        # Those of this cell that are no subagent, and are in flight or waiting on a tool.
-        self._agents: dict[Line, None] = {}
-        # By seq, the replies that a chain has moved past, from which it may yet branch.
-        self._passed: dict[int, Reply] = {}
-        for history in ledger.histories.values():
-            head = history.latest()
-            if head and head.contents and head.venue != "harness":
-                line = self._lines[history.key] = Line.restore(ledger, history, head)
-                self._index.file(line, Dialogue(line.items))
-                self.note_end(line, head.seq, None)
-
-    def _follow_ledger(self) -> None:
-        if self._ledger is not self._meter.ledger:
-            self._restore()
 
     def _line_of(self, history: History | None) -> Line | None:
         return self._lines.get(history.key) if history else None
