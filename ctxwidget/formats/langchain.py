@@ -160,7 +160,7 @@ def _messages_in(event: object, depth: int = 2) -> Iterator[Message]:
     """The messages in a message, a (chunk, metadata) pair, a graph's state or its update."""
     if isinstance(event, tuple):
         # With several modes or with subgraphs, LangGraph puts labels before the payload.
-        for part in event[:3] if depth >= 0 else ():
+        for part in event if depth >= 0 else ():
             yield from _messages_in(part, depth - 1)
         return
     fields = own_fields(event)
