@@ -20,6 +20,7 @@ from .errors import FormatError, OnFault
 from .lines import LARGEST_VALUE, TOO_LARGE
 
 END_OF_STREAM = b"[DONE]"
+UNFINISHED = "it is not valid JSON (the object that begins here has no end)"
 
 _OPENS_OBJECT = re.compile(rb'[\[,]?\s*\{\s*(["}]|$)')
 _WRAPPING = re.compile(rb"[\[\],\s]*$|(event|id|retry|):")
@@ -62,10 +63,7 @@ class Framer:
             text = part.removeprefix(codecs.BOM_UTF8).strip()
             if text.startswith(b"data:"):
                 text = text[5:].lstrip()
-            try:
-                yield from self._take(number, text)
-            except RecursionError as error:
-                self._on_fault(FormatError._from(error, self._path, number))
+            yield from self._take(number, text)
 
     def would_close(self, unfinished: bytes) -> bool:
         """Whether a line that has no line break yet is the end of an object."""
@@ -111,10 +109,13 @@ class Framer:
             yield from self._close(self.open_since)
 
     def _close(self, start: int) -> Iterator[Value]:
-        lacks_beginning = start == 1 and self._depth < 0
-        text = self._take_text()
-        if lacks_beginning or text.strip() == b"{":
+        depth, text = self._depth, self._take_text()
+        # `tail` leaves a first line with no beginning, and a lone brace begins nothing.
+        if (start == 1 and depth < 0) or text.strip() == b"{":
             self._skip(start)
+            return
+        if depth > 0:
+            self._on_fault(FormatError(self._path, start, UNFINISHED))
             return
         try:
             elements = _elements(text)
@@ -122,7 +123,7 @@ class Framer:
             cause = f"it is not valid JSON ({error.msg.removesuffix(' at')})"
             line = start + min(error.lineno - 1, text.rstrip().count(b"\n"))
             self._on_fault(FormatError(self._path, line, cause))
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             self._on_fault(FormatError._from(error, self._path, start))
         else:
             for data in map(bytes, elements):
@@ -144,7 +145,7 @@ class Framer:
 def _is_object(text: bytes) -> bool:
     try:
         return text.startswith(b"{") and text.endswith(b"}") and bool(_raw.decode(text))
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         return False
 
 

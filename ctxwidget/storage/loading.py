@@ -13,7 +13,7 @@ from ..formats.decoder import Decoder
 from ..formats.source import Source
 from . import saved
 from .errors import FormatError
-from .framing import END_OF_STREAM
+from .framing import END_OF_STREAM, UNFINISHED
 from .transcripts import TranscriptReader
 from .values import JsonFile
 
@@ -136,7 +136,7 @@ def _why_unrecognised(file: JsonFile) -> str:
     if file.path.suffix in _ARCHIVES:
         return "it is compressed; unpack it first"
     if file.cut_off_at is not None:
-        return "it is not valid JSON (the object that begins here has no end)"
+        return UNFINISHED
     if file.taken == 0:
         return "it holds no JSON object"
     known = ", ".join(sorted({decoder.format for decoder in registry.decoders()}))

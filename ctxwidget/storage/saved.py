@@ -30,7 +30,7 @@ class _Kind(msgspec.Struct):
     record: Any = None
 
 
-_records: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
+_records: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record, strict=False)
 _RECORD_TAGS = [kind.__struct_config__.tag for kind in get_args(Record)]
 
 
@@ -161,7 +161,7 @@ def _parse(data: bytes) -> _Header | Record | None:
         raise ValueError(f"it is in format version {kind.ctxwidget}; upgrade ctxwidget to read it")
     if kind.ctxwidget != VERSION:
         raise ValueError("its header has no valid format version")
-    return msgspec.json.decode(data, type=_Header)
+    return msgspec.json.decode(data, type=_Header, strict=False)
 
 
 def settle(meter: Meter) -> None:

@@ -1,0 +1,166 @@
+"""Fuzz the readers with atheris (`pip install atheris`), starting from the files in fixtures/.
+
+    python scripts/fuzz.py FINDINGS_FOLDER [--seconds 300] [--samples FOLDER ...]
+
+Each input is loaded and fed. `load` may raise only a `FormatError` that a reader foresaw, and
+`feed` nothing. Whatever they accept must then give its figures, its tables and its views, and must
+save to a file that loads the same. The first input for each kind of fault is kept.
+"""
+
+import argparse
+import copy
+import json
+import logging
+import random
+import sys
+import tempfile
+import traceback
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import atheris
+
+with atheris.instrument_imports(include=["ctxwidget"]):
+    import ctxwidget
+    from ctxwidget.core.faults import Faults
+    from ctxwidget.storage.values import JsonFile
+
+ODD_VALUES: list[Any] = [
+    None, True, False, 0, 1, -1, 0.5, 7, 10**9, 10**15, 2**63, 10**30, 1e308, float("nan"), "", "0",
+    "main", "\ud83d", "0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59Z", [], [[]], [None], [0],
+    [{}], {}, {"type": None}, {"": {}},
+]  # fmt: skip
+ODD_LINES = [b"", b"{", b"}", b"[", b"]", b",", b"data: [DONE]", b"data:", b"Killed", b"\0", b"\r"]
+LARGEST_INPUT, LINES_A_SEED = 30_000, 14
+# Tables and views are slow to make, so only one input in this many gets them.
+SHOWN_ONE_IN = 12
+
+
+def places(value: Any) -> Iterator[tuple[Any, Any]]:
+    """Every (container, key) in a JSON value."""
+    keys = value if isinstance(value, dict) else range(len(value) if type(value) is list else 0)
+    for key in keys:
+        yield value, key
+        yield from places(value[key])
+
+
+def mutate(data: bytes, max_size: int, seed: int) -> bytes:
+    """Mostly change a value and keep the JSON whole, to get past the parser and into a decoder."""
+    chance, lines = random.Random(seed), data.split(b"\n")
+    at, kind = chance.randrange(len(lines)), chance.random()
+    if kind < 0.1:
+        return bytes(atheris.Mutate(data, max_size))
+    if kind < 0.3:
+        lines.insert(at, chance.choice(lines if kind < 0.25 else ODD_LINES))
+    elif kind < 0.35:
+        del lines[at]
+    else:
+        with suppress(ValueError, IndexError, RecursionError):
+            value, other = json.loads(lines[at]), json.loads(chance.choice(lines))
+            container, key = chance.choice(list(places(value)))
+            donors = [each[name] for each, name in places(other) if name == key or kind > 0.9]
+            if kind < 0.45:
+                del container[key]
+            else:
+                choices = donors if donors and kind > 0.8 else ODD_VALUES
+                container[key] = copy.deepcopy(chance.choice(choices))
+            lines[at] = json.dumps(value).encode()
+    return b"\n".join(lines)[:max_size]
+
+
+class Fuzzer:
+    def __init__(self, scratch: Path, findings: Path) -> None:
+        self._scratch, self._findings = scratch, findings
+        self._input = b""
+        self._seen: set[tuple[str, str, int | None]] = set()
+        # A decoder refuses bad data with a ValueError. Any other fault is an oversight.
+        Faults.record = lambda _, error: self._note_unless_foreseen(error)  # type: ignore[method-assign]
+
+    def __call__(self, data: bytes) -> None:
+        self._input = data
+        for read in (self._loaded, self._fed):
+            try:
+                self._use(read(data))
+            except ctxwidget.FormatError as error:
+                if error.path.name == "saved.jsonl":
+                    self._note(error)
+                elif error.__cause__ is not None:
+                    self._note(error.__cause__)
+            except Exception as error:
+                self._note(error)
+
+    def _loaded(self, data: bytes) -> ctxwidget.ContextMonitor:
+        (path := self._scratch / "input.jsonl").write_bytes(data)
+        return ctxwidget.load(path)
+
+    def _fed(self, data: bytes) -> ctxwidget.ContextMonitor:
+        monitor = ctxwidget.ContextMonitor()
+        for line in data.splitlines():
+            try:
+                event = json.loads(line)
+            except (ValueError, RecursionError):
+                event = line
+            monitor.feed(event)
+        return monitor
+
+    def _use(self, monitor: ctxwidget.ContextMonitor) -> None:
+        _ = monitor.turn, monitor.turn_billed, monitor.conversations, repr(monitor)
+        monitor.save(path := self._scratch / "saved.jsonl")
+        again = ctxwidget.load(path)
+        assert (again.billed, again.context.tokens) == (monitor.billed, monitor.context.tokens)
+        if hash(self._input) % SHOWN_ONE_IN == 0:
+            _ = monitor.to_frame(), monitor.breakdown(), monitor.changes(), monitor.largest()
+            _ = monitor.cache_misses(), monitor.subagents(), monitor.forecast()
+            monitor.to_html(self._scratch / "report.html")
+
+    def _note_unless_foreseen(self, error: Exception) -> None:
+        if not isinstance(error, ValueError | RecursionError):
+            self._note(error)
+
+    def _note(self, error: BaseException) -> None:
+        frames = traceback.extract_tb(error.__traceback__)
+        frame = next((each for each in frames[::-1] if "ctxwidget" in each.filename), frames[-1])
+        kind = (type(error).__name__, Path(frame.filename).stem, frame.lineno)
+        if kind not in self._seen:
+            self._seen.add(kind)
+            name = "-".join(map(str, kind))
+            (self._findings / f"{name}.jsonl").write_bytes(self._input)
+            report = "".join(traceback.format_exception(error))
+            (self._findings / f"{name}.txt").write_text(report, "utf-8", "backslashreplace")
+            print(f"Found {name}", file=sys.stderr)
+
+
+def write_seeds(samples: list[Path], corpus: Path) -> None:
+    """Short stretches of each sample, and the file that it saves to."""
+    paths = [path for folder in samples for path in sorted(folder.rglob("*")) if path.is_file()]
+    for number, path in enumerate(paths):
+        with suppress(ctxwidget.FormatError):
+            ctxwidget.load(path).save(corpus / f"{number}-saved")
+            values = iter(JsonFile(path).pop, None)
+            lines = [value.data.replace(b"\n", b"") for value in values]
+            for start in range(0, min(len(lines), 5 * LINES_A_SEED), LINES_A_SEED):
+                stretch = lines[start : start + LINES_A_SEED]
+                (corpus / f"{number}-{start}").write_bytes(b"\n".join(stretch))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("findings", type=Path)
+    parser.add_argument("--seconds", type=int, default=300)
+    parser.add_argument("--samples", type=Path, nargs="*", default=[])
+    options = parser.parse_args()
+    logging.disable()
+    (corpus := options.findings / "corpus").mkdir(parents=True, exist_ok=True)
+    write_seeds([Path(__file__).parents[1] / "fixtures", *options.samples], corpus)
+    flags = [f"-max_total_time={options.seconds}", f"-max_len={LARGEST_INPUT}", "-timeout=60"]
+    flags.append(f"-artifact_prefix={options.findings}/")
+    with tempfile.TemporaryDirectory() as scratch:
+        fuzzer = Fuzzer(Path(scratch), options.findings)
+        atheris.Setup([sys.argv[0], str(corpus), *flags], fuzzer, custom_mutator=mutate)
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,137 @@
+"""A transcript with its subagents' files."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from traffic import SONNET, answer_row, bucket, fed, prompt_row, reading, row, usage
+
+import ctxwidget
+
+
+def subagent_rows(name, *seconds, size=1000, **fields):
+    own = {"isSidechain": True, "agentId": name}
+    return [answer_row(usage(size, 0, 0, 0), second=at, **fields | own) for at in seconds]
+
+
+def order(monitor):
+    return list(monitor.to_frame()["conversation"])
+
+
+def test_rows_are_merged_by_their_own_time_not_by_one_nested_in_them(write):
+    decoy = [{"type": "tool_use", "name": "Log", "input": {"timestamp": "2099-01-01T00:00:00Z"}}]
+    rows = subagent_rows("a", 2, 4, content=decoy)
+    write([{"message": None} | each for each in rows], "s/subagents/agent-a.jsonl")
+    path = write([answer_row(usage(5, 0, 0, 1), second=at) for at in (1, 3, 5)], "s.jsonl")
+    assert order(ctxwidget.load(path)) == ["main", "subagent", "main", "subagent", "main"]
+
+
+def test_times_in_other_zones_are_compared_as_instants(write):
+    rows = subagent_rows("a", 0, timestamp="2026-03-01T15:30:02+05:30")
+    write(rows, "s/subagents/agent-a.jsonl")
+    path = write([answer_row(usage(5, 0, 0, 1), second=at) for at in (1, 3)], "s.jsonl")
+    assert order(ctxwidget.load(path)) == ["main", "subagent", "main"]
+
+
+def test_totals_include_the_subagent_rows_before_them_and_not_those_after(write):
+    write(subagent_rows("a", 2, 9), "s/subagents/agent-a.jsonl")
+    totals = {"type": "cost-state", "sessionId": "s1", "modelUsage": {SONNET: bucket(1050, 0)}}
+    path = write([answer_row(usage(50, 0, 0, 0), second=3), totals], "s.jsonl")
+    assert ctxwidget.load(path).billed.total == 2050
+
+
+def test_a_subagents_file_by_itself_is_the_main_conversation(recorded):
+    [path] = (recorded / "claude-transcript/subagent/subagents").glob("*.jsonl")
+    monitor = ctxwidget.load(path)
+    assert (*reading(monitor), monitor.billed.total) == (37_339, "measured", 68_418)
+    assert (list(monitor.conversations), monitor.turn.total) == (["main"], 68_418)
+
+
+def test_the_meta_file_names_the_subagent_however_it_was_saved(write):
+    write(subagent_rows("a", 2), "s/subagents/deeper/agent-a.jsonl")
+    meta = json.dumps({"agentType": "Explore", "finished": True}, indent=2)
+    write(meta.encode("utf-16"), "s/subagents/deeper/agent-a.meta.json")
+    monitor = ctxwidget.load(write([prompt_row()], "s.jsonl"))
+    assert monitor.conversations["Explore"].outcome == "completed"
+
+
+def test_a_broken_meta_file_costs_only_the_name(write, warnings):
+    write(subagent_rows("a", 2), "s/subagents/agent-a.jsonl")
+    meta = write(b'{"agentType": 7}', "s/subagents/agent-a.meta.json")
+    monitor = ctxwidget.load(write([prompt_row()], "s.jsonl"))
+    assert monitor.conversations["subagent"].context.tokens == 1000
+    assert warnings()[0].startswith(f"{meta}: skipped")
+
+
+def test_a_fault_in_a_subagents_file_names_that_file(write):
+    broken = write(
+        [*subagent_rows("a", 2), *subagent_rows("a", 3, size=-1)], "s/subagents/agent-a.jsonl"
+    )
+    with pytest.raises(ctxwidget.FormatError) as caught:
+        ctxwidget.load(write([prompt_row()], "s.jsonl"))
+    assert (caught.value.path, caught.value.line) == (broken, 2)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it limits open files as POSIX does")
+def test_300_subagents_at_once_need_no_more_than_30_open_files(write):
+    for number in range(300):
+        rows = subagent_rows(f"a{number}", 1, 2, 3, note="x" * 3000)
+        write(rows, f"s/subagents/agent-a{number}.jsonl")
+    code = (
+        "import resource, sys, ctxwidget; resource.setrlimit(resource.RLIMIT_NOFILE, (30, 30));"
+        "print(ctxwidget.load(sys.argv[1]).billed.total)"
+    )
+    command = [sys.executable, "-c", code, write([prompt_row()], "s.jsonl")]
+    assert subprocess.check_output(command).strip() == b"900000"
+
+
+def records(monitor):
+    return monitor._meter.ledger.records
+
+
+def test_recorded_rows_load_to_the_records_that_feeding_them_gives(recorded, write):
+    for path in sorted((recorded / "claude-transcript").glob("*.jsonl")):
+        rows = [json.loads(line) for line in path.read_bytes().splitlines()]
+        # A row with no time of its own would be given the clock's when it is fed.
+        rows = [{"timestamp": "2026-12-26T02:00:00Z"} | each for each in rows]
+        assert records(ctxwidget.load(write(rows))) == records(fed(rows))
+
+
+CALL = {"type": "tool_use", "id": "t", "name": "Read", "input": {}}
+BLOCKS = [{"type": "text", "text": "Hello"}, CALL, {"type": "server_tool_use", "name": "search"}]
+
+
+@st.composite
+def sessions(draw):
+    """Rows in any order that a harness might write them, each with a time of its own."""
+    rows, message, agent = [prompt_row()], 0, {}
+    steps = ["block"] * 5 + ["next", "announce", "result", "prompt", "switch"]
+    for second, step in enumerate(draw(st.lists(st.sampled_from(steps), max_size=25)), 1):
+        message += step in ("next", "announce", "switch")
+        if step == "block":
+            counts = usage(*(draw(st.sampled_from([5, 5, 5, 0, None, 9])) for _ in range(4)))
+            counts = draw(st.sampled_from([counts, usage(5, 9, 0, 1), usage(5, 9, 0, 7)]))
+            fields = {"isAbortedMidStream": draw(st.integers(0, 9)) == 9, **agent}
+            block = draw(st.sampled_from(BLOCKS))
+            rows.append(
+                answer_row(counts, id=f"m{message}", content=[block], second=second, **fields)
+            )
+        elif step == "announce":
+            rows.append(row("api-request", second, id=f"r{second}", **agent))
+        elif step == "switch":
+            agent = {} if agent else {"agentId": "a"}
+        elif step != "next":
+            content = [{"tool_use_id": "t", "content": "x" * 40}] if step == "result" else "Go."
+            rows.append(prompt_row(content, second=second, **agent))
+    return rows
+
+
+@settings(max_examples=100, suppress_health_check=list(HealthCheck))
+@given(rows=sessions())
+def test_any_rows_load_to_the_records_that_feeding_them_gives(write, rows):
+    loaded, live = ctxwidget.load(write(rows)), fed(rows)
+    live.save(path := write(b"", "saved"))
+    assert records(loaded) == records(ctxwidget.load(path))
