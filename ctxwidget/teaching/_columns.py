@@ -9,7 +9,7 @@ from ._replay import Replay, Stop
 from ._wire import WireEvent, wire_events
 
 # The window is drawn once the columns come this near to it. Further off, it would flatten them.
-_WINDOW_IN_SIGHT = 0.4
+_WINDOW_IN_SIGHT = 0.5
 
 
 class Column(msgspec.Struct, kw_only=True):
@@ -127,8 +127,8 @@ def _story(role: str, request: Request | None, parts: tuple[int, int, int, int])
     if request is None:
         return phrase(f"story.{role}")
     if request.usage.total is None:
-        kind = "reading" if request.reading else request.status
-        return phrase(f"story.{kind if kind in ('reading', 'in_flight', 'failed') else 'silent'}")
+        status = request.status if request.status in ("in_flight", "failed") else "silent"
+        return phrase("story.reading" if request.reading else f"story.{status}")
     reread, new, reply, passes = parts
     kind = "passes" if passes else "again" if reread else "first"
     return phrase(f"story.{kind}", reread=reread, new=new, reply=reply, passes=passes)

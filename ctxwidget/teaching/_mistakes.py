@@ -63,7 +63,7 @@ class _Seen:
     """What a careless meter has picked up so far.
 
     Attributes:
-        subagents: Each subagent's latest context, since the main history was last cut.
+        subagents: Each subagent's latest context, since the main conversation was last cleared.
         windows: By model, its window, with the latest last.
         latest: The main conversation's latest request.
     """
@@ -75,8 +75,9 @@ class _Seen:
     def take(self, meter: Meter, stop: Stop) -> None:
         request, role = stop.request, role_of(meter, stop)
         if request is None:
-            self.subagents.clear()
             self.latest = None
+            if stop.cut == "cleared":
+                self.subagents.clear()
             return
         if role == "main":
             self.latest = request
@@ -193,6 +194,10 @@ def _wrong(stop: Stop, cause: Phrase, tokens: int, window: int | None = None) ->
 
 
 def _worst(lineups: list[Lineup], index: int) -> int | None:
-    readings = enumerate(lineup.readings[index] for lineup in lineups)
-    wrong = [(each.severity, at) for at, each in readings if each.verdict == "wrong"]
-    return max(wrong)[1] if wrong else None
+    """Of stops that are equally far out, the first with the fullest window shows it best."""
+    wrong = [at for at, each in enumerate(lineups) if each.readings[index].verdict == "wrong"]
+    return max(
+        wrong,
+        key=lambda at: (lineups[at].readings[index].severity, lineups[at].tokens or 0),
+        default=None,
+    )

@@ -8,7 +8,6 @@ import ipywidgets as widgets
 
 from ..monitor import ContextMonitor
 from ..view.framed import FrameWidget
-from ..view.host import notebook_shell, publish
 from ..view.words import Words, short
 from ._agent import MODELS, Agent
 from ._outcome import Outcome, outcome_of
@@ -24,16 +23,28 @@ _RESULTS = (100, 200, 500, 900, 2_000, 3_000, 4_000, 6_000, 8_000, 12_000, 20_00
 
 
 class _OutcomeView(FrameWidget):
-    def __init__(self, outcome: Outcome, words: Words) -> None:
-        self.outcome = outcome
+    """The lower part of a playground, which is displayed as the whole box that it is in."""
+
+    def __init__(self, outcome: Outcome, words: Words, box_id: str) -> None:
+        self._outcome, self._words, self._box_id = outcome, words, box_id
         super().__init__("teaching", words)
 
-    def show(self, outcome: Outcome) -> None:
-        self.outcome = outcome
+    def update(self, outcome: Outcome) -> None:
+        self._outcome = outcome
         self._refresh()
 
+    def __repr__(self) -> str:
+        return outcome_text(self._outcome, self._words)
+
     def _compose(self) -> Outcome:
-        return self.outcome
+        return self._outcome
+
+    def _still(self) -> str:
+        return outcome_html(self._outcome, self._words)
+
+    def _view_reference(self) -> dict[str, Any]:
+        own = super()._view_reference()
+        return {kind: view | {"model_id": self._box_id} for kind, view in own.items()}
 
 
 class Playground(widgets.VBox):  # type: ignore[misc]
@@ -61,9 +72,10 @@ class Playground(widgets.VBox):  # type: ignore[misc]
         )
         self._is_loading = False
         self.controls = MappingProxyType({"preset": self._presets, **self._settings})
-        self._view = _OutcomeView(self._outcome(), words)
+        super().__init__()
+        self._view = _OutcomeView(self._outcome(), words, self.model_id)
         panel = widgets.Box(list(self.controls.values()))
-        super().__init__([panel.add_class("ctxwidget-controls"), self._view])
+        self.children = (panel.add_class("ctxwidget-controls"), self._view)
         self.add_class("ctxwidget-playground")
         self._presets.observe(self._load_preset, "value")
         for control in self._settings.values():
@@ -73,7 +85,8 @@ class Playground(widgets.VBox):  # type: ignore[misc]
     def agent(self) -> Agent:
         """The agent that the controls describe."""
         values = {name: control.value for name, control in self._settings.items()}
-        return Agent(**values | {"compacts_at": values["compacts_at"] or None})
+        values["compacts_at"] = values["compacts_at"] or None
+        return Agent(**values)
 
     @property
     def monitor(self) -> ContextMonitor:
@@ -83,20 +96,20 @@ class Playground(widgets.VBox):  # type: ignore[misc]
     def close(self) -> None:
         """Remove the playground from the page and release its widgets."""
         if self.comm is not None:
-            for each in (*self.controls.values(), *self.children):
+            for each in (*self.controls.values(), self.children[0]):
+                each.layout.close()
                 each.close()
+            for control in self.controls.values():
+                control.style.close()
+            self._view.close()
+            self.layout.close()
         super().close()
 
     def __repr__(self) -> str:
-        return outcome_text(self._view.outcome, self._words)
+        return repr(self._view)
 
     def _ipython_display_(self) -> None:
-        if notebook_shell() is None:
-            print(repr(self))
-            return
-        publish(self._repr_mimebundle_() | {"text/plain": ""})
-        html = outcome_html(self._view.outcome, self._words)
-        publish({"text/plain": repr(self), "text/html": html})
+        self._view._show()
 
     def _outcome(self) -> Outcome:
         return outcome_of(self._presets.value, Run(self.agent))
@@ -113,7 +126,7 @@ class Playground(widgets.VBox):  # type: ignore[misc]
 
     def _rerun(self, _change: object) -> None:
         if not self._is_loading:
-            self._view.show(self._outcome())
+            self._view.update(self._outcome())
 
 
 def _values_of(agent: Agent) -> dict[str, Any]:
@@ -124,16 +137,16 @@ def _settings(agent: Agent, words: Words) -> dict[str, Any]:
     """A control for each of the agent's settings that students vary."""
     thresholds = [(short(each), each) for each in _THRESHOLDS] + [(words("control.never"), _NEVER)]
     models = [
-        (f"{name} · {short(model.window)} · ${model.input_price:g}/M", name)
+        (f"{name.removeprefix('sim-')} · {short(model.window)} · ${model.input_price:g}/M", name)
         for name, model in MODELS.items()
     ]
     kinds: dict[str, tuple[Any, dict[str, Any]]] = {
         "steps": (widgets.IntSlider, {"min": 1, "max": 60}),
         "result": (widgets.SelectionSlider, {"options": [(f"{n:,}", n) for n in _RESULTS]}),
-        "caching": (widgets.Checkbox, {}),
+        "model": (widgets.Dropdown, {"options": models}),
         "compacts_at": (widgets.SelectionSlider, {"options": thresholds}),
         "subagents": (widgets.IntSlider, {"max": 8}),
-        "model": (widgets.Dropdown, {"options": models}),
+        "caching": (widgets.Checkbox, {"indent": False}),
     }
     return {
         name: kind(value=_values_of(agent)[name], description=words(f"control.{name}"), **options)

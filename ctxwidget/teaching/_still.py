@@ -1,9 +1,18 @@
 """The views with no script, for a saved notebook. They show the last stop."""
 
-from html import escape
-
-from ..view.pictures import _INK, _WIDTH, LEVELS, _box, _image, _text
-from ..view.still import _key, _muted, _spread, still_card
+from ..view.markup import (
+    INK,
+    LEVELS,
+    WIDTH,
+    box,
+    image,
+    legend_key,
+    muted,
+    plain,
+    spread,
+    still_card,
+    svg_text,
+)
 from ..view.words import Words, short
 from . import _text as text
 from ._columns import Picture
@@ -11,7 +20,7 @@ from ._mistakes import Lineups
 from ._outcome import Outcome
 
 _CONTEXT, _WRONG = LEVELS["calm"], LEVELS["critical"]
-_TONES = {"main": _INK, "summary": LEVELS["notice"], "subagent": "#178562", "other": "#178562"}
+_TONES = {"main": INK, "summary": LEVELS["notice"], "subagent": "#178562", "other": "#178562"}
 _PARTS = {"reread": "45", "new": "99", "reply": "ff", "passes": "22"}
 _LEFT, _TOP, _BASE = 42, 22, 200
 _FEWEST_SLOTS = 4
@@ -25,62 +34,62 @@ def columns_html(picture: Picture, words: Words) -> str:
 def wrong_meters_html(lineups: Lineups, words: Words) -> str:
     blocks = [f"<b>{words('wrong.title')}</b>"]
     if not lineups.stops:
-        return _card([*blocks, _muted(words("teaching.empty"))], words)
+        return _card([*blocks, muted(words("teaching.empty"))], words)
     now = lineups.stops[-1]
     figure = _large(text.truth(now, words), _CONTEXT)
-    blocks.append(_spread(f"<b>{words('wrong.true')}</b>", figure) + _bar(now.fraction, _CONTEXT))
+    blocks.append(spread(f"<b>{words('wrong.true')}</b>", figure) + _bar(now.fraction, _CONTEXT))
     for index, (name, reading) in enumerate(zip(lineups.mistakes, now.readings, strict=True)):
-        badge, shown = words(f"wrong.badge.{reading.verdict}"), text.shown_by(reading)
+        badge, shown = words(f"wrong.badge.{reading.verdict}"), plain(text.shown_by(reading))
         if reading.error:
             badge = f'<span style="color:{_WRONG}">✗</span> <b>{badge}</b>'
-            shown = f"<s>{shown}</s> {escape(reading.error.worded(words))}"
-        heading = _spread(f"<b>{escape(words(f'wrong.{name}'))}</b>", badge, shown)
-        bar = _bar(reading.fraction, _WRONG if reading.error else f"{_INK}77")
-        blocks.append(f"{heading}{bar}<div>{_muted(text.explanation(lineups, index, words))}</div>")
+            shown = f"<s>{shown}</s> {plain(reading.error.worded(words))}"
+        heading = spread(f"<b>{plain(words(f'wrong.{name}'))}</b>", badge, shown)
+        bar = _bar(reading.fraction, _WRONG if reading.error else f"{INK}77")
+        blocks.append(f"{heading}{bar}<div>{muted(text.explanation(lineups, index, words))}</div>")
     return _card(blocks, words)
 
 
 def outcome_html(outcome: Outcome, words: Words) -> str:
     figures = [
         f"{words(f'teaching.{curve.name}')} {_large(text.last_value(curve, curve.values))} "
-        + (_muted(text.comparison(outcome, curve, words)) if curve.baseline else "")
+        + (muted(text.comparison(outcome, curve, words)) if curve.baseline else "")
         for curve in outcome.curves
     ]
-    verdict = f"<b>{_muted(outcome.verdict.worded(words))}</b>"
+    verdict = f"<b>{plain(outcome.verdict.worded(words))}</b>"
     picture = _columns(outcome.picture, words)[1:]
-    note = _muted(words("playground.simulated"))
-    return _card([verdict, _spread(*figures, gap=24), *picture, note], words)
+    note = muted(words("playground.simulated"))
+    return _card([verdict, spread(*figures, gap=24), *picture, note], words)
 
 
 def _columns(picture: Picture, words: Words) -> list[str]:
     if not picture.columns:
-        return [_muted(words("teaching.empty"))]
+        return [muted(words("teaching.empty"))]
     last = picture.columns[-1]
     totals = text.totals(last, words)
     figures = [
-        f"{name} {_large(value, colour)} {_muted(note)}"
+        f"{name} {_large(value, colour)} {muted(note)}"
         for (name, value, note), colour in zip(totals, (_CONTEXT, "inherit"), strict=True)
     ]
     keys = [
-        _key(_INK + strength, words(f"columns.{part}"))
+        legend_key(INK + strength, words(f"columns.{part}"))
         for index, (part, strength) in enumerate(_PARTS.items())
         if any(column.parts[index] for column in picture.columns)
     ]
     roles = {column.role for column in picture.columns}
     asides = {"columns.aside": {"subagent", "other"}, "columns.summary": {"summary"}}
-    keys += [_key(_TONES[min(own)], words(key)) for key, own in asides.items() if own & roles]
+    keys += [legend_key(_TONES[min(own)], words(key)) for key, own in asides.items() if own & roles]
     label = words("columns.picture", context=totals[0][1], billed=totals[1][1])
-    image = _image("".join(_shapes(picture, words)), _BASE + 20, label)
-    hidden = _muted(last.hidden.worded(words)) if last.hidden else ""
-    return [_spread(*figures, gap=24), image, _spread(*keys), hidden]
+    drawing = image("".join(_shapes(picture, words)), _BASE + 20, label)
+    hidden = muted(last.hidden.worded(words)) if last.hidden else ""
+    return [spread(*figures, gap=24), drawing, spread(*keys), hidden]
 
 
 def _shapes(picture: Picture, words: Words) -> list[str]:
     def y(tokens: int) -> float:
         return _BASE - tokens / picture.top * (_BASE - _TOP)
 
-    last, slot = picture.columns[-1], (_WIDTH - _LEFT) / max(len(picture.columns), _FEWEST_SLOTS)
-    shapes = [_text(_LEFT - 7, y(each) + 4, short(each), "end") for each in (0, picture.top)]
+    last, slot = picture.columns[-1], (WIDTH - _LEFT) / max(len(picture.columns), _FEWEST_SLOTS)
+    shapes = [svg_text(_LEFT - 7, y(each) + 4, short(each), "end") for each in (0, picture.top)]
     for index, column in enumerate(picture.columns):
         left, middle, foot = _LEFT + index * slot, _LEFT + (index + 0.5) * slot, 0
         if column.number is None:
@@ -89,17 +98,17 @@ def _shapes(picture: Picture, words: Words) -> list[str]:
         tone = _CONTEXT if index == last.held else _TONES[column.role]
         for tokens, strength in zip(column.parts, _PARTS.values(), strict=True):
             if tokens:
-                box = _box(left + 0.5, left + slot - 0.5, y(foot), y(foot + tokens))
-                shapes.append(f'<path d="{box}" fill="{tone}{strength}"/>')
+                outline = box(left + 0.5, left + slot - 0.5, y(foot), y(foot + tokens))
+                shapes.append(f'<path d="{outline}" fill="{tone}{strength}"/>')
                 foot += tokens
         if slot >= _ROOM_FOR_A_FIGURE:
-            shapes.append(_text(middle, y(foot) - 5, f"{foot:,}" if foot else "—", "middle"))
+            shapes.append(svg_text(middle, y(foot) - 5, f"{foot:,}" if foot else "—", "middle"))
         if slot >= _ROOM_FOR_A_FIGURE / 2 or column.number % 10 == 0:
-            shapes.append(_text(middle, _BASE + 15, f"{column.number:,}", "middle"))
+            shapes.append(svg_text(middle, _BASE + 15, f"{column.number:,}", "middle"))
     if last.capacity and last.capacity <= picture.top:
-        shapes.append(_dashed(f"M{_LEFT} {y(last.capacity):.1f}H{_WIDTH}", _INK))
+        shapes.append(_dashed(f"M{_LEFT} {y(last.capacity):.1f}H{WIDTH}", INK))
         label = words("teaching.window", tokens=short(last.capacity))
-        shapes.append(_text(_LEFT, y(last.capacity) - 5, label, "start"))
+        shapes.append(svg_text(_LEFT, y(last.capacity) - 5, label, "start"))
     return shapes
 
 
@@ -110,14 +119,13 @@ def _dashed(path: str, colour: str) -> str:
 def _bar(fraction: float | None, colour: str) -> str:
     if fraction is None:
         return ""
-    track = f'<rect width="{_WIDTH}" height="8" rx="3" fill="{_INK}2e"/>'
-    fill = f'<rect width="{min(fraction, 1) * _WIDTH:.1f}" height="8" rx="3" fill="{colour}"/>'
-    return _image(track + fill, 8, "")
+    track = f'<rect width="{WIDTH}" height="8" rx="3" fill="{INK}2e"/>'
+    fill = f'<rect width="{min(fraction, 1) * WIDTH:.1f}" height="8" rx="3" fill="{colour}"/>'
+    return image(track + fill, 8, "")
 
 
 def _large(value: str, colour: str = "inherit") -> str:
-    shown = escape(value).replace("$", "<span>$</span>")
-    return f'<b style="font-size:20px;color:{colour}">{shown}</b>'
+    return f'<b style="font-size:20px;color:{colour}">{plain(value)}</b>'
 
 
 def _card(blocks: list[str], words: Words) -> str:

@@ -1,4 +1,4 @@
-"""A request's counts as its provider spelt them. The monitor keeps no event, so they are rebuilt."""
+"""A request's counts as its provider spelt them, rebuilt: the monitor keeps no events."""
 
 from typing import NamedTuple
 
@@ -69,6 +69,27 @@ _SPELLINGS = {
         "outputTokens",
         is_inclusive=False,
     ),
+    "codex": Spelling(
+        "last_token_usage",
+        "input_tokens",
+        "cached_input_tokens",
+        "cache_write_input_tokens",
+        "output_tokens",
+    ),
+    "langchain": Spelling(
+        "usage_metadata",
+        "input_tokens",
+        "input_token_details.cache_read",
+        "input_token_details.cache_creation",
+        "output_tokens",
+    ),
+    "otel": Spelling(
+        "gen_ai.usage",
+        "input_tokens",
+        "cache_read.input_tokens",
+        "cache_creation.input_tokens",
+        "output_tokens",
+    ),
     "ollama": Spelling("done", "prompt_eval_count", "prompt_eval_cached_count", None, "eval_count"),
 }
 # A format with no spelling here is shown in the monitor's own words.
@@ -94,6 +115,8 @@ def wire_events(request: Request, effect: str) -> list[WireEvent]:
         return []
     if not request.is_merged or request.shares:
         name = "usage.iterations[-1]" if request.shares and request.reading else spelling.carrier
+        if request.source == "turn_total":
+            name = "usage"
         return [WireEvent(name, _spell(usage, spelling), effect)]
     first, last = (
         ("message_start", "message_delta") if spelling is _ANTHROPIC else (spelling.carrier,) * 2

@@ -1,5 +1,6 @@
 """Checking a prediction, and naming the misconception behind a wrong one."""
 
+import math
 import numbers
 import re
 from functools import cache
@@ -9,7 +10,7 @@ from typing import Literal
 
 import msgspec
 
-_AMOUNT = re.compile(r"\$?\s*(\d[\d,_ ]*\.?\d*|\.\d+)\s*([km]?)\s*(?:tokens?)?")
+_AMOUNT = re.compile(r"\$?\s*(\d[\d,_ ]*\.?\d*|\.\d+)\s*([km]?)\s*(?:tokens?|%)?")
 _UNITS = {"": 1, "k": 1_000, "m": 1_000_000}
 _UNKNOWN = "unknown"
 _MARKS = {
@@ -115,6 +116,5 @@ def _read(prediction: object) -> float | str | None:
             return round(float(re.sub("[,_ ]", "", amount[1])) * _UNITS[amount[2]], 9)
         return _UNKNOWN if text == "none" else text.strip("().")
     if isinstance(prediction, numbers.Real) and not isinstance(prediction, bool):
-        # NaN is no number to compare, and neither is a whole number too large for a float.
-        return float(prediction) if abs(prediction) < 1e300 else None
+        return None if math.isnan(prediction) else float(prediction)
     return None

@@ -1,4 +1,4 @@
-"""Handing the course out. `lessons/` holds the solutions, and a student's form follows from them."""
+"""Handing the course out. `lessons/` holds the solutions, which give the student's form."""
 
 import json
 import os
@@ -17,7 +17,7 @@ class Copied(NamedTuple):
     written: tuple[Path, ...]
     kept: tuple[Path, ...]
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         lines = [f"The course is in {self.folder}"]
         for path in sorted(self.written + self.kept, key=lambda path: (len(path.parts), path)):
             action = "wrote" if path in self.written else "kept "
@@ -25,8 +25,6 @@ class Copied(NamedTuple):
         if self.kept:
             lines.append("A kept file was there already. Rename or delete it to get a fresh copy.")
         return "\n".join([*lines, "To begin, run `jupyter lab` in that folder and open lesson 1."])
-
-    __repr__ = __str__
 
 
 def copy_course(folder: str | os.PathLike[str], *, solutions: bool = False) -> Copied:
@@ -50,7 +48,7 @@ def copy_course(folder: str | os.PathLike[str], *, solutions: bool = False) -> C
 
 
 def _student_form(solved: bytes) -> bytes:
-    """Without the answers, the cells tagged "solution", and the outputs, which give answers away."""
+    """Without the answers, the cells tagged "solution", and the telltale outputs."""
     notebook = json.loads(solved)
     cells: list[dict[str, Any]] = notebook["cells"]
     cells[:] = [cell for cell in cells if "solution" not in cell["metadata"].get("tags", ())]

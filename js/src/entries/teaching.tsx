@@ -24,6 +24,7 @@ const widget = defineWidget({
 });
 
 export default {
+  ...widget,
   render(context: { model: AnyModel; el: HTMLElement }) {
     const frame: Frame = JSON.parse(context.model.get("_frame"));
     const undress = frame.view === "playground" ? dressControls(context.el) : null;

@@ -26,7 +26,9 @@ function Figure({ kind, value, change, children }: FigureProps) {
         <p class="line">
           <span>{t(`teaching.${kind}`)}</span>
           <b class="large">{value}</b>
-          {change !== null && <span class="change">{signed(change)}</span>}
+          {change !== null && (
+            <span class="change">{change ? signed(change) : t("columns.unchanged")}</span>
+          )}
         </p>
         <p class="muted small">{children}</p>
       </div>

@@ -12,7 +12,7 @@ const FEWEST_SLOTS = 4;
 /** Where the context column and the pile stand, as fractions of the width. */
 const PILED = { context: 0.14, pile: 0.54, width: 0.3 };
 /** Pixels that a figure needs. */
-const ROOM = { across: 46, up: 16, number: 26 };
+const ROOM = { across: 46, named: 120, up: 16, number: 26 };
 
 interface Props {
   picture: Picture;
@@ -62,7 +62,11 @@ export function Plot({ picture, now, place, isPiled }: Props) {
               {part === 0 && column.cached > 0 && (
                 <div class="cached" style={{ height: along(column.cached / tokens) }} />
               )}
-              {!isPiled && part < 2 && fits(tokens) && <span>{count(tokens)}</span>}
+              {!isPiled && fits(tokens) && (
+                <span>
+                  {count(tokens)} {slot >= ROOM.named && t(`columns.${PARTS[part]}`)}
+                </span>
+              )}
             </div>
           ))}
         </div>
@@ -98,7 +102,7 @@ export function Plot({ picture, now, place, isPiled }: Props) {
       <div
         class="area"
         ref={ref}
-        style={{ height: HEIGHT }}
+        style={{ height: `${HEIGHT}px` }}
         onPointerDown={scrub}
         onPointerMove={scrub}
       >

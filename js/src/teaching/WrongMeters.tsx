@@ -75,11 +75,14 @@ function WrongMeter({ name, reading, now, worst, never, onJump }: RowProps) {
         </p>
       </div>
       <div class={`track ${length > 1 ? "over" : ""}`}>
+        {verdict === "wrong" && <div class="missed" style={{ width: along(reach(now, now)) }} />}
         <div class="fill" style={{ width: along(length) }} />
         {now.tokens !== null && <div class="mark" style={{ left: along(reach(now, now)) }} />}
       </div>
       <div class="shows">
-        <Mark>{fraction === undefined ? figure : `${figure} · ${percent(fraction)}`}</Mark>
+        <span>
+          <Mark>{figure}</Mark> {fraction !== undefined && <Mark>{percent(fraction)}</Mark>}
+        </span>
         {error && <b class="small">{t(...error)}</b>}
       </div>
     </li>
