@@ -66,9 +66,11 @@ def check(options: Namespace) -> int:
     if problems:
         say("\n".join(dict.fromkeys(problems)))
         return status or OVER_LIMIT
+    if status != OK:
+        return status
     counted = "1 run is" if len(runs) == 1 else f"{len(runs):,} runs are"
     say(f"Wrote {baseline}" if options.update_baseline else f"{counted} within the limits.")
-    return status
+    return OK
 
 
 def course(options: Namespace) -> int:

@@ -79,7 +79,8 @@ def read(path: Path) -> dict[str, Figures]:
 
 
 def write(path: Path, runs: Mapping[str, Figures]) -> None:
-    if path.exists() and b"ctxwidget_baseline" not in path.read_bytes():
+    # One that a merge has left in conflict may be replaced. The zeros are UTF-16's.
+    if path.exists() and b"ctxwidget_baseline" not in path.read_bytes().replace(b"\0", b""):
         raise FormatError(path, None, "not a baseline, so it was not overwritten")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(msgspec.json.format(msgspec.json.encode(_File(1, dict(runs)))) + b"\n")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..runs.collection import Runs
 from ..runs.loading import describe_failure
+from ..runs.printable import printable
 from ..runs.tables import Entry
 from . import _baselines
 from ._baselines import LIMIT_OF, Figures, Tolerance
@@ -84,5 +85,5 @@ def _paragraph(entry: Entry, count: int, findings: Sequence[Finding]) -> list[st
     if not findings:
         return []
     is_named = count > 1 or entry.run.label or entry.run.meter.settings.name
-    heading = [f"{entry.name}:"] if is_named else []
+    heading = [f"{printable(entry.name)}:"] if is_named else []
     return ["\n".join(heading + ["- " + "\n  ".join(each.lines) for each in findings])]

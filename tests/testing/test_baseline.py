@@ -89,7 +89,7 @@ def test_a_cost_is_checked_only_if_the_baseline_has_one(path):
 def test_many_runs_are_matched_by_name(path):
     assert_baseline({"a": run(90), "b": run(990)}, path, update=True)
     assert_baseline({"b": run(990), "a": run(90)}, path)
-    with pytest.raises(BudgetError, match="c is not in the baseline.\nb is in the baseline, and"):
+    with pytest.raises(BudgetError, match=r"c is not in the baseline\.\nb is in the baseline, and"):
         assert_baseline({"a": run(90), "c": run(990)}, path)
 
 

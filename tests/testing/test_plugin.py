@@ -10,7 +10,8 @@ import pytest
 
 def ask(words):
     import httpx
-    body = {"model": "claude-haiku-4-5", "max_tokens": 9, "messages": [{"role": "user", "content": "word " * words}]}
+    messages = [{"role": "user", "content": "word " * words}]
+    body = {"model": "claude-haiku-4-5", "max_tokens": 9, "messages": messages}
     httpx.post(os.environ["URL"] + "/v1/messages", json=body).raise_for_status()
 
 def test_start_up_is_light():
