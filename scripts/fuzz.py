@@ -9,8 +9,10 @@ save to a file that loads the same. The first input for each kind of fault is ke
 
 import argparse
 import copy
+import importlib
 import json
 import logging
+import pkgutil
 import random
 import sys
 import tempfile
@@ -26,6 +28,13 @@ with atheris.instrument_imports(include=["ctxwidget"]):
     import ctxwidget
     from ctxwidget.core.faults import Faults
     from ctxwidget.storage.values import JsonFile
+
+    # The package imports its parts late, and they must be instrumented now.
+    for part in ("core", "formats", "storage", "capture"):
+        folder = Path(ctxwidget.__file__).parent / part
+        for module in pkgutil.walk_packages([str(folder)], f"ctxwidget.{part}."):
+            if ".taps" not in module.name:
+                importlib.import_module(module.name)
 
 ODD_VALUES: list[Any] = [
     None, True, False, 0, 1, -1, 0.5, 7, 10**9, 10**15, 2**63, 10**30, 1e308, float("nan"), "", "0",

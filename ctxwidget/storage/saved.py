@@ -1,8 +1,9 @@
 """The saved file: a header, then the ledger's records, as JSON Lines."""
 
+import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -45,9 +46,17 @@ def lines_of(meter: Meter) -> Iterator[bytes]:
     """The whole file, in pieces."""
     with meter.lock:
         rows = [_Header(VERSION, meter.run, meter.settings), *meter.ledger.records]
-    encoder = msgspec.json.Encoder()
     for start in range(0, len(rows), _RECORDS_A_WRITE):
-        yield encoder.encode_lines(rows[start : start + _RECORDS_A_WRITE])
+        yield _encoded(rows[start : start + _RECORDS_A_WRITE])
+
+
+def _encoded(rows: Sequence[object]) -> bytes:
+    try:
+        return msgspec.json.Encoder().encode_lines(rows)
+    except UnicodeEncodeError:
+        # A name can hold half a surrogate pair, as one from an undecodable file name does.
+        lines = (json.dumps(row, ensure_ascii=False) for row in msgspec.to_builtins(rows))
+        return "".join(f"{line}\n" for line in lines).encode(errors="replace")
 
 
 def save(meter: Meter, path: Path) -> None:
@@ -83,13 +92,12 @@ class Feed:
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
         self._settings: Settings | None = None
-        self._encoder = msgspec.json.Encoder()
         with meter.lock:
             self._cursor = meter.ledger.cursor()
 
     def take(self) -> bytes:
         with self._meter.lock:
-            return self._encoder.encode_lines(self._rows())
+            return _encoded(self._rows())
 
     def skip(self) -> None:
         """Give nothing that a file saved now would hold."""
