@@ -5,7 +5,8 @@
 CPU: the real anthropic SDK sends a body of a million tokens (4 MB) to a transport in memory, so
 the baseline has no socket or TLS in it. Watched and unwatched calls alternate, and the figure is
 the median ratio of neighbouring calls. "Next step" is a history that was sent before, with two
-more messages. "All new" has never been seen. The peer is OpenLLMetry's instrumentation.
+more messages. "All new" has never been seen, so all of it is parsed and sized: that is paid once
+in a conversation, and is not held to the limit. The peer is OpenLLMetry's instrumentation.
 
 Memory: what tracemalloc finds still allocated after a run of requests.
 """
@@ -136,7 +137,7 @@ def report_memory() -> bool:
         "short history": (1, 200, 2, 300, False),
         "1M-token history": (201, 20_000, 2, 100, False),
         "many messages a step": (1, 200, 50, 60, False),
-        "timestamp in the system prompt": (1, 200, 2, 300, True),
+        "timestamp in the system prompt": (1, 200, 2, 500, True),
     }
     for name, (length, characters, step, requests, has_timestamp) in cases.items():
         history = new_messages(length, characters)
@@ -189,7 +190,7 @@ def report_many() -> None:
 def main() -> int:
     is_kept = report_cpu() & report_memory()
     report_many()
-    print(f"\nThe limits are {'kept' if is_kept else 'passed'}.")
+    print(f"\nFor a conversation that goes on, the limits are {'kept' if is_kept else 'exceeded'}.")
     return not is_kept
 
 

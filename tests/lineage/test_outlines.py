@@ -232,6 +232,35 @@ def test_remembering_never_changes_an_outline(bodies):
         assert rows(*messages, outliner=outliner) == rows(*messages)
 
 
+LONG = st.sampled_from(
+    [{"role": "user", "content": f"{n} {RESULT * size}"} for n, size in enumerate((0, 0, 1, 6, 12))]
+)
+LAYOUTS = st.sampled_from([{}, {"separators": (",", ":")}, {"indent": 1}])
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.lists(LONG, max_size=7)), max_size=6), LAYOUTS)
+def test_skipping_known_bytes_never_changes_an_outline(steps, layout):
+    outliner, messages = Outliner(), []
+    for taken_back, added in steps:
+        messages = messages[: max(0, len(messages) - taken_back)] + added
+        body = json.dumps({"model": "m", "messages": messages, "system": "Hi."}, **layout).encode()
+        found = outliner.outline(DIALECTS["anthropic"], body, "/v1/messages")
+        assert list(found.items.rows()) == rows(*messages, system="Hi.")
+
+
+@pytest.mark.parametrize("first", [1, 40])
+def test_a_long_history_is_parsed_once(monkeypatch, first):
+    dialect, parsed = DIALECTS["anthropic"], []
+    parse = dialect.open
+    monkeypatch.setattr(dialect, "open", lambda *args: parsed.append(len(args[0])) or parse(*args))
+    messages = [{"role": "user", "content": f"{n} {RESULT * (80 // first)}"} for n in range(first)]
+    outliner = Outliner()
+    for step in range(30):
+        messages.append({"role": "user", "content": f"{step} {RESULT}"})
+        assert len(rows(*messages, outliner=outliner)) == first + step + 1
+    assert parsed[0] > 760_000 > 120_000 > max(parsed[1:])
+
+
 @given(*[st.lists(st.integers(0, 5), max_size=30)] * 2)
 def test_an_alignment_rebuilds_the_new_list(new, old):
     rebuilt, used = [], []

@@ -8,21 +8,21 @@ from __future__ import annotations
 
 import re
 from array import array
-from bisect import bisect_right
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import accumulate, repeat
+from functools import partial
+from itertools import accumulate
 
 import msgspec
 
 from . import cues
 from .alignment import align
 from .dialect import Dialect, Envelope, Piece, Read
-from .digests import hash_of
 from .items import SYSTEM, USER, Items
+from .pieces import Cutter, Pieces
 from .writer import Writer
 
 _SMALLEST_BODY_REMEMBERED = 2048
-_LARGEST_PIECE_READ_AGAIN = 32_768
 _MOST_ANCHORS = 4096
 # Counted from a body's end. Cache markers move over its last few pieces, which changes their bytes.
 _ANCHOR_PLACES = (1, 2, 5)
@@ -41,7 +41,7 @@ class Outline:
     envelope: Envelope
     items: Items
     last_text: str | None = None
-    _system: tuple[Read, Piece] | None = None
+    _system: Callable[[], tuple[Read, Piece]] | None = None
 
     def errand(self) -> cues.Errand | None:
         """The chore that its last text or its system prompt asks for, such as a title."""
@@ -54,7 +54,7 @@ class Outline:
         if self._system is None:
             return None
         writer = _SystemText()
-        _read(writer, *self._system)
+        _read(writer, *self._system())
         return cues.errand_of(writer.found)
 
 
@@ -85,34 +85,36 @@ class Outliner:
     """Remembers the latest body of each recent conversation, as hashes. Not thread-safe."""
 
     def __init__(self) -> None:
+        self._cutter = Cutter()
         self._memos: dict[int, _Memo] = {}
 
     def outline(self, dialect: Dialect, body: bytes, path: str) -> Outline | None:
         """`None` if it is no request to a model."""
         try:
-            envelope = dialect.open(body, path)
+            pieces = self._cutter.cut(dialect, body, path)
         except msgspec.ValidationError:
             return None
         except msgspec.DecodeError:
             # Text that was cut in the middle of an emoji is JSON to Python, and not to msgspec.
             mended, count = _SURROGATE.subn(rb"\\ufffd", body)
             return self.outline(dialect, mended, path) if count else None
-        if envelope is None:
+        if pieces is None:
             return None
-        pieces = _Pieces(envelope)
-        hashes = pieces.hashes(hash_of(type(dialect).__name__.encode()))
+        hashes = pieces.hashes
         is_remembered = len(body) >= _SMALLEST_BODY_REMEMBERED and len(hashes) > 0
         old = self._recall(hashes) if is_remembered else None
-        memo, last_text = _outline(pieces, hashes, old or _Memo(array("Q"), array("I"), Items()))
+        memo, last_text = _outline(pieces, old or _Memo(array("Q"), array("I"), Items()))
         if is_remembered:
             self._remember(memo)
         items = memo.items
         first_system = items.kinds.find(SYSTEM, 0, items.preamble_length)
         return Outline(
-            envelope,
+            pieces.envelope,
             items.since_server_summary() if dialect.summary_replaces_history else items,
             last_text,
-            pieces[_piece_of(first_system, memo.counts)] if first_system >= 0 else None,
+            partial(pieces.__getitem__, _piece_of(first_system, memo.counts))
+            if first_system >= 0
+            else None,
         )
 
     def _recall(self, hashes: array[int]) -> _Memo | None:
@@ -133,30 +135,11 @@ class Outliner:
             del self._memos[next(iter(self._memos))]
 
 
-class _Pieces:
-    """An envelope's sections, end to end."""
-
-    def __init__(self, envelope: Envelope) -> None:
-        self._sections = envelope.sections
-        self._starts = list(accumulate((len(pieces) for _, pieces in self._sections), initial=0))
-
-    def __getitem__(self, at: int) -> tuple[Read, Piece]:
-        section = bisect_right(self._starts, at) - 1
-        read, pieces = self._sections[section]
-        return read, pieces[at - self._starts[section]]
-
-    def hashes(self, seed: int) -> array[int]:
-        hashes = array("Q")
-        for number, (_, pieces) in enumerate(self._sections):
-            hashes.fromlist(list(map(hash_of, pieces, repeat(seed ^ number))))
-        return hashes
-
-
-def _outline(pieces: _Pieces, hashes: array[int], old: _Memo) -> tuple[_Memo, str | None]:
-    writer, counts = Writer(), array("I")
+def _outline(pieces: Pieces, old: _Memo) -> tuple[_Memo, str | None]:
+    writer, counts, hashes = Writer(), array("I"), pieces.hashes
     items = writer.items
     # The last text tells what a request is for, so it is read even if it is known.
-    is_last_read = bool(hashes) and len(pieces[len(hashes) - 1][1]) <= _LARGEST_PIECE_READ_AGAIN
+    is_last_read = bool(hashes) and pieces.is_short(len(hashes) - 1)
     old_piece = old_item = 0
     for start, length, source in align(hashes, old.hashes):
         stop = start + length
