@@ -44,7 +44,7 @@ class Magics:
         for kind in ("line", "cell"):
             self._shell.magics_manager.magics[kind].pop(_NAME, None)
 
-    @no_var_expand  # type: ignore[untyped-decorator]
+    @no_var_expand
     def line_magic(self, line: str) -> object:
         """Work with the monitor that watches this kernel.
 

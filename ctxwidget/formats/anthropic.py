@@ -10,7 +10,7 @@ from ..core.events import CompactionSeen, Event, RequestStarted, RequestUpdated
 from ..core.records import CompactionStatus
 from .anthropic_usage import SERVER_TOOL_BLOCKS, AnthropicUsage
 from .decoder import Decoder
-from .wire import convert, field
+from .wire import LINE_END, convert, field
 
 _SEQUELS = (
     "content_block_start", "content_block_delta", "content_block_stop", "message_delta",
@@ -19,6 +19,8 @@ _SEQUELS = (
 # What the SDK's `messages.stream()` helper adds between the API's own events.
 _HELPER_ECHOES = ("text", "input_json", "thinking", "citation", "signature")
 _TURN_GOES_ON = ("tool_use", "pause_turn", "compaction")
+_DELTA_LINE = b"event: content_block_delta\n"
+_DATA_START = len(_DELTA_LINE)
 _TELLING = re.compile(rb'"(?:message|content_block_st|compaction_delta|error)')
 
 
@@ -96,6 +98,9 @@ class AnthropicDecoder(Decoder):
             return False
 
     def skips_bytes(self, data: bytes) -> bool:
+        if data[:_DATA_START] == _DELTA_LINE and data.find(LINE_END, _DATA_START) == len(data) - 2:
+            # One delta alone, as nearly every chunk is. Only the first of a summary tells anything.
+            return self._has_summary is not False
         return _TELLING.search(data) is None
 
     def decode(self, event: object) -> Iterable[Event]:

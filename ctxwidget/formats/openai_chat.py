@@ -27,6 +27,8 @@ _DERIVED = frozenset(
 # A count, a reason to finish, or a tool call. One first character makes the search quick.
 _COUNT_OR_FINISH = re.compile(rb'_(?:tokens"|reason"\s*:\s*"[^"])')
 _THOSE_OR_CALL = re.compile(rb'_(?:tokens"|reason"\s*:\s*"[^"]|calls?"\s*:\s*(?:\[\s*)?\{)')
+# Looking for one rare byte first is quicker than looking for the word.
+_LAST_OF_DONE = ord("E")
 
 
 class _PromptDetails(msgspec.Struct):
@@ -140,7 +142,7 @@ class OpenAIChatDecoder(ProviderDecoder):
             writing is not None
             and not (_COUNT_OR_FINISH if writing.calls_tool else _THOSE_OR_CALL).search(data)
             and data.find(b'"error"') < 0
-            and data.find(b"[DONE]") < 0
+            and (_LAST_OF_DONE not in data or data.find(b"[DONE]") < 0)
         )
 
     def finish(self) -> Iterator[Event]:

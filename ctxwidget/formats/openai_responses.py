@@ -11,7 +11,7 @@ from ..core.records import Outcome
 from ..core.usage import Usage
 from .counts import Inclusive, gateway_cost, with_reasoning
 from .provider import ProviderDecoder, Recent
-from .wire import Count, convert, field, listed, own_fields, text
+from .wire import LINE_END, Count, convert, field, listed, own_fields, text
 
 _OBJECTS = ("response", "response.compaction")
 _OPENINGS = ("response.created", "response.queued", "response.in_progress")
@@ -37,6 +37,8 @@ _CLIENT_CALLS = frozenset(
 )  # fmt: skip
 # The Agents SDK makes up Responses events for other APIs, all with this id.
 _PLACEHOLDER_ID = "__fake_id__"
+_TEXT_LINE = b"event: response.output_text.delta\n"
+_DATA_START = len(_TEXT_LINE)
 _OTHER_THAN_DELTA = re.compile(rb'"type"\s*:\s*"(?![\w.]+\.delta")')
 
 
@@ -92,6 +94,8 @@ class OpenAIResponsesDecoder(ProviderDecoder):
             return False
 
     def skips_bytes(self, data: bytes) -> bool:
+        if data[:_DATA_START] == _TEXT_LINE and data.find(LINE_END, _DATA_START) == len(data) - 2:
+            return True
         return data.find(b'.delta"') >= 0 and not _OTHER_THAN_DELTA.search(data)
 
     def finish(self) -> Iterator[Event]:

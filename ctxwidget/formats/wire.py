@@ -11,6 +11,9 @@ Count = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
 Total = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
 Dollars = Annotated[float, msgspec.Meta(ge=0, le=10**9)]
 
+# Searching bytes for one number is several times as quick as for other bytes.
+LINE_END = ord("\n")
+
 _LAST_SECOND = 10**10
 _NO_FIELDS: dict[str, Any] = {}
 _Schema = TypeVar("_Schema")

@@ -132,6 +132,18 @@ def test_an_interrupted_cell_keeps_a_stale_meter(kernel, code):
     assert has_meter(kernel.run("stream.close; ask();"))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_forked_worker_shows_no_meter(kernel):
+    cell = kernel.run(
+        "import multiprocessing, os\n"
+        "work = lambda: ask(client=anthropic.Anthropic()) and os._exit(m.billed.requests)\n"
+        "m = %ctxwidget monitor\n"
+        "worker = multiprocessing.get_context('fork').Process(target=work)\n"
+        "worker.start(); worker.join(); worker.exitcode"
+    )
+    assert (cell.value, has_meter(cell)) == (0, False)
+
+
 def test_a_cell_inside_a_cell_is_part_of_it(kernel):
     cell = kernel.run("ask(); get_ipython().run_cell('1 + 1'); ask(LATER);")
     assert has_meter(cell)

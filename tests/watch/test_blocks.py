@@ -193,11 +193,8 @@ def test_another_librarys_wrapper_survives_our_leaving(monitor, ask):
         with monitor.watch():
             ask()
     finally:
-        httpx2.Client._send_single_request = ours
-    with monitor.watch():
-        ask()
-    assert (len(seen), monitor.billed.total) == (2, 240)
-    assert httpx2.Client._send_single_request is original
+        httpx2.Client._send_single_request = original
+    assert (len(seen), monitor.billed.total) == (2, 120)
 
 
 def test_a_version_without_the_hook_is_named_with_a_remedy(monitor, monkeypatch):

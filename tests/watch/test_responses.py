@@ -36,7 +36,13 @@ EVENTS = [
     {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 20}},
     {"type": "message_stop"},
 ]
-CHUNKS = [f"event: {each['type']}\ndata: {json.dumps(each)}\n\n".encode() for each in EVENTS]
+
+
+def as_chunk(event):
+    return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
+
+
+CHUNKS = [as_chunk(each) for each in EVENTS]
 
 both_libraries = pytest.mark.parametrize("library", [httpx, httpx2], ids=["httpx", "httpx2"])
 
@@ -389,3 +395,18 @@ def test_a_window_in_a_response_that_the_user_asked_for(path, listing, monitor):
         answer = MESSAGE | {"model": "local"}
         mocked(httpx, json=answer).post(URL, json=REQUEST | {"model": "local"})
     assert monitor.context.capacity == 4096
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_a_summarys_delta_is_read_though_other_deltas_are_skipped(batch, monitor):
+    compaction = [
+        {"type": "content_block_start", "content_block": {"type": "compaction", "content": None}},
+        {"type": "content_block_delta", "delta": {"type": "compaction_delta", "content": "Gist."}},
+        {"type": "content_block_stop"},
+    ]
+    events = [CHUNKS[0], *map(as_chunk, compaction), *CHUNKS[1:]]
+    chunks = (b"".join(events[at : at + batch]) for at in range(0, len(events), batch))
+    with monitor.watch():
+        mocked(httpx2, content=chunks).post(URL, json=REQUEST)
+    assert [each.status for each in monitor.compactions] == ["completed"]
+    assert reading(monitor) == (120, "measured")

@@ -33,7 +33,8 @@ class Listener(ABC):
 
     Attributes:
         whole_chunk_ends: A chunk that ends in one of these, and that `skips`, need not be
-            received. Nearly every chunk of a long stream is one, so the relays test this in line.
+            received. Nearly every chunk of a long stream is one, so for speed the relays test
+            this in line, and only for the ends of two bytes.
     """
 
     def __init__(self, meters: list[Meter]) -> None:
@@ -76,7 +77,7 @@ class Listener(ABC):
         try:
             for chunk in chunks:
                 try:
-                    if not (chunk.endswith(self.whole_chunk_ends) and self.skips(chunk)):
+                    if not (chunk[-2:] in self.whole_chunk_ends and self.skips(chunk)):
                         receive(chunk)
                 except Exception as fault:
                     self.give_up(fault)
@@ -109,7 +110,7 @@ class _AsyncRelay(AsyncGenerator[bytes, None]):
             listener.settle(error)
             raise
         try:
-            if not (chunk.endswith(listener.whole_chunk_ends) and listener.skips(chunk)):
+            if not (chunk[-2:] in listener.whole_chunk_ends and listener.skips(chunk)):
                 self._receive(chunk)
         except Exception as fault:
             listener.give_up(fault)

@@ -107,25 +107,22 @@ class _ReportingLoader:
 
 def _replace(owner: type, name: str, wrap: Callable[[Method], Method]) -> Callable[[], None]:
     """Wrap a method, and return the function that undoes it."""
-    own = vars(owner).get(name)
-    original = getattr(owner, name)
-    if _left_behind.get((owner, name)) is original:
-        # The library that had wrapped our wrapper has since put it back.
-        wrapper, own = original, original.__wrapped__
-    else:
-        wrapper = functools.wraps(original)(wrap(original))
-        setattr(owner, name, wrapper)
+    own, original = vars(owner).get(name), getattr(owner, name)
+    current = wrap(original)
+
+    @functools.wraps(original)
+    def method(*args: Any, **kwargs: Any) -> Any:
+        return current(*args, **kwargs)
 
     def undo() -> None:
-        if vars(owner).get(name) is not wrapper:
-            # Another library wrapped ours. Theirs has to stay, and ours does nothing unwatched.
-            _left_behind[owner, name] = wrapper
-        elif own is None:
-            delattr(owner, name)
-        else:
-            setattr(owner, name, own)
+        # If another library has wrapped ours meanwhile, theirs stays and ours only passes calls on.
+        nonlocal current
+        current = original
+        if vars(owner).get(name) is method:
+            if own is None:
+                delattr(owner, name)
+            else:
+                setattr(owner, name, own)
 
+    setattr(owner, name, method)
     return undo
-
-
-_left_behind: dict[tuple[type, str], Method] = {}

@@ -1,5 +1,6 @@
 """Whose call is it: the meters that watch the code that is running now."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -22,12 +23,14 @@ class Watcher:
         on_call: Told of each model call when it is sent, in the thread that sends it.
         is_open: False once the block is left. A task that outlives it still holds the watcher.
         responses: Those to its calls that the user's code still holds.
+        process: A forked child inherits the watcher, and must not touch its locks or its cell.
     """
 
     meter: Meter
     on_call: Callable[[], None] | None = None
     is_open: bool = True
     responses: WeakSet[Response] = field(default_factory=WeakSet)
+    process: int = field(default_factory=os.getpid)
 
     def note_call(self, response: Response) -> None:
         with self.meter.lock:
@@ -54,7 +57,8 @@ EVERYWHERE: list[Watcher] = []
 
 
 def current_watchers() -> list[Watcher]:
-    return [watcher for watcher in (*EVERYWHERE, *BLOCKS.get()) if watcher.is_open]
+    watchers = (*EVERYWHERE, *BLOCKS.get())
+    return [each for each in watchers if each.is_open and each.process == os.getpid()]
 
 
 def meters_of(watchers: Iterable[Watcher]) -> list[Meter]:
