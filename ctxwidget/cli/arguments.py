@@ -82,7 +82,9 @@ def _report(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the file to write (default: %(default)s)",
     )
-    parser.add_argument("--group-by", metavar="PARAMETER", help="a parameter of the runs, or model")
+    parser.add_argument(
+        "--group-by", metavar="PARAMETER", help="a parameter of the runs, folder or model"
+    )
 
 
 def _check(parser: argparse.ArgumentParser) -> None:

@@ -81,7 +81,7 @@ def test_the_open_run_is_sent_in_full():
 
 def test_wrong_choices_are_named():
     runs = sweep(3, requests=1)
-    with pytest.raises(ValueError, match="'stratgy'; group by one of strategy, seed, model"):
+    with pytest.raises(ValueError, match="'stratgy'; group by one of strategy, seed, folder"):
         ctxwidget.compare(runs, group_by="stratgy")
     with pytest.raises(ValueError, match="locale"):
         ctxwidget.compare(runs, locale="fr")
@@ -95,6 +95,12 @@ def test_a_folder_can_be_compared_and_its_bad_files_are_shown(tmp_path):
     frame = ctxwidget.compare(tmp_path).frame
     assert [each["name"] for each in frame["runs"]] == ["good"]
     assert "bad.jsonl" in frame["errors"][0]
+
+
+def test_logs_are_grouped_by_their_folder(tmp_path):
+    for name in ("keep/1", "keep/2", "slide/1"):
+        write_lines(tmp_path / f"{name}.jsonl", [response(100)])
+    assert groups(ctxwidget.compare(tmp_path)) == ("folder", {"keep": [0, 1], "slide": [2]})
 
 
 def test_a_frame_stays_small_however_long_the_runs():

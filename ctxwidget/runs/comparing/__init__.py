@@ -13,8 +13,8 @@ def compare(runs: RunsLike, *, group_by: str | None = None, locale: str = "en") 
 
     Args:
         runs: A `Runs`, some monitors, a mapping from names to monitors, or a folder or glob.
-        group_by: The parameter to colour and summarise by, or "model", or "" for none. By default
-            it is the first parameter in which the runs differ.
+        group_by: The parameter to colour and summarise by, "folder", "model", or "" for none. By
+            default it is the first parameter in which the runs differ.
         locale: The language, "en" or "zh-CN".
     """
     from .widget import CompareWidget

@@ -7,10 +7,11 @@ from statistics import median
 import msgspec
 
 from ...core.settings import Parameter
+from ..printable import printable
 from ..tables import Entry, parameter_names
 
 MOST_GROUPS = 24
-UNGROUPED, MODEL = "", "model"
+UNGROUPED, FOLDER, MODEL = "", "folder", "model"
 
 
 class Group(msgspec.Struct):
@@ -31,7 +32,9 @@ class Grouping(msgspec.Struct):
 def groupings(entries: Sequence[Entry], wanted: str | None) -> list[Grouping]:
     """Each grouping worth offering, the default first, and the one that is `wanted`."""
     found = []
-    for key in dict.fromkeys([*parameter_names(entries), MODEL, UNGROUPED, wanted or UNGROUPED]):
+    for key in dict.fromkeys(
+        [*parameter_names(entries), FOLDER, MODEL, UNGROUPED, wanted or UNGROUPED]
+    ):
         members = _members(entries, key)
         if 1 < len(members) <= MOST_GROUPS or key in (wanted, UNGROUPED):
             groups = [_group(entries, label, positions) for label, positions in members.items()]
@@ -47,7 +50,7 @@ def chosen(offered: Sequence[Grouping], wanted: str | None) -> Grouping:
 
 def check_key(entries: Sequence[Entry], key: str | None) -> None:
     """Runs that are still to come may have any parameter."""
-    names = dict.fromkeys([*parameter_names(entries), MODEL])
+    names = dict.fromkeys([*parameter_names(entries), FOLDER, MODEL])
     if entries and key and key not in names:
         raise ValueError(f"no run has the parameter {key!r}; group by one of {', '.join(names)}")
 
@@ -65,7 +68,11 @@ def _members(entries: Sequence[Entry], key: str) -> dict[str | None, list[int]]:
 def _value(entry: Entry, key: str) -> Parameter:
     if key == UNGROUPED:
         return entry.name
-    return entry.params.get(key, entry.summary.model if key == MODEL else None)
+    if key in entry.params:
+        return entry.params[key]
+    if key == FOLDER and entry.run.path:
+        return entry.name.rpartition("/")[0] or printable(entry.run.path.absolute().parent.name)
+    return entry.summary.model if key == MODEL else None
 
 
 def _rank(value: Parameter) -> tuple[int, float]:

@@ -45,7 +45,7 @@ export function Headline({ frame, groupedBy, onGroup }: Props) {
           <select value={groupedBy} onChange={(event) => onGroup(event.currentTarget.value)}>
             {groupings.map(({ key }) => (
               <option key={key} value={key}>
-                {key || t("compare.by_run")}
+                {t(key ? `by.${key}` : "compare.by_run")}
               </option>
             ))}
           </select>
