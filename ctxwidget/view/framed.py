@@ -132,7 +132,7 @@ class FrameWidget(anywidget.AnyWidget):
 
 
 def _resend_soon(_result: object) -> None:
-    """The server drops messages while a cell prints very fast, and the last frame may be one."""
+    """The server drops messages while a cell prints very fast, and the last may be among them."""
     references = _drawn_in_cell.valuerefs()
     _drawn_in_cell.clear()
 
@@ -140,6 +140,7 @@ def _resend_soon(_result: object) -> None:
         for reference in references:
             if widget := reference():
                 widget.send_state("_frame")
+                widget._outputs.resend()
 
     if references:
         start_timer(_RESEND_SECONDS, resend)

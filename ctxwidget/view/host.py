@@ -13,11 +13,11 @@ def notebook_shell() -> Any:
 
 
 def before_each_cell(callback: Callable[[object], None]) -> None:
-    on_each("pre_run_cell", callback)
+    _register_once("pre_run_cell", callback)
 
 
 def after_each_cell(callback: Callable[[object], None]) -> None:
-    on_each("post_run_cell", callback)
+    _register_once("post_run_cell", callback)
 
 
 def publish(bundle: dict[str, Any], **where: Any) -> None:
@@ -27,7 +27,7 @@ def publish(bundle: dict[str, Any], **where: Any) -> None:
     display(bundle, raw=True, **where)  # type: ignore[no-untyped-call]
 
 
-def on_each(event: str, callback: Callable[[object], None]) -> None:
+def _register_once(event: str, callback: Callable[[object], None]) -> None:
     shell = notebook_shell()
     if shell and callback not in shell.events.callbacks[event]:
         shell.events.register(event, callback)

@@ -5,6 +5,7 @@ compares an output's first form with its saved one, so an update changes only th
 """
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -23,11 +24,14 @@ class Outputs:
     def __init__(self, still: Callable[[], str], faults: Faults) -> None:
         self._still, self._faults = still, faults
         self._texts: deque[tuple[str, str]] = deque(maxlen=_KEPT)
+        self._html, self._sending = "", threading.Lock()
 
     def show(self, view: dict[str, Any], text: str) -> None:
         display_id = os.urandom(8).hex()
         show_live(view)
         show_still(text, self._still(), display_id=display_id)
+        # An update from before this display would take it back in time.
+        self._html = ""
         self._texts.append((display_id, text))
         _just_shown.append(self)
         after_each_cell(_update_all)
@@ -41,9 +45,14 @@ class Outputs:
 
     def update(self) -> None:
         with self._faults:
-            html = self._still()
-            for display_id, text in tuple(self._texts):
-                show_still(text, html, display_id=display_id, update=True)
+            self._html = self._still()
+            self.resend()
+
+    def resend(self) -> None:
+        """Send the latest update, if there was one."""
+        with self._sending:
+            for display_id, text in tuple(self._texts) if self._html else ():
+                show_still(text, self._html, display_id=display_id, update=True)
 
 
 def show_live(view: dict[str, Any]) -> None:

@@ -159,6 +159,3 @@ def _axis(columns: list[_Column]) -> Iterator[str]:
         if taken < middle < WIDTH - 24:
             taken = middle + 64
             yield svg_text(middle, _BILL_BASE + 15, f"{each.row.number:,}", "middle")
-
-
-_INK, _WIDTH, _box, _image, _text = INK, WIDTH, box, image, svg_text  # OLD

@@ -120,6 +120,3 @@ def _timeline(frame: Frame, words: Words) -> list[str]:
 
 def _stat(label: str, value: str, note: str) -> str:
     return f"{muted(label)} <b>{plain(value)}</b> {muted(note)}"
-
-
-_key, _muted, _spread = legend_key, muted, spread  # OLD

@@ -59,7 +59,8 @@ def _gauge(context: Context, words: Words) -> str:
     reading = words("text.unknown") if tokens is None else f"{tokens:,}"
     if context.is_upper_bound:
         reading = words("gauge.at_most", tokens=reading)
-    pieces = [f"{reading} / {capacity:,}" if capacity else reading]
+    guess = "~" if context.capacity_is_guess else ""
+    pieces = [f"{reading} / {guess}{capacity:,}" if capacity else reading]
     if fraction is not None:
         filled = min(round(fraction * _BAR_WIDTH), _BAR_WIDTH)
         pieces.append(f"[{'#' * filled:.<{_BAR_WIDTH}}] {percent(fraction)}")
@@ -68,6 +69,8 @@ def _gauge(context: Context, words: Words) -> str:
         notes.append(words("gauge.last_known", tokens=context.last_known))
     if context.model:
         notes.append(context.model)
+    if guess:
+        notes.append(words("gauge.guessed"))
     if notes:
         pieces.append(f"({words('text.comma').join(notes)})")
     return f"{words('gauge.context')}: {' '.join(pieces)}"

@@ -16,7 +16,7 @@ import nbformat
 from playwright.sync_api import expect, sync_playwright
 
 TESTS = Path(__file__).parent.parent
-PATIENCE_SECONDS = 90
+PATIENCE_SECONDS = 60
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
 
 _JUPYTER_SETTINGS = {
@@ -104,7 +104,7 @@ def _is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def jupyter(folder, app="jupyterlab"):
+def jupyter(folder, app="jupyterlab", *options):
     """JupyterLab, or with `app="notebook"` Notebook 7."""
     own = "LabApp" if app == "jupyterlab" else "JupyterNotebookApp"
     offline = ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
@@ -113,7 +113,7 @@ def jupyter(folder, app="jupyterlab"):
     return _serving(
         folder,
         lambda port, token: [
-            *(app, *common, *offline, f"--{own}.expose_app_in_browser=True"),
+            *(app, *options, *common, *offline, f"--{own}.expose_app_in_browser=True"),
             *(f"--port={port}", f"--IdentityProvider.token={token}"),
         ],
     )

@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from traffic import HAIKU, body, fed, start, stream, usage
+from traffic import HAIKU, assistant, body, fed, init, start, stream, usage
 
 from ctxwidget.view.text import describe
 from ctxwidget.view.words import money, percent, short
@@ -48,6 +48,13 @@ def test_a_sum_reads_at_most_and_is_not_clamped():
     counts = usage(2_900, out=100, server_tool_use={"web_search_requests": 2})
     assert repr(fed(body(counts, model="house"), capacity=2_000)).startswith(
         "Context: at most 3,000 / 2,000 [####################] 150% (upper bound, house)"
+    )
+
+
+def test_a_guessed_window_is_marked():
+    assert repr(fed(init(), assistant(usage(1_999, out=1), stop="end_turn"))).startswith(
+        "Context: 2,000 / ~200,000 [....................] 1% "
+        "(measured, claude-sonnet-4-5, the window is a guess)"
     )
 
 

@@ -34,6 +34,12 @@ function inWords({ t, percent }: Words, { tokens, capacity, fraction, isBound, s
 /** How full one window is. With no reading or no window there is nothing to fill. */
 export function Bar({ label, segments, warnings = [], threshold, ...reading }: Props) {
   const { tokens, capacity, fraction, isBound, state } = reading;
+  const described = {
+    "aria-label": label,
+    "aria-valuemin": 0,
+    "aria-valuemax": Math.max(capacity ?? 0, tokens ?? 0) || undefined,
+    "aria-valuetext": inWords(useWords(), reading),
+  };
   return (
     <div
       class="bar"
@@ -41,17 +47,16 @@ export function Bar({ label, segments, warnings = [], threshold, ...reading }: P
       data-empty={fraction === null || undefined}
       data-bound={isBound || undefined}
     >
-      <meter
-        // biome-ignore lint/a11y/noRedundantRoles: scripts find the gauge by this attribute
+      {/* ARIA's meter must have a value, so with no reading a native one speaks in its place. */}
+      {tokens === null && <meter {...described} />}
+      {/* biome-ignore lint/a11y/useSemanticElements: a native meter cannot hold segments */}
+      <div
+        class="track"
         role="meter"
-        aria-label={label}
-        aria-valuemin={0}
-        aria-valuemax={Math.max(capacity ?? 0, tokens ?? 0) || undefined}
         aria-valuenow={tokens ?? undefined}
-        aria-valuetext={inWords(useWords(), reading)}
-        value={fraction ?? undefined}
-      />
-      <div class="track">
+        aria-hidden={tokens === null || undefined}
+        {...described}
+      >
         <div class="fill" style={{ width: along(fraction ?? 0) }} hidden={!fraction}>
           {segments?.map((count, index) => (
             <i
