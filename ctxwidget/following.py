@@ -11,6 +11,7 @@ from typing import Self
 from .capture.feeding import feeder_of
 from .core.faults import warn
 from .core.meter import Meter
+from .core.settings import Settings
 from .monitor import ContextMonitor, StrPath
 from .storage.growing import GrowingFile
 from .storage.loading import Log
@@ -62,10 +63,12 @@ def follow(path: StrPath, *, capacity: int | None = None, locale: str = "en") ->
     if file.exists() and not file.is_file():
         code = errno.EISDIR if file.is_dir() else errno.EINVAL
         raise OSError(code, "Only a regular file can be followed", str(file))
-    meter = Meter()
-    meter.configure(capacity=capacity)
+    meter = Meter(Settings(capacity))
     follower = _Follower(meter, file)
     follower.read()
+    if capacity is not None:
+        # A saved file has brought settings of its own.
+        meter.configure(capacity=capacity)
     monitor = FollowingMonitor._of(meter, locale)
     monitor._follower = follower
     follower.start()
@@ -107,7 +110,7 @@ class _Follower:
                 return bool(self._changes.changes())
 
     def catch_up(self) -> bool:
-        has_news = True
+        has_news = False
         with self._reading:
             with self._meter.faults:
                 has_news = self.read()

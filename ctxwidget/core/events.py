@@ -45,6 +45,7 @@ class RequestUpdated(Event, kw_only=True):
         session: The harness session whose `TotalsReported` will include it.
         hint: The code of advice for the user.
         started_at: When a request that this event begins was sent, if that was before `at`.
+        items: What an `ItemsAppended` just before this event would say.
     """
 
     id: str | None = None
@@ -61,6 +62,7 @@ class RequestUpdated(Event, kw_only=True):
     session: str | None = None
     hint: str | None = None
     started_at: float | None = None
+    items: Sequence[ItemFields] = ()
 
 
 class RequestStarted(RequestUpdated, kw_only=True):

@@ -19,6 +19,8 @@ def record_request(
     ledger: Ledger, history: History, channel: Channel, event: RequestUpdated
 ) -> None:
     """Find or begin the request that `event` is about, and revise it."""
+    if event.items:
+        channel.items.setdefault(history.key, []).extend(event.items)
     request = _find(ledger, history, channel, event)
     if request is None:
         request = begin(ledger, history, channel, event)

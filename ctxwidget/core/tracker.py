@@ -29,12 +29,7 @@ _MARKS: dict[type[ev.Event], type] = {
 
 
 def apply(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
-    # The commonest events come first, and are told by their exact type, which is quickest.
-    if type(event) is ev.ItemsAppended:
-        key = _history_of(ledger, channel, event).key
-        if event.id is None or not _is_repeat(ledger, event):
-            channel.items.setdefault(key, []).extend(event.items)
-    elif type(event) is ev.RequestUpdated or type(event) is ev.RequestStarted:
+    if isinstance(event, ev.RequestUpdated):
         requests.record_request(ledger, _history_of(ledger, channel, event), channel, event)
     elif isinstance(event, ev.InputEnded):
         for seq in channel.current.values():
@@ -77,6 +72,8 @@ def _is_repeat(ledger: Ledger, event: ev.Event) -> bool:
 
 def _apply_mark(ledger: Ledger, history: History, channel: Channel, event: ev.Event) -> None:
     match event:
+        case ev.ItemsAppended():
+            channel.items.setdefault(history.key, []).extend(event.items)
         case ev.TurnStarted():
             turns.start_turn(ledger, history, channel, event)
         case ev.TurnEnded():

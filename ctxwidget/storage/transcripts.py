@@ -1,7 +1,6 @@
 """A Claude Code transcript together with its subagents' files, in the order of time."""
 
 import heapq
-import itertools
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -119,10 +118,12 @@ class _Run:
         if self._position == len(self._times):
             if (batch := next(self._batches, None)) is None:
                 return None
-            stated = [row.timestamp or _NO_TIME for row in batch.items]
-            stated[0] = max(stated[0], self._times[-1])
+            time, self._times = self._times[-1], []
+            for row in batch.items:
+                if row.timestamp and row.timestamp > time:
+                    time = row.timestamp
+                self._times.append(time)
             self._batch, self._position = batch, 0
-            self._times = list(itertools.accumulate(stated, max))
         return self._times[self._position]
 
     def take(self, stop: int) -> Batch[Row]:

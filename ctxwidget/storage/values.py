@@ -32,6 +32,7 @@ class JsonFile:
         self, path: Path, on_fault: OnFault = refuse, file: BinaryIO | None = None
     ) -> None:
         self.path, self.on_fault = path, on_fault
+        self._has_ended = False
         self._start(file)
 
     def _start(self, file: BinaryIO | None = None) -> None:
@@ -103,7 +104,10 @@ class JsonFile:
         return Batch(self.path, numbers, items) if items else None
 
     def _next_lines(self) -> list[bytes]:
-        return self._lines.read() or self._lines.take_rest()
+        if not self._has_ended and (lines := self._lines.read()):
+            return lines
+        self._has_ended = True
+        return self._lines.take_rest()
 
     def _numbers(self, lines: list[bytes]) -> range:
         return range(self._lines.first, self._lines.first + len(lines))

@@ -44,6 +44,12 @@ def test_a_request_in_flight_loads_as_stale_and_feeding_goes_on(tmp_path):
     assert feed(again, stream(400, 5)).billed.total == 120 + 301 + 405
 
 
+def test_half_a_surrogate_pair_in_a_name_is_saved_as_a_question_mark(tmp_path):
+    fed(body(usage(10, 0, 0, 1), id="a\ud83d"), name="caf\udce9", journal=tmp_path / "saved")
+    again = ctxwidget.load(tmp_path / "saved")
+    assert (again.name, again.to_frame()["id"][0], again.billed.total) == ("caf?", "a?", 11)
+
+
 def test_no_text_is_saved(tmp_path):
     blocks = [
         {"type": "thinking", "thinking": "SECRET"},

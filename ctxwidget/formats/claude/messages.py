@@ -45,15 +45,21 @@ class Message(msgspec.Struct, gc=False):
     def as_request(self, outcome: Outcome = "completed") -> RequestUpdated:
         """The whole request that this message answers."""
         update = RequestUpdated(id=self.id, model=self.model, outcome=outcome)
+        self.describe(update)
+        return update
+
+    def describe(self, request: RequestUpdated) -> None:
+        """Give `request` this message's counts and calls."""
         usage = self.usage
         if usage is not None and not usage.is_made_up():
-            update.usage, update.is_sum = usage.counts(), usage.ran_server_tools()
+            request.usage = usage.counts()
+            if usage.server_tool_use is not None and usage.ran_server_tools():
+                request.is_sum = True
             if usage.iterations:
-                update.passes = usage.passes()
-        elif outcome == "completed":
-            update.outcome = "incomplete"
-        self.note_calls(update)
-        return update
+                request.passes = usage.passes()
+        elif request.outcome == "completed":
+            request.outcome = "incomplete"
+        self.note_calls(request)
 
     def note_calls(self, request: RequestUpdated) -> bool:
         """Mark on `request` the tools that this message calls, and say whether that is news."""

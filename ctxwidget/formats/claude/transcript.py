@@ -2,7 +2,7 @@
 
 A request is spread over several rows: its announcement, one for each block of the answer, and what
 is appended before the next. Rows that are decoded together are folded into one event for the
-request and one for the items, which leaves the same records at a third of the cost.
+request, which leaves the same records at a third of the cost.
 """
 
 from collections.abc import Callable, Iterable
@@ -41,9 +41,9 @@ class ClaudeTranscriptDecoder(Decoder):
         self._models: dict[str | None, str] = {}
         self._events: list[ev.Event] = []
         self._agent: str | None = None
-        # The events that later rows may still be folded into, while nothing else comes between.
+        self._items: list[ItemFields] = []
+        # The event that later rows may still be folded into, while no other comes between.
         self._request: ev.RequestUpdated | None = None
-        self._items: list[ItemFields] | None = None
         self._answer = _NO_MESSAGE
 
     @classmethod
@@ -59,23 +59,29 @@ class ClaudeTranscriptDecoder(Decoder):
         return self.decode_rows([parse_row(data)])
 
     def decode_rows(self, rows: Iterable[Row]) -> list[ev.Event]:
-        self._events, self._request, self._items = [], None, None
-        root, reader_of = self.root, _READERS.get
+        self._events = []
+        reader_of, writer = _READERS.get, self._agent or self.root
         for row in rows:
-            agent = row.agent_id or (self._sidechain(row) if row.is_sidechain else None)
             if read := reader_of(row.type):
-                if agent == root:
-                    agent = None
-                if agent != self._agent:
-                    self._agent, self._request, self._items = agent, None, None
+                agent = row.agent_id or (self._sidechain(row) if row.is_sidechain else self.root)
+                if agent != writer:
+                    self._flush()
+                    writer, self._agent = agent, None if agent == self.root else agent
                 read(self, row)
+        self._flush()
         return self._events
 
+    def _flush(self) -> None:
+        self._request = None
+        if self._items:
+            self._events.append(ev.ItemsAppended(items=self._items, agent=self._agent))
+            self._items = []
+
     def _emit(self, event: ev.Event, row: Row) -> None:
+        self._flush()
         event.agent = event.agent or self._agent
         event.at = row.timestamp.timestamp() if row.timestamp else None
         self._events.append(event)
-        self._request = self._items = None
 
     def _sidechain(self, row: Row) -> str:
         """Version 1.0 gives subagents no id, so each is known by the first row of its chain."""
@@ -93,9 +99,11 @@ class ClaudeTranscriptDecoder(Decoder):
             if (digest := hash((row.id, at))) in self._announced:
                 return
             self._announced.add(digest)
-        self._request = ev.RequestStarted(agent=self._agent, at=at, session=row.session_id)
+        self._request = ev.RequestStarted(
+            agent=self._agent, at=at, session=row.session_id, items=self._items
+        )
         self._events.append(self._request)
-        self._items = None
+        self._items = []
 
     def _assistant(self, row: Row) -> None:
         message = row.message or _NO_MESSAGE
@@ -108,15 +116,31 @@ class ClaudeTranscriptDecoder(Decoder):
             self._state_model(row.requested_model, row)
         earlier = self._request
         if not (earlier and earlier.id == message_id and self._fold(row, message, earlier)):
-            request = message.as_request("cancelled" if row.is_aborted_mid_stream else "completed")
-            request.id, request.session, request.agent = message_id, row.session_id, self._agent
-            request.started_at = request.at = row.timestamp.timestamp() if row.timestamp else None
-            if type(earlier) is ev.RequestStarted and self._items is None and message_id:
-                request.started_at = self._events.pop().at
-            self._events.append(request)
-            self._request, self._items = request, None
+            self._begin_answer(row, message, message_id)
         self._answer = message
-        self._size_up(row, message, "assistant")
+        if self._is_new(row):
+            self._contents.add(message, "assistant", self._agent, self._items)
+
+    def _begin_answer(self, row: Row, message: Message, message_id: str | None) -> None:
+        request = self._request
+        at = row.timestamp.timestamp() if row.timestamp else None
+        if type(request) is ev.RequestStarted and message_id and not self._items:
+            self._events.pop()
+            started_at, items = request.at, request.items
+        else:
+            started_at, items, self._items = at, self._items, []
+        request = self._request = ev.RequestUpdated(
+            agent=self._agent,
+            at=at,
+            id=message_id,
+            model=message.model,
+            outcome="cancelled" if row.is_aborted_mid_stream else "completed",
+            session=row.session_id,
+            started_at=started_at,
+            items=items,
+        )
+        message.describe(request)
+        self._events.append(request)
 
     def _fold(self, row: Row, message: Message, request: ev.RequestUpdated) -> bool:
         """Take in a further block of the answer, unless its row says more than that."""
@@ -142,13 +166,16 @@ class ClaudeTranscriptDecoder(Decoder):
             is_aside = row.is_meta or row.is_compact_summary or row.interrupted_by_cancel
             if not is_aside and not opening.startswith(_NO_PROMPTS):
                 self._emit(ev.TurnStarted(id=row.uuid), row)
-        self._size_up(row, message, "summary" if row.is_compact_summary else "user")
+        if self._is_new(row):
+            kind: ItemKind = "summary" if row.is_compact_summary else "user"
+            for handing_back in self._contents.add(message, kind, self._agent, self._items):
+                self._emit(handing_back, row)
 
     def _attachment(self, row: Row) -> None:
         if row.attachment and row.attachment.identity:
             self._state_model(field(row.attachment.identity, "modelId"), row)
-        if row.rendered:
-            self._size_up(row, _NO_MESSAGE, "system")
+        if row.rendered and self._is_new(row):
+            self._items.append(("system", estimate_by_length(row.rendered), None, 0))
 
     def _system(self, row: RareRow) -> None:
         if row.subtype == "compact_boundary":
@@ -178,19 +205,11 @@ class ClaudeTranscriptDecoder(Decoder):
             self._models[self._agent] = model
             self._emit(ev.ModelStated(model=model), row)
 
-    def _size_up(self, row: Row, message: Message, kind: ItemKind) -> None:
-        """Note what a row adds to the history, unless the row is being read again."""
-        if row.uuid in self._sized and row.uuid is not None:
-            return
+    def _is_new(self, row: Row) -> bool:
+        if row.uuid in self._sized:
+            return row.uuid is None
         self._sized.add(row.uuid)
-        if (items := self._items) is None:
-            items = self._items = []
-            self._events.append(ev.ItemsAppended(items=items, agent=self._agent))
-        if kind == "system":
-            items.append((kind, estimate_by_length(row.rendered), None, 0))
-        else:
-            for handing_back in self._contents.add(message, kind, self._agent, items):
-                self._emit(handing_back, row)
+        return True
 
 
 _READERS: dict[str | None, Callable[[ClaudeTranscriptDecoder, Any], None]] = {
