@@ -92,7 +92,7 @@ def test_a_file_in_the_folders_place_is_named_before_anything_is_written(tmp_pat
 
 def test_a_missing_sdk_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "anthropic", None)
-    with pytest.raises(ImportError, match=r"pip install 'ctxwidget\[course\]'"):
+    with pytest.raises(ImportError, match=r'pip install "ctxwidget\[course\]"'):
         practice.client()
 
 

@@ -52,7 +52,7 @@ def client() -> "Anthropic":
     try:
         import anthropic
     except ImportError:
-        raise ImportError("The course needs: pip install 'ctxwidget[course]'") from None
+        raise ImportError('The course needs: pip install "ctxwidget[course]"') from None
     # The SDK would refuse to start under some proxy settings, such as SOCKS without its package.
     direct = anthropic.DefaultHttpxClient(trust_env=False)
     return anthropic.Anthropic(

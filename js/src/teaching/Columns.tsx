@@ -12,6 +12,8 @@ interface FigureProps {
   children: ComponentChildren;
 }
 
+/** A pile of more layers than this is too fine to show their parts. */
+const MOST_LAYERS = 8;
 const GLYPHS = { context: "M14 0h7v26h-7z", billed: "M0 18h6v8H0zM7 10h6v16H7zM14 0h7v26h-7z" };
 
 function Figure({ kind, value, change, children }: FigureProps) {
@@ -58,19 +60,20 @@ function Figures({ now, isPiled }: { now: Column; isPiled: boolean }) {
   );
 }
 
-function Legend({ columns }: { columns: Column[] }) {
+function Legend({ columns, isPlain }: { columns: Column[]; isPlain: boolean }) {
   const { t } = useWords();
   const has = (...roles: string[]) => columns.some(({ role }) => roles.includes(role));
   const entries: [isShown: boolean, label: string, look: string, tone?: string][] = [
     ...PARTS.map((name, part): [boolean, string, string] => [
-      columns.some(({ parts }) => parts[part]),
+      !isPlain && columns.some(({ parts }) => parts[part]),
       `columns.${name}`,
       `part ${name}`,
     ]),
-    [columns.some(({ cached }) => cached), "columns.cached", "part reread cached"],
+    [isPlain, "columns.layer", "part new"],
+    [!isPlain && columns.some(({ cached }) => cached), "columns.cached", "part reread cached"],
     [has("subagent", "other"), "columns.aside", "part new", "subagent"],
     [has("summary"), "columns.summary", "part new", "summary"],
-    [has("compaction", "cleared"), "columns.cut", "cut"],
+    [!isPlain && has("compaction", "cleared"), "columns.cut", "cut"],
   ];
   return (
     <ul class="legend line small muted">
@@ -117,6 +120,7 @@ export function Columns({ picture, hasWire }: { picture: Picture; hasWire: boole
   const place = usePlace(picture.columns.length);
   const [isPiled, setPiled] = useState(false);
   const now = picture.columns[place.at];
+  const isPlain = isPiled && picture.columns.length > MOST_LAYERS;
   const choice = (label: string, piles: boolean) => (
     <button type="button" aria-pressed={isPiled === piles} onClick={() => setPiled(piles)}>
       {t(label)}
@@ -136,8 +140,8 @@ export function Columns({ picture, hasWire }: { picture: Picture; hasWire: boole
       {now ? (
         <>
           <Figures now={now} isPiled={isPiled} />
-          <Plot picture={picture} now={now} place={place} isPiled={isPiled} />
-          <Legend columns={picture.columns} />
+          <Plot picture={picture} now={now} place={place} isPiled={isPiled} isPlain={isPlain} />
+          <Legend columns={picture.columns} isPlain={isPlain} />
           <Transport place={place} title={t(...now.title)} />
           <div class={`story ${hasWire ? "wired" : ""}`}>
             <p aria-live={place.isPlaying ? "off" : "polite"}>{t(...now.story)}</p>

@@ -19,10 +19,12 @@ interface Props {
   now: Column;
   place: Place;
   isPiled: boolean;
+  /** The columns show neither their parts nor their figures. */
+  isPlain: boolean;
 }
 
 /** Boxes, not SVG, so that the browser moves each column to the pile and back by itself. */
-export function Plot({ picture, now, place, isPiled }: Props) {
+export function Plot({ picture, now, place, isPiled, isPlain }: Props) {
   const { t, count, short } = useWords();
   const [ref, width] = useWidth<HTMLDivElement>();
   const { columns } = picture;
@@ -93,6 +95,7 @@ export function Plot({ picture, now, place, isPiled }: Props) {
   return (
     <div
       class={`plot ${isPiled ? "piled" : "beside"} ${slot < 7 ? "dense" : ""}`}
+      data-plain={isPlain || undefined}
       role="img"
       aria-label={t("columns.picture", {
         context: now.context === null ? t("state.unknown") : context,

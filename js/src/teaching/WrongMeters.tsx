@@ -76,7 +76,7 @@ function WrongMeter({ name, reading, now, worst, never, onJump }: RowProps) {
       </div>
       <div class={`track ${length > 1 ? "over" : ""}`}>
         {verdict === "wrong" && <div class="missed" style={{ width: along(reach(now, now)) }} />}
-        <div class="fill" style={{ width: along(length) }} />
+        {length > 0 && <div class="fill" style={{ width: along(length) }} />}
         {now.tokens !== null && <div class="mark" style={{ left: along(reach(now, now)) }} />}
       </div>
       <div class="shows">
