@@ -107,7 +107,7 @@ class Cutter:
 
 def _parse(dialect: Dialect, body: bytes, path: str) -> Pieces | None:
     envelope = dialect.open(body, path)
-    return envelope and Pieces(envelope, hash_of(type(dialect).__name__.encode()))
+    return Pieces(envelope, hash_of(type(dialect).__name__.encode())) if envelope else None
 
 
 def _parse_around(stretch: _Stretch, body: bytes, path: str) -> Pieces | None:
