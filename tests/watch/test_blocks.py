@@ -218,3 +218,17 @@ print(hasattr(httpx.Client._send_single_request, "__wrapped__"))
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert output.splitlines() == ["[]", "120 SourceFileLoader", "False"]
+
+
+def test_many_threads_enter_and_leave_blocks_of_their_own(ask):
+    def run(calls):
+        monitor = ContextMonitor()
+        for _ in range(calls):
+            with monitor.watch():
+                ask()
+        return monitor.billed.total, monitor.faults
+
+    start = threading.Thread.start
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(run, range(1, 9))) == [(120 * calls, 0) for calls in range(1, 9)]
+    assert threading.Thread.start is start

@@ -58,8 +58,8 @@ class Patches:
     def remove(self) -> None:
         with self._lock:
             self._waiting.clear()
-            if self in sys.meta_path:
-                sys.meta_path.remove(self)
+            # A new list, since a thread that is importing would skip a finder in a shortened one.
+            sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
             while self._undo:
                 self._undo.pop()()
 
@@ -67,9 +67,10 @@ class Patches:
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         """The import system's question. The other finders answer, and we learn of the import."""
-        if name not in self._waiting:
+        finders = sys.meta_path
+        if name not in self._waiting or self not in finders:
             return None
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+        for finder in finders[finders.index(self) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is not None:
                 if hasattr(spec.loader, "exec_module"):
