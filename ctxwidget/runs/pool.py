@@ -16,6 +16,7 @@ from collections.abc import Generator, Mapping
 from pathlib import Path
 from typing import IO, cast
 
+from ..core import catalogue
 from ..core.faults import warn
 from ..core.meter import Meter
 from ..formats import registry
@@ -52,6 +53,9 @@ def read_all(
         for _ in range(processes - 1):
             with contextlib.suppress(OSError):
                 children.callback(_Child(work, waiting, answers).stop)
+        if processes > 1:
+            # Any figure of a run needs the catalogue. Its import can overlap the children's work.
+            catalogue.entry_for("")
         left = len(work)
         while left:
             if answers.empty() and (path := _take(waiting)):
