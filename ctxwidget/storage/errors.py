@@ -28,6 +28,8 @@ class FormatError(ValueError):
         if isinstance(error, RecursionError):
             limit = sys.getrecursionlimit()
             return cls(path, line, f"JSON is nested too deeply (the limit is about {limit} levels)")
+        if isinstance(error, MemoryError):
+            return cls(path, line, "there is not enough memory to read it")
         if isinstance(error, ValueError):
             return cls(path, line, str(error))
         unforeseen = cls(path, line, f"{type(error).__name__}: {error}")

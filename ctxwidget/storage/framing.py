@@ -8,6 +8,7 @@ over. So JSON Lines, event streams and pretty-printed files are all read in one 
 import codecs
 import json
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -28,7 +29,8 @@ _GOES_ON = re.compile(
     rb'["{}\],:]|[\[\s]*($|["{\]]|(-?\d[\d.eE+-]*|-?Infinity|NaN|true|false|null)\s*($|[,\]}]))'
 )
 _ESCAPES = (b"\\\\", b'\\"')
-_STRING = re.compile(rb'"[^"]*"?')
+# Text is split in pieces of this size, as a list of all its strings could be many times larger.
+_PIECE = 2**16
 _raw = msgspec.json.Decoder(Raw)
 _array = msgspec.json.Decoder(list[Raw])
 
@@ -59,6 +61,8 @@ class Framer:
     def values(self, number: int, line: bytes) -> Iterator[Value]:
         """The objects that end on this line."""
         line = line.strip()
+        if not line and self.open_since is None:
+            return
         for part in line.splitlines() if b"\r" in line else (line,):
             text = part.removeprefix(codecs.BOM_UTF8).strip()
             if text.startswith(b"data:"):
@@ -95,18 +99,22 @@ class Framer:
         elif not _GOES_ON.match(text):
             self._skip(number)
             text = b""
-        if len(self._text) + len(text) > LARGEST_VALUE:
-            start = self.open_since
-            self._text.clear()
-            self._take_text()
-            self._on_fault(FormatError(self._path, start, TOO_LARGE))
-            return
-        self._text += text
-        self._text += b"\n"
-        self._last_byte = text[-1:] or self._last_byte
         self._depth += _nesting(text)
-        if self._depth <= 0:
-            yield from self._close(self.open_since)
+        if self._depth > sys.getrecursionlimit():
+            self._give_up(FormatError._from(RecursionError(), self._path, self.open_since))
+        elif len(self._text) + len(text) > LARGEST_VALUE:
+            self._give_up(FormatError(self._path, self.open_since, TOO_LARGE))
+        else:
+            self._text += text
+            self._text += b"\n"
+            self._last_byte = text[-1:] or self._last_byte
+            if self._depth <= 0:
+                yield from self._close(self.open_since)
+
+    def _give_up(self, error: FormatError) -> None:
+        self._text.clear()
+        self._take_text()
+        self._on_fault(error)
 
     def _close(self, start: int) -> Iterator[Value]:
         depth, text = self._depth, self._take_text()
@@ -159,8 +167,15 @@ def _nesting(text: bytes) -> int:
         return 0
     for escape in _ESCAPES:
         text = text.replace(escape, b"")
-    skeleton = _STRING.sub(b"", text)
-    return skeleton.count(b"{") - skeleton.count(b"}")
+    depth = in_string = 0
+    for start in range(0, len(text), _PIECE):
+        parts = text[start : start + _PIECE].split(b'"')
+        outside = b"".join(parts[in_string::2])
+        depth += outside.count(b"{") - outside.count(b"}")
+        in_string ^= len(parts) % 2 == 0
+        if depth > sys.getrecursionlimit():
+            break
+    return depth
 
 
 def _elements(text: bytes) -> list[Raw]:

@@ -25,7 +25,10 @@ def read_into(meter: Meter, path: Path) -> list[Source]:
     with path.open("rb") as opened:
         file = JsonFile(path, file=opened)
         log = Log(meter, file)
-        log.read()
+        try:
+            log.read()
+        except MemoryError as error:
+            file.fault(error, None)
     if not log.is_recognised:
         raise FormatError(path, file.cut_off_at, _why_unrecognised(file))
     file.warn_of_skips()

@@ -43,6 +43,17 @@ def test_an_object_that_passes_the_limit_over_many_lines_is_refused(write):
     path.unlink()
 
 
+@on_linux
+def test_ten_million_levels_that_never_close_are_refused(write):
+    assert refusal(write(b'{"a":' * 10**7)).startswith("1 JSON is nested too deeply")
+
+
+@on_linux
+def test_running_out_of_memory_is_a_format_error(write):
+    path = write(b'{"a":[' + b"[]," * 10**7 + b"0]}")
+    assert refusal(path) == "1 there is not enough memory to read it"
+
+
 def test_a_line_with_40_megabytes_of_image_is_read(write):
     image = {"type": "image", "source": {"type": "base64", "data": "A" * 40 * MEGABYTE}}
     path = write([prompt_row([image]), answer_row(usage(1700, 0, 0, 20))])
