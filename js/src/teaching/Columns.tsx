@@ -121,6 +121,7 @@ export function Columns({ picture, hasWire }: { picture: Picture; hasWire: boole
   const [isPiled, setPiled] = useState(false);
   const now = picture.columns[place.at];
   const isPlain = isPiled && picture.columns.length > MOST_LAYERS;
+  const mostEvents = Math.max(...picture.columns.map(({ wire }) => wire.length));
   const choice = (label: string, piles: boolean) => (
     <button type="button" aria-pressed={isPiled === piles} onClick={() => setPiled(piles)}>
       {t(label)}
@@ -143,7 +144,7 @@ export function Columns({ picture, hasWire }: { picture: Picture; hasWire: boole
           <Plot picture={picture} now={now} place={place} isPiled={isPiled} isPlain={isPlain} />
           <Legend columns={picture.columns} isPlain={isPlain} />
           <Transport place={place} title={t(...now.title)} />
-          <div class={`story ${hasWire ? "wired" : ""}`}>
+          <div class="story" style={{ "--events": hasWire ? mostEvents : 0 }}>
             <p aria-live={place.isPlaying ? "off" : "polite"}>{t(...now.story)}</p>
             {hasWire && <Wire now={now} />}
             {now.hidden && <p class="muted note">{t(...now.hidden)}</p>}
