@@ -34,6 +34,8 @@ class Setup(msgspec.Struct, frozen=True):
     format: str | None
     status: str | None
     is_partly_priced: bool
+    # The tools whose results take the most room, by name. A row's `by_tool` has their tokens.
+    tools: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -67,6 +69,7 @@ class Row(msgspec.Struct, array_like=True, kw_only=True):
     processed: int | None = None
     cost: float | None = None
     stack: tuple[int, ...] | None = None
+    by_tool: tuple[int, ...] = ()
     miss: Miss | None = None
     drop: Drop | None = None
 

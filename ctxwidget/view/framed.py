@@ -15,6 +15,7 @@ from ipywidgets.widgets.widget import _instances
 
 from ..core.faults import Faults, is_hidden
 from .bundles import bundle
+from .finalizing import run_from_finalizer
 from .host import after_each_cell, notebook_shell
 from .outputs import Outputs
 from .pacing import Pacer, start_timer
@@ -68,8 +69,8 @@ class FrameWidget(anywidget.AnyWidget):
 
     def __del__(self) -> None:
         if self.comm is not None:
-            self.send({"is_leaving": True})
-            self.close()
+            _instances.pop(self.model_id, None)
+            run_from_finalizer(self._leave)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         _unseen[id(self)] = self
@@ -106,6 +107,10 @@ class FrameWidget(anywidget.AnyWidget):
         """The part of a display's data that names this widget."""
         reference = {"version_major": 2, "version_minor": 1, "model_id": self.model_id}
         return {"application/vnd.jupyter.widget-view+json": reference}
+
+    def _leave(self) -> None:
+        self.send({"is_leaving": True})
+        self.close()
 
     def _encode(self) -> str:
         return msgspec.json.encode(self._compose()).decode()

@@ -1,7 +1,6 @@
 """Drawing seldom, and always drawing the last."""
 
 import threading
-
 from collections.abc import Callable
 from time import monotonic
 

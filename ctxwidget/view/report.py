@@ -59,7 +59,7 @@ def write_html(meter: Meter, path: Path, *, locale: str = "en") -> None:
 def write_page(
     path: Path, entry: str, frame: object, words: Words, *, title: str, still: str = ""
 ) -> None:
-    """Write a page on which the bundle `entry` draws `frame`. `still` shows until a script has run."""
+    """Write a page on which the bundle `entry` draws `frame`. `still` is for no scripts."""
     language = {"locale": words.locale, "labels": words.labels}
     data = msgspec.json.encode({"code": bundle(entry), "frame": frame, "language": language})
     # With no "<", nothing in the data can end its element.

@@ -7,19 +7,24 @@ from typing import Literal
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import replace
 
 from ..analysis.answers import answers_for
+from ..analysis.parts import Split
 from ..core.bills import Bill, bill_of
 from ..core.context import Context
 from ..core.history import History
 from ..core.meter import Meter
 from ..core.records import Request, StatedParts, Threshold, Window
 from .accrual import Accrual
-from .figures import Bucket, Culprit, Row, Setup, level_of, segments_of, trimmed
+from .figures import Bucket, Row, Setup, level_of, segments_of, trimmed
 from .series import Series
 
 RECENT_ROWS = 200
 _CACHED_ROWS = 4000
+_TOOLS = 4
+# Where most of a prompt cannot be seen, the largest part that can may be to blame for nothing.
+_CULPRIT_FROM = 0.1
 # Records that change what earlier requests show.
 _REACH_BACK = (Window, Threshold, StatedParts)
 
@@ -69,7 +74,7 @@ class Timeline:
         count = buckets or max(420 - 12 * len(self.series).bit_length(), 100)
         split = start if stop - start <= recent + count else stop - recent
         if len(self._encoded) > _CACHED_ROWS:
-            self._encoded = {}
+            self._encoded, self._setups = {}, {}
         spans = self.series.buckets(start, split, count) if split > start else []
         older = [self._encoded.get(span[:2]) or self._bucket(*span) for span in spans]
         return self._assemble(older, range(split, stop))
@@ -110,11 +115,10 @@ class Timeline:
 
     def _assemble(self, buckets: list[tuple[Raw, Setup]], positions: Iterable[int]) -> Stretch:
         rows = [self._encoded.get((~at, at + 1)) or self._encode_row(at) for at in positions]
-        setups = {id(setup): setup for _, setup in buckets + rows}.values()
         return Stretch(
             [raw for raw, _ in buckets],
             [raw for raw, _ in rows],
-            {self._setups[setup]: setup for setup in setups},
+            {self._setups[setup]: setup for _, setup in buckets + rows},
         )
 
     def _encode_row(self, position: int) -> tuple[Raw, Setup]:
@@ -159,7 +163,6 @@ def gauge_row(
         last_known=context.last_known if context.tokens is None else None,
         fraction=context.fraction and _not_rounded_across(context.fraction),
         segments=segments_of(context.usage),
-        culprit=_culprit(meter, context, request),
         turn_tokens=turn[0],
         turn_requests=turn[1],
         billed_tokens=billed.total,
@@ -167,17 +170,22 @@ def gauge_row(
         billed_cost=trimmed(billed.cost),
         cached=billed.cache_share and _not_rounded_across(billed.cache_share),
     )
-    return row, Setup.of(context, level, request.format if request else None, status, billed)
+    setup = Setup.of(context, level, request.format if request else None, status, billed)
+    split = _split_behind(meter, context, request)
+    if split and (culprit := split.culprit):
+        if (share := split.share(culprit)) >= _CULPRIT_FROM:
+            row.culprit = (culprit.kind, culprit.tool, _not_rounded_across(share))
+        largest = sorted([(each.tool, each.tokens) for each in split.parts if each.tool][:_TOOLS])
+        row.by_tool = tuple(tokens for _, tokens in largest)
+        setup = replace(setup, tools=tuple(tool for tool, _ in largest))
+    return row, setup
 
 
-def _culprit(meter: Meter, context: Context, request: Request | None) -> Culprit | None:
+def _split_behind(meter: Meter, context: Context, request: Request | None) -> Split | None:
     if request is None or context.tokens is None:
         return None
     measured = meter.ledger.histories[request.conversation].latest_reading(request.seq)
-    split = answers_for(meter).split(measured.seq) if measured else None
-    if split is None or split.culprit is None:
-        return None
-    return split.culprit.kind, split.culprit.tool, _not_rounded_across(split.share(split.culprit))
+    return answers_for(meter).split(measured.seq) if measured else None
 
 
 def _not_rounded_across(fraction: float) -> float:

@@ -1,7 +1,6 @@
 """Simulated runs for the view's tests, screenshots and benchmarks."""
 
 import random
-import time
 from itertools import count
 
 from ctxwidget import ContextMonitor
@@ -100,20 +99,19 @@ def empty():
     return ContextMonitor()
 
 
-def working(steps=6, *, clock=None, **settings):
+def working(steps=6, **settings):
     """An agent some way into its first turn."""
-    agent = Agent(ContextMonitor(**settings), clock=clock)
+    agent = Agent(ContextMonitor(**settings))
     agent.prompt()
     for step in range(steps):
         agent.call(*[("read_file", 17_400), ("grep", 2_900)][step % 2])
     return agent
 
 
-def short_run(ends_at=None):
+def short_run():
     """Three turns of a coding agent, with one compaction and an expired cache."""
     rng = random.Random(5)
-    clock = [START if ends_at is None else ends_at - 760]
-    agent = Agent(ContextMonitor(compacts_at=184_000, name="refactor"), clock=clock)
+    agent = Agent(ContextMonitor(compacts_at=184_000, name="refactor"))
     tools = [("read_file", 10_500), ("grep", 2_300), ("read_file", 8_000), ("run_tests", 3_900)]
     for turn, steps in enumerate((11, 15, 13)):
         agent.prompt(rng.randint(900, 2400))
@@ -176,8 +174,8 @@ def fan_out(subagents=50):
 
 def in_state(state):
     """A short run that has just come to `state`, or to a level of warning."""
-    steps = {"notice": 13, "warning": 17, "critical": 18}.get(state, 6)
-    agent = working(steps, clock=[time.time() - 49 - 6 * steps])
+    steps = {"notice": 13, "warning": 16, "critical": 18}.get(state, 6)
+    agent = working(steps)
     if state == "unknown":
         agent.compact()
     elif state == "no_window":

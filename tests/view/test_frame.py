@@ -2,7 +2,7 @@
 
 import pytest
 from browser import scenarios
-from traffic import HAIKU, OPUS, STOP, body, delta, fed, feed, start, stream, usage
+from traffic import HAIKU, OPUS, STOP, assistant, body, delta, fed, feed, init, start, stream, usage
 from traitlets import TraitError
 
 from ctxwidget.view.widget import MonitorWidget
@@ -196,6 +196,19 @@ def test_the_culprit_and_a_cache_miss(rows_of):
         None,
         "expired",
     ]
+
+
+def test_rows_hold_the_largest_tools_apart(rows_of):
+    *_, row = rows_of(scenarios.working(4).monitor.widget().frame["timeline"])
+    assert row["setup"]["tools"] == ["grep", "read_file"]
+    assert row["by_tool"] == pytest.approx([2_900, 34_800], rel=0.01)
+
+
+def test_a_sliver_is_not_called_the_culprit():
+    events = [init(), assistant(usage(30_000, out=5), content=[{"type": "text", "text": "Hi"}])]
+    now = fed(events, assistant(usage(30_010, out=5))).widget().frame["now"]
+    assert [kind for kind, *_ in now["details"]["parts"]] == ["unattributed", "assistant"]
+    assert now["row"]["culprit"] is None
 
 
 def test_a_change_of_settings_reaches_earlier_rows(rows_of):

@@ -1,4 +1,5 @@
 import gc
+import queue
 import threading
 import weakref
 
@@ -37,6 +38,25 @@ def test_dropped_monitors_and_widgets_leave_nothing():
     assert comms_after <= comms
     assert threads_after <= threads
     assert len(gc.get_objects()) - objects < 200
+
+
+def test_a_thread_that_collects_a_widget_sends_nothing_itself():
+    senders = queue.SimpleQueue()
+    widget = fed().widget()
+    widget.comm.publish_msg = lambda kind, **_: senders.put((kind, threading.get_ident()))
+    gc.disable()
+    del widget
+    collector = threading.Thread(
+        target=lambda: (gc.collect(), sent.append(senders.get(timeout=30)))
+    )
+    sent = []
+    collector.start()
+    collector.join()
+    gc.enable()
+
+    sent.append(senders.get(timeout=30))
+    assert [kind for kind, _ in sent] == ["comm_msg", "comm_close"]
+    assert collector.ident not in [sender for _, sender in sent]
 
 
 def test_either_keeps_the_other_alive():

@@ -19,7 +19,7 @@ from ctxwidget.view.words import Words
 WIDGET = "application/vnd.jupyter.widget-view+json"
 CELLS = {
     "setup": f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})\n"
-    "from traffic import *\nimport comm, gc, os",
+    "from traffic import *\nimport comm, gc, os, time",
     "shown": "monitor = fed(body(usage(900, out=100)))\nmonitor",
     "fed later": "monitor.feed(body(usage(4_300, out=21)))",
     "shown again": "monitor",
@@ -27,9 +27,9 @@ CELLS = {
     "    local.feed(body(usage(7_000, out=77)))\nrun()\n_ = gc.collect()",
     "many": "_ = gc.collect(); before = len(comm.get_comm_manager().comms)\n"
     "for _ in range(40): display(fed(body(usage(1, out=1))))",
-    "left": "import threading\n"
-    "[each.join() for each in threading.enumerate() if each.name == 'ctxwidget-frame']\n"
-    "gc.collect(); len(comm.get_comm_manager().comms) - before",
+    "left": "left = lambda: len(comm.get_comm_manager().comms) - before\n"
+    "deadline = time.monotonic() + 30\n"
+    "while left() > 0 and time.monotonic() < deadline: gc.collect()\nleft()",
     "hidden": "os.environ['CTXWIDGET_HIDE'] = '1'\ndisplay(monitor)",
 }
 

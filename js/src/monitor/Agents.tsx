@@ -83,7 +83,7 @@ function AgentRow({ agent, hasReturns }: { agent: Agent; hasReturns: boolean }) 
       </td>
       <td>{count(agent.peak)}</td>
       <td>{count(agent.billed)}</td>
-      <td>{costText(words, agent.cost, agent.is_partly_priced)}</td>
+      <td>{costText({ money: words.fineMoney }, agent.cost, agent.is_partly_priced)}</td>
       {hasReturns && (
         <td>
           {count(handed_back)}

@@ -3,12 +3,14 @@ import { along } from "../shared/format";
 import { useWords } from "../shared/locale";
 import { colourOf, Swatch } from "../shared/Swatch";
 import type { Details } from "./frame";
+import { useShade } from "./layers";
 import { partName } from "./phrases";
 
 /** What fills the window, what the latest request changed, and the largest items. */
 export function Contents({ details }: { details: Details }) {
   const words = useWords();
   const { t, count, percent, signed } = words;
+  const shade = useShade();
   const { parts, other_parts, changes, largest } = details;
   if (parts.length === 0) return <p class="muted">{t("parts.none")}</p>;
   const widest = Math.max(...parts.map(([, , , share]) => share), other_parts?.[2] ?? 0);
@@ -25,7 +27,7 @@ export function Contents({ details }: { details: Details }) {
   const item = (kind: string, tool: string | null, note: string | false, figure: string) => (
     <li class="pair">
       <span class="clip">
-        <Swatch part={kind} />
+        <Swatch part={shade(kind, tool)} />
         {partName(words, kind, tool)} {note && <span class="muted">· {note}</span>}
       </span>
       {figure}
@@ -37,7 +39,7 @@ export function Contents({ details }: { details: Details }) {
         <p class="caption">{t(details.is_stated ? "parts.title_stated" : "parts.title")}</p>
         <ul class="shares">
           {parts.map(([kind, tool, tokens, fraction]) =>
-            share(partName(words, kind, tool), kind, tokens, fraction),
+            share(partName(words, kind, tool), shade(kind, tool), tokens, fraction),
           )}
           {other_parts &&
             share(

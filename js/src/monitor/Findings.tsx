@@ -2,6 +2,7 @@ import { explained } from "../shared/floating";
 import { useWords } from "../shared/locale";
 import { Swatch } from "../shared/Swatch";
 import type { Details, Frame, Moment, Row } from "./frame";
+import { useShade } from "./layers";
 import { dropSentence, withTool } from "./phrases";
 
 /** What the reading means, in sentences: the culprit, the time left, a drop, and advice. */
@@ -57,10 +58,11 @@ interface CulpritProps {
 
 function Culprit({ culprit: [kind, tool, fraction], isStated }: CulpritProps) {
   const words = useWords();
+  const shade = useShade();
   const share = words.percent(fraction);
   return (
     <p {...explained(words.t(isStated ? "parts.stated" : "parts.estimate"))}>
-      <Swatch part={kind} />
+      <Swatch part={shade(kind, tool)} />
       {tool === null
         ? words.t(`culprit.${kind}`, { share })
         : withTool(words, "culprit.tool", tool, { share })}

@@ -1,10 +1,10 @@
 import { useWords } from "../shared/locale";
 import { Swatch } from "../shared/Swatch";
-import type { Column } from "./frame";
+import type { Column, Figure } from "./frame";
 import type { Layer } from "./layers";
 import { bounded, dropSentence } from "./phrases";
 
-const WIDTH = 232;
+const WIDTH = 244;
 const LISTED = 4;
 
 interface Props {
@@ -22,6 +22,9 @@ export function HoverCard({ column, layers, left, right, width }: Props) {
   const { row, first, last, drop, drops, misses } = column;
   const { is_bound, status } = row.setup;
   const isBucket = first !== last;
+  const miss = isBucket ? null : row.miss;
+  const priced = (tokens: Figure, cost: Figure) =>
+    count(tokens) + (cost === null ? "" : ` · ${money(cost)}`);
   const x = right + 10 + WIDTH <= width ? right + 10 : Math.max(left - 10 - WIDTH, 0);
   const largest =
     row.size === null
@@ -53,13 +56,13 @@ export function HoverCard({ column, layers, left, right, width }: Props) {
           {row.size !== null && row.fraction !== null && ` · ${percent(row.fraction)}`}
         </b>
       </p>
-      {largest.slice(0, LISTED).map(({ part, tokens }) => (
-        <p key={part} class="pair muted">
-          <span>
-            <Swatch part={part} />
-            {t(`part.${part}`)}
+      {largest.slice(0, LISTED).map(({ part, tool, shade, tokens }) => (
+        <p key={shade} class="pair muted">
+          <span class="clip">
+            <Swatch part={shade} />
+            {tool ?? t(`part.${part}`)}
           </span>
-          {count(tokens(row))}
+          <span>{count(tokens(row))}</span>
         </p>
       ))}
       {!isBucket && row.growth !== null && !drop && (
@@ -69,10 +72,7 @@ export function HoverCard({ column, layers, left, right, width }: Props) {
       )}
       <p class="pair apart">
         {t("hover.billed")}
-        <span>
-          {count(row.processed)}
-          {row.cost !== null && ` · ${money(row.cost)}`}
-        </span>
+        <span>{priced(row.processed, row.cost)}</span>
       </p>
       {status !== "completed" && !isBucket && <p>{t(`ended.${status}`)}</p>}
       {drop && (
@@ -82,10 +82,15 @@ export function HoverCard({ column, layers, left, right, width }: Props) {
       )}
       {misses > 0 && (
         <p class="missed">
-          {row.miss && !isBucket
-            ? t("hover.miss", { cause: t(`miss.${row.miss[0]}`), tokens: row.miss[1] }) +
-              (row.miss[2] === null ? "" : ` · ${money(row.miss[2])}`)
+          {miss
+            ? t("hover.miss", { cause: t(`miss.${miss[0]}`) })
             : t("count.misses", { n: misses })}
+        </p>
+      )}
+      {miss && (
+        <p class="pair muted">
+          {t("hover.repaid")}
+          <span>{priced(miss[1], miss[2])}</span>
         </p>
       )}
     </div>

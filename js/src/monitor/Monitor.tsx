@@ -5,6 +5,7 @@ import { Compact } from "./Compact";
 import { Findings } from "./Findings";
 import { columnsOf, type Frame, momentOf, type Row } from "./frame";
 import { Gauge } from "./Gauge";
+import { LeadingTools, leadingTools } from "./layers";
 import { Panels } from "./Panels";
 import { Timeline } from "./Timeline";
 
@@ -14,6 +15,7 @@ export interface Choices {
 
 export function Monitor({ frame, link }: { frame: Frame; link: Link<Choices> }) {
   const columns = useMemo(() => columnsOf(frame.timeline), [frame]);
+  const leading = useMemo(() => leadingTools(columns), [columns]);
   // The chosen row may come from a zoom or a sort, or leave the frame as the run goes on.
   const picked = useRef<Row>(undefined);
   const moment = momentOf(frame, link.choices.selected, [
@@ -27,27 +29,29 @@ export function Monitor({ frame, link }: { frame: Frame; link: Link<Choices> }) 
   if (frame.is_compact) return <Compact frame={frame} moment={moment} />;
   const { ask } = link;
   return (
-    <div class="card monitor" data-past={moment.isPast || undefined}>
-      <div class="gauge" data-level={moment.row.setup.level}>
-        <Gauge frame={frame} moment={moment} />
-        <Findings frame={frame} moment={moment} />
+    <LeadingTools.Provider value={leading}>
+      <div class="card monitor" data-past={moment.isPast || undefined}>
+        <div class="gauge" data-level={moment.row.setup.level}>
+          <Gauge frame={frame} moment={moment} />
+          <Findings frame={frame} moment={moment} />
+        </div>
+        {(frame.count > 0 || moment.row.billed_tokens !== null) && (
+          <Bills frame={frame} moment={moment} />
+        )}
+        {frame.count > 0 && (
+          <Timeline
+            key={frame.conversation}
+            frame={frame}
+            columns={columns}
+            chosen={moment.isPast ? moment.row : null}
+            onChoose={choose}
+            ask={ask}
+          />
+        )}
+        {(frame.count > 0 || !!frame.now.details?.agent_count) && (
+          <Panels frame={frame} moment={moment} onChoose={choose} ask={ask} />
+        )}
       </div>
-      {(frame.count > 0 || moment.row.billed_tokens !== null) && (
-        <Bills frame={frame} moment={moment} />
-      )}
-      {frame.count > 0 && (
-        <Timeline
-          key={frame.conversation}
-          frame={frame}
-          columns={columns}
-          chosen={moment.isPast ? moment.row : null}
-          onChoose={choose}
-          ask={ask}
-        />
-      )}
-      {(frame.count > 0 || !!frame.now.details?.agent_count) && (
-        <Panels frame={frame} moment={moment} onChoose={choose} ask={ask} />
-      )}
-    </div>
+    </LeadingTools.Provider>
   );
 }

@@ -105,8 +105,8 @@ function Stacks({ columns, layers, layout }: Props) {
       >
         <rect class="stripe" width="2" height="5" />
       </pattern>
-      {layers.map(({ part }, at) => (
-        <path key={part} d={paths[at]} fill={colourOf(part)} />
+      {layers.map(({ shade }, at) => (
+        <path key={shade} d={paths[at]} fill={colourOf(shade)} />
       ))}
       <path class="unmeasured" d={unmeasured} />
       <path d={bounds + unmeasured} fill="url(#hatch)" />
@@ -213,7 +213,7 @@ function RunningBill({ columns, layout }: Props) {
           <ScaleLabel y={BILL_BASE} text="0" />
         </>
       )}
-      <text x={LEFT} y={BILL_TOP - 4}>
+      <text x={LEFT} y={BILL_TOP - 6}>
         {t("timeline.bill")}
       </text>
     </>

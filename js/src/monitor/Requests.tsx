@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { downloadCsv } from "../shared/csv";
 import { useAnswer } from "../shared/hooks";
 import { useWords } from "../shared/locale";
@@ -53,7 +53,7 @@ export function Requests({ frame, chosen, onChoose, ask }: Props) {
     t("column.turn"),
     t("column.time"),
     ...SORTABLE.slice(1).map((column) => sortable(column)),
-    <th key="notes" scope="col" class="text">
+    <th key="notes" scope="col" class="text notes">
       {t("column.notes")}
     </th>,
   ];
@@ -96,15 +96,25 @@ function RequestRow({
   onChoose: Props["onChoose"];
 }) {
   const words = useWords();
-  const { t, count, signed, money, clock } = words;
+  const { t, count, signed, fineMoney, clock } = words;
   const { status, is_bound } = row.setup;
+  const ref = useRef<HTMLTableRowElement>(null);
+  // `scrollIntoView` would move the notebook too, from under the pointer.
+  useEffect(() => {
+    const [line, box] = [ref.current, ref.current?.closest(".scroll")];
+    if (!isChosen || !line || !box) return;
+    const offset = line.offsetTop - box.scrollTop;
+    if (offset < line.offsetHeight || offset > box.clientHeight - line.offsetHeight) {
+      box.scrollTop = line.offsetTop - box.clientHeight / 2;
+    }
+  }, [isChosen]);
   const notes = [
     status !== "completed" && t(`status.${status}`),
     row.drop && dropCause(words, row.drop),
     row.miss && t("requests.miss", { cause: t(`miss.${row.miss[0]}`) }),
   ];
   return (
-    <tr aria-current={isChosen || undefined}>
+    <tr ref={ref} aria-current={isChosen || undefined}>
       <th scope="row" class="text">
         <button
           type="button"
@@ -120,7 +130,7 @@ function RequestRow({
       <td>{bounded(count(row.size), is_bound && row.size !== null)}</td>
       <td>{signed(row.growth)}</td>
       <td>{count(row.processed)}</td>
-      <td>{money(row.cost)}</td>
+      <td>{fineMoney(row.cost)}</td>
       <td class="text muted notes">{notes.filter(Boolean).join(" · ")}</td>
     </tr>
   );

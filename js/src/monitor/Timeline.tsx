@@ -1,11 +1,11 @@
-import { useMemo, useState } from "preact/hooks";
+import { useContext, useMemo, useState } from "preact/hooks";
 import { useAnswer } from "../shared/hooks";
 import { useWords } from "../shared/locale";
 import { Swatch } from "../shared/Swatch";
 import type { Ask } from "../shared/widget";
 import { Chart } from "./Chart";
 import { type Column, columnsOf, type Frame, type Row, type Stretch } from "./frame";
-import { type Layer, layersOf } from "./layers";
+import { type Layer, LeadingTools, layersOf } from "./layers";
 import { canNarrow, panned, scaled, visible, WHOLE, type Zoom, zoomTo } from "./zoom";
 
 interface Props {
@@ -21,7 +21,7 @@ export function Timeline({ frame, columns: all, chosen, onChoose, ask }: Props) 
   const { count, conversation } = frame;
   const [{ zoom, coarseUntil }, setView] = useState({ zoom: WHOLE, coarseUntil: 0 });
   const [wantsTime, setWantsTime] = useState(false);
-  const [wantsParts, setWantsParts] = useState(true);
+  const [choseParts, setChoseParts] = useState<boolean>();
   const setZoom = (next: Zoom) => {
     const coarse = frame.timeline.buckets.at(-1)?.[1] ?? 0;
     setView({ zoom: next, coarseUntil: Math.min(coarse, next.stop ?? count) });
@@ -35,10 +35,12 @@ export function Timeline({ frame, columns: all, chosen, onChoose, ask }: Props) 
     const inView = visible(all, finer ? columnsOf(finer) : [], zoom);
     return withPresentBill(inView.length ? inView : all, frame);
   }, [all, finer, zoom, frame]);
-  const hasParts = all.some(({ row }) => row.culprit !== null);
+  const hasParts = all.some(({ row }) => row.stack?.slice(0, -1).some(Boolean));
+  const wantsParts = choseParts ?? all.some(({ row }) => row.culprit !== null);
   const hasTimes = all.length > 1 && all.some(({ startedAt }) => startedAt !== null);
   const kinds = hasParts && wantsParts ? frame.kinds : null;
-  const layers = useMemo(() => layersOf(kinds, columns), [kinds, columns]);
+  const leading = useContext(LeadingTools);
+  const layers = useMemo(() => layersOf(kinds, leading, columns), [kinds, leading, columns]);
   const scale = (factor: number) => {
     const middle = zoom.stop === null ? count : (zoom.start + zoom.stop) / 2;
     setZoom(scaled(zoom, factor, chosen ? chosen.position + 0.5 : middle, count));
@@ -66,7 +68,7 @@ export function Timeline({ frame, columns: all, chosen, onChoose, ask }: Props) 
           {hasParts && (
             <Switch
               on={wantsParts}
-              set={setWantsParts}
+              set={setChoseParts}
               labels={["timeline.parts", "timeline.cache"]}
             />
           )}
@@ -159,10 +161,10 @@ function Key({
     <ul class="line small muted legend key">
       {layers
         .filter(({ isVisible }) => isVisible)
-        .map(({ part }) => (
-          <li key={part}>
-            <Swatch part={part} />
-            {t(`part.${part}`)}
+        .map(({ part, tool, shade }) => (
+          <li key={shade} class="clip">
+            <Swatch part={shade} />
+            {tool ?? t(`part.${part}`)}
           </li>
         ))}
       {Object.entries(marks).map(

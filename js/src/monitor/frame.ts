@@ -20,6 +20,7 @@ export interface Setup {
   format: string | null;
   status: string | null;
   is_partly_priced: boolean;
+  tools: string[];
 }
 
 export interface Drop {
@@ -41,6 +42,8 @@ export interface Row {
   processed: Figure;
   cost: Figure;
   stack: number[] | null;
+  /** The part of the stack's tool results that each of `setup.tools` has. */
+  by_tool: number[];
   miss: [cause: string, tokens: number, cost: Figure] | null;
   drop: Drop | null;
   setup: Setup;

@@ -5,9 +5,9 @@ import type { Column } from "./frame";
 export const LEFT = 42;
 export const TOP = 20;
 export const BASE = 152;
-export const BILL_TOP = 200;
-export const BILL_BASE = 230;
-export const HEIGHT = 248;
+export const BILL_TOP = 202;
+export const BILL_BASE = 232;
+export const HEIGHT = 250;
 
 const FEWEST_SLOTS = 12;
 /** Below this share of the window, columns drawn to its scale would be too flat to read. */

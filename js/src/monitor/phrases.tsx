@@ -30,7 +30,7 @@ export function dropSentence(words: Words, drop: Drop): string {
 }
 
 /** A cost that leaves a model out is a floor. */
-export const costText = ({ money }: Words, cost: Figure, isPartial: boolean) =>
+export const costText = ({ money }: Pick<Words, "money">, cost: Figure, isPartial: boolean) =>
   `${isPartial && cost !== null ? "≥ " : ""}${money(cost)}`;
 
 export const bounded = (text: string, isBound: boolean) => (isBound ? `≤ ${text}` : text);

@@ -14,6 +14,8 @@ export interface Formats {
   percent: Format;
   /** $2.41 */
   money: Format;
+  /** $0.1400, so that a column of small sums lines up */
+  fineMoney: Format;
   /** 14:03:27 or Dec 3, 14:03, from seconds since the epoch */
   clock(seconds: number | null, withDay?: boolean): string;
   /** 3 s ago, from a number of seconds */
@@ -37,6 +39,7 @@ export function formatsFor(locale: string): Formats {
   // Windows are quoted in k and M in Chinese too.
   const compact = numbers({ notation: "compact", maximumSignificantDigits: 3 });
   const whole = numbers({});
+  const withSign = numbers({ signDisplay: "exceptZero" });
   const dollars = (digits: number) =>
     numbers({ style: "currency", currency: "USD", minimumFractionDigits: digits });
   const [cents, small] = [dollars(2), dollars(4)];
@@ -52,7 +55,7 @@ export function formatsFor(locale: string): Formats {
   return {
     count: orDash(whole),
     short: orDash((value) => compact(value).replace("K", "k")),
-    signed: orDash(numbers({ signDisplay: "exceptZero" })),
+    signed: orDash((value) => withSign(value).replace("-", "−")),
     percent: orDash((value) => {
       // A share that is neither none nor all never rounds to either.
       if (value > 0 && value < 0.005) return "<1%";
@@ -62,6 +65,7 @@ export function formatsFor(locale: string): Formats {
       if (value > 0 && value < 0.00005) return "<$0.0001";
       return value !== 0 && Math.abs(value) < 0.1 ? small(value) : cents(value);
     }),
+    fineMoney: orDash(small),
     clock: (seconds, withDay) =>
       seconds === null ? DASH : (withDay ? day : time).format(seconds * 1000),
     ago: orDash((seconds) => {
