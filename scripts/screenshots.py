@@ -19,11 +19,14 @@ from PIL import Image  # noqa: E402
 from playwright.sync_api import Browser, Locator, Page, expect  # noqa: E402
 
 from ctxwidget import ContextMonitor  # noqa: E402
+from ctxwidget.view.report import write_page  # noqa: E402
+from ctxwidget.view.words import Words  # noqa: E402
 
 IMAGES = ROOT / "docs/images"
 THEMES, LOCALES = ("light", "dark"), ("en", "zh-CN")
 FONT = "body { --jp-ui-font-family: Inter, system-ui, sans-serif }"
-NO_CHROME = ".jp-cell-toolbar { display: none } .jp-Cell { box-shadow: none !important; outline: 0 !important }"
+NO_CHROME = """.jp-cell-toolbar { display: none }
+.jp-Cell { box-shadow: none !important; outline: 0 !important }"""
 MARGIN = 8
 
 PREPARATION = """
@@ -128,6 +131,15 @@ def stills(browser: Browser, folder: Path) -> None:
             page.mouse.move(0, 0)
         return photograph(page, card)
 
+    def line(name: str, monitor: ContextMonitor) -> Image.Image:
+        monitor.name, file = name, folder / "line.html"
+        frame = monitor.widget(compact=True).frame
+        monitor.name = None
+        write_page(file, "monitor", frame, Words("en"), title=name)
+        page.goto(file.as_uri())
+        page.add_style_tag(content=FONT)
+        return photograph(page, page.locator(".card"), margin=3)
+
     def unfold(index: int) -> Callable[[Locator], object]:
         return lambda card: (card.locator(".tabs button").nth(index).click(), page.mouse.move(0, 0))
 
@@ -151,6 +163,7 @@ def stills(browser: Browser, folder: Path) -> None:
     save("widget", shoot(short, width=900))
     save("contents", shoot(short, width=900, pose=unfold(0)))
     save("chosen", shoot(short, width=900, pose=choose))
+    save("compact", sheet([[line(name, runs[name]) for name in ("short", "long", "fan-out")]]))
     narrow = zip(
         (short, runs["fan-out"], runs["long"]), (*THEMES, "light"), ("en", *LOCALES), strict=True
     )

@@ -11,7 +11,7 @@ from typing import Any
 import anywidget
 import msgspec
 import traitlets
-from ipywidgets.widgets.widget import _instances
+from ipywidgets.widgets import widget as base
 
 from ..core.faults import Faults, is_hidden
 from .bundles import bundle
@@ -21,6 +21,8 @@ from .outputs import Outputs
 from .pacing import Pacer, start_timer
 from .words import Words
 
+# Every open widget, by id. Colab has ipywidgets 7, which keeps them on the class.
+_instances = base._instances if hasattr(base, "_instances") else base.Widget.widgets
 _RESEND_SECONDS = 0.5
 _UNSEEN_KEPT = 256
 # Displayed, and kept until the page has drawn them: it cannot draw a widget that has closed.

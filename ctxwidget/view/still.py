@@ -42,6 +42,7 @@ def _headline(frame: Frame, row: Row, setup: Setup, words: Words) -> str:
         f'<b style="font-size:{14 if frame.is_compact else 26}px{colour}">{plain(hero)}</b>',
         ("" if row.fraction is None else f"<b>{tokens}</b> ") + muted(window),
         words(f"state.{setup.state}"),
+        muted("" if frame.is_compact else frame.name or ""),
         muted(setup.model or ""),
     )
 
@@ -69,7 +70,7 @@ def _findings(frame: Frame, row: Row, words: Words) -> str:
         return "" if frame.count else muted(words("gauge.empty"))
     kind, tool, share = row.culprit
     key = "culprit.tool" if tool else f"culprit.{kind}"
-    return plain(words(key, tool=tool or "", share=percent(share)))
+    return plain(words(key, tool=tool or "", share=percent(round(share, 2))))
 
 
 def _drop_sentence(drop: Drop, words: Words) -> str:

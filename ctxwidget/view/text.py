@@ -21,7 +21,7 @@ def describe(meter: Meter, *, locale: str = "en", since: int | None = None) -> s
         hints = advice(meter, words)
     lines = [_gauge(context, words)]
     lines += [
-        f"{words(key)}: {bill_text(bill, words, is_priced=key != 'bill.turn')}"
+        f"{words(key)}: {_bill(bill, words, is_priced=key != 'bill.turn')}"
         for key, bill in bills.items()
         if bill.requests or bill.total is not None
     ]
@@ -30,9 +30,10 @@ def describe(meter: Meter, *, locale: str = "en", since: int | None = None) -> s
     return "\n".join(lines + hints)
 
 
-def bill_text(bill: Bill, words: Words, *, is_priced: bool = True) -> str:
-    total = words("text.unknown") if bill.total is None else bill.total
-    pieces = [words("text.bill", tokens=total, n=bill.requests)]
+def _bill(bill: Bill, words: Words, *, is_priced: bool = True) -> str:
+    if bill.total is None:
+        return words("text.no_bill", requests=words("count.requests", n=bill.requests))
+    pieces = [words("text.bill", tokens=bill.total, n=bill.requests)]
     if is_priced and bill.cost is not None:
         pieces.append(words("cost.at_least" if bill.unpriced else "cost.is", cost=money(bill.cost)))
     if is_priced and bill.unpriced:

@@ -111,7 +111,7 @@ def working(steps=6, **settings):
 def short_run():
     """Three turns of a coding agent, with one compaction and an expired cache."""
     rng = random.Random(5)
-    agent = Agent(ContextMonitor(compacts_at=184_000, name="refactor"))
+    agent = Agent(ContextMonitor(compacts_at=184_000))
     tools = [("read_file", 10_500), ("grep", 2_300), ("read_file", 8_000), ("run_tests", 3_900)]
     for turn, steps in enumerate((11, 15, 13)):
         agent.prompt(rng.randint(900, 2400))

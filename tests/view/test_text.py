@@ -77,6 +77,7 @@ def test_advice_names_the_remedy():
     monitor = fed()
     list(monitor.track([chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}]))
     assert 'Pass stream_options={"include_usage": True}' in repr(monitor)
+    assert "Total processed: 1 request, with no usage reported\n" in repr(monitor)
 
 
 def test_an_unknown_locale_is_refused():

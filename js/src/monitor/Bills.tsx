@@ -70,7 +70,7 @@ const Stat = ({ label, about, value, children }: StatProps) => (
   <div class="stat" {...explained(...about)}>
     <span class="small muted">{label}</span>
     <b>{value}</b>
-    <span class="small muted clip">{children}</span>
+    <span class="small muted remark">{children}</span>
   </div>
 );
 

@@ -59,7 +59,7 @@ interface CulpritProps {
 function Culprit({ culprit: [kind, tool, fraction], isStated }: CulpritProps) {
   const words = useWords();
   const shade = useShade();
-  const share = words.percent(fraction);
+  const share = words.percent(Math.round(fraction * 100) / 100);
   return (
     <p {...explained(words.t(isStated ? "parts.stated" : "parts.estimate"))}>
       <Swatch part={shade(kind, tool)} />

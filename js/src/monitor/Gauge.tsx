@@ -25,6 +25,11 @@ export function Gauge({ frame, moment }: Props) {
         <Reading row={row} thresholds={frame.thresholds} />
         <span class="line standing">
           <Status moment={moment} />
+          {frame.name && (
+            <span class="clip run-name" title={frame.name}>
+              {frame.name}
+            </span>
+          )}
           {model && (
             <span class="muted clip model" {...explained(t("about.model", { model }))}>
               {model}
