@@ -131,6 +131,13 @@ class Compaction(_Record, frozen=True, tag="compaction"):
     boundary: Whole = 0
     id: str | None = None
 
+    def __repr__(self) -> str:
+        return (
+            f"Compaction(status={self.status!r}, trigger={self.trigger!r}, "
+            f"pre_tokens={self.pre_tokens}, post_tokens={self.post_tokens}, "
+            f"inferred={self.inferred})"
+        )
+
 
 class Clearing(_Record, frozen=True, tag="clear"):
     """A conversation was emptied."""

@@ -21,7 +21,7 @@ def describe(meter: Meter, *, locale: str = "en", since: int | None = None) -> s
         hints = advice(meter, words)
     lines = [_gauge(context, words)]
     lines += [
-        f"{words(key)}: {_bill(bill, words, is_priced=key != 'bill.turn')}"
+        f"{words(key)}: {bill_text(bill, words, is_priced=key != 'bill.turn')}"
         for key, bill in bills.items()
         if bill.requests or bill.total is not None
     ]
@@ -30,7 +30,7 @@ def describe(meter: Meter, *, locale: str = "en", since: int | None = None) -> s
     return "\n".join(lines + hints)
 
 
-def _bill(bill: Bill, words: Words, *, is_priced: bool = True) -> str:
+def bill_text(bill: Bill, words: Words, *, is_priced: bool = True) -> str:
     if bill.total is None:
         return words("text.no_bill", requests=words("count.requests", n=bill.requests))
     pieces = [words("text.bill", tokens=bill.total, n=bill.requests)]
