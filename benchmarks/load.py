@@ -16,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -50,7 +50,7 @@ def one_core(folder: Path, billed: int, repeats: int) -> None:
     paths, rounds = sessions(folder), []
     assert sum(ctxwidget.load(path).billed.total or 0 for path in paths) == billed
     for _ in range(repeats):
-        seconds: Counter[tuple[str, str]] = Counter()
+        seconds: dict[tuple[str, str], float] = defaultdict(float)
         for path in paths:
             times = [time.process_time()]
             parse_only(path)

@@ -5,6 +5,8 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from .history import History
 from .records import Clearing, MainChoice, Participant, Record, Request, Totals, Window
 
@@ -75,9 +77,19 @@ class Ledger:
             return
         if not 0 <= seq < len(records) or type(records[seq]) is not type(record):
             raise ValueError(f"record {seq} does not follow from the {len(records)} before it")
-        old = records[seq]
-        self._index(old, record)
-        records[seq] = record
+        self._index(records[seq], record)
+        self._swap(record)
+
+    def settle(self, request: Request, *, is_reported: bool) -> None:
+        """Totals have come that include an unreported request, or that show that none will."""
+        self.unreported[request.session or ""].discard(request.seq)
+        if is_reported:
+            self._swap(replace(request, is_reported=True))
+        else:
+            self._swap(replace(request, session=None))
+
+    def _swap(self, record: Record) -> None:
+        old, self.records[record.seq] = self.records[record.seq], record
         for reference in self._cursors:
             if cursor := reference():
                 cursor.note_revision(old)

@@ -1,13 +1,14 @@
 """How a request's record follows from news about it."""
 
 import sys
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
 from msgspec.structs import replace
 
 from .channel import Channel
-from .contents import Contents
+from .contents import Contents, ItemFields
 from .events import RequestStarted, RequestUpdated
 from .history import History
 from .ledger import Ledger
@@ -19,14 +20,14 @@ def record_request(
     ledger: Ledger, history: History, channel: Channel, event: RequestUpdated
 ) -> None:
     """Find or begin the request that `event` is about, and revise it."""
+    request = _find(ledger, history, channel, event)
+    if request is None and _is_plain_answer(channel, event):
+        ledger.put(_answered(ledger, history, channel, event))
+        return
     if event.items:
         channel.items.setdefault(history.key, []).extend(event.items)
-    request = _find(ledger, history, channel, event)
     if request is None:
         request = begin(ledger, history, channel, event)
-        if _is_plain_answer(request, event):
-            ledger.put(_answered(request, event))
-            return
     elif _is_old_news(request, event):
         return
     revised = _revise(request, event, channel.time_of(event.at))
@@ -108,26 +109,40 @@ def _is_old_news(request: Request, event: RequestUpdated) -> bool:
     return request.status == "completed" and not event.passes and (event.usage.output or 0) < output
 
 
-def _is_plain_answer(blank: Request, event: RequestUpdated) -> bool:
-    """Whether `event` is a whole response with counts of its own, as most in a log are."""
-    if event.outcome != "completed" or event.passes or event.is_sum or blank.kind != "request":
+def _is_plain_answer(channel: Channel, event: RequestUpdated) -> bool:
+    """Whether `event` is a harness's whole response with counts of its own, as most in a log are."""
+    if type(event) is not RequestUpdated or event.outcome != "completed" or not event.usage:
         return False
-    usage = event.usage
-    return usage is not None and bool(usage.input or usage.cache_read or usage.cache_write)
+    if event.passes or event.is_sum or event.is_summary or event.is_unbilled or channel.is_summary:
+        return False
+    return channel.venue == "harness" and bool(event.usage.cache_read or event.usage.input)
 
 
-def _answered(blank: Request, event: RequestUpdated) -> Request:
-    """What `_revise` makes of a plain answer, in one step."""
-    return replace(
-        blank,
-        status="completed",
-        id=event.id,
-        model=_billing_name(event.model, blank.window_model) if event.model else None,
-        usage=event.usage,
+def _answered(ledger: Ledger, history: History, channel: Channel, event: RequestUpdated) -> Request:
+    """What `begin` and `_revise` make of a plain answer, in one step."""
+    seq = channel.current[history.key] = len(ledger.records)
+    at = channel.time_of(event.at)
+    return Request(
+        seq,
+        history.key,
+        _turn_of_next_request(history),
+        channel.format,
+        "completed",
+        "request",
+        event.id,
+        _billing_name(event.model, history.stated_model) if event.model else None,
+        history.stated_model,
+        "harness",
+        started_at=at if event.started_at is None else channel.time_of(event.started_at),
+        updated_at=at,
+        usage=event.usage or NO_USAGE,
         reading=event.usage,
         source="usage",
         cost=event.cost,
         calls_tool=event.calls_tool,
+        session=event.session and sys.intern(event.session),
+        is_reported=event.awaits_totals,
+        contents=_appended_contents(history, channel, event.items),
         hint=event.hint,
     )
 
@@ -205,8 +220,11 @@ def _turn_of_next_request(history: History) -> int:
     return history.turn + (is_answer and latest.venue != "harness")
 
 
-def _appended_contents(history: History, channel: Channel) -> Contents | None:
-    items = channel.items.pop(history.key, ())
+def _appended_contents(
+    history: History, channel: Channel, latest: Sequence[ItemFields] = ()
+) -> Contents | None:
+    earlier = channel.items.pop(history.key, None)
+    items = [*earlier, *latest] if earlier else latest
     start, size = history.items_start, history.items.size
     if not items and (channel.venue != "harness" or start == size):
         return None

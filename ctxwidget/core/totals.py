@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from functools import reduce
 
-from msgspec.structs import replace
-
 from .channel import Channel
 from .events import TotalsReported
 from .history import History
@@ -45,10 +43,7 @@ def record_totals(
 
     included_seqs = {request.seq for request in included}
     for request in pending:
-        if request.seq in included_seqs:
-            ledger.put(replace(request, is_reported=True))
-        else:
-            ledger.put(replace(request, session=None))
+        ledger.settle(request, is_reported=request.seq in included_seqs)
     at = channel.time_of(event.at)
     ledger.put(
         Totals(ledger.next_seq, history.key, event.session, table, added, carried, at, event.id)

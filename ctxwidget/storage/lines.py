@@ -11,9 +11,8 @@ from .errors import FormatError, OnFault
 # A request holds at most 32 MB of inline images, and a transcript's row can hold them twice.
 LARGEST_VALUE = 128 * 2**20
 TOO_LARGE = f"it is longer than the limit of {LARGEST_VALUE // 2**20} MB"
-# Blocks start small, as hundreds of subagents' files may be open at their first row.
-_FIRST_BLOCK, _LARGEST_BLOCK = 2**14, 2**18
-_COMPARED = 2**12
+# The first block is small, as hundreds of subagents' files may be waiting at their first row.
+_FIRST_BLOCK, _BLOCK = 2**12, 2**18
 
 
 class Lines:
@@ -63,7 +62,7 @@ class Lines:
         return all(self._read_at(offset, len(data)) == data for offset, data in known)
 
     def _next_block(self, end: int | None) -> bytes:
-        size = min(max(_FIRST_BLOCK, 8 * self.offset), _LARGEST_BLOCK)
+        size = _BLOCK if self.offset >= _FIRST_BLOCK else _FIRST_BLOCK
         if end is not None and (size := min(size, end - self.offset)) <= 0:
             return b""
         return self._file.read(size) if self._file else self._read_at(self.offset, size)
@@ -75,9 +74,9 @@ class Lines:
 
     def _as_utf8(self, block: bytes) -> bytes:
         if self.offset == 0:
-            self._first_bytes = block[:_COMPARED]
+            self._first_bytes = block
             if not (encoding := json.detect_encoding(block)).startswith("utf-8"):
                 self._transcoder = codecs.getincrementaldecoder(encoding)("replace")
         self.offset += len(block)
-        self._last_bytes = block[-_COMPARED:]
+        self._last_bytes = block[-_FIRST_BLOCK:]
         return self._transcoder.decode(block).encode() if self._transcoder else block

@@ -123,8 +123,8 @@ class Reader:
     def read(self, data: bytes) -> None:
         """Take lines that `lines_of` or a `Feed` gave."""
         with self._meter.lock:
-            for line in data.splitlines():
-                self._put(_parse(line))
+            for row in map(_parse, data.splitlines()):
+                self._put(row)
 
     def read_file(self, file: JsonFile) -> None:
         while batch := file.read(_parse):
