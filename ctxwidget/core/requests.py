@@ -110,7 +110,7 @@ def _is_old_news(request: Request, event: RequestUpdated) -> bool:
 
 
 def _is_plain_answer(channel: Channel, event: RequestUpdated) -> bool:
-    """Whether `event` is a harness's whole response with counts of its own, as most in a log are."""
+    """Whether `event` is a harness's whole answer with counts of its own, as most in a log are."""
     if type(event) is not RequestUpdated or event.outcome != "completed" or not event.usage:
         return False
     if event.passes or event.is_sum or event.is_summary or event.is_unbilled or channel.is_summary:
