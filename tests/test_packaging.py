@@ -1,0 +1,64 @@
+"""The package builds without Node, and the wheel runs the quick start outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    """A wheel that was built from the sdist, with no other program on PATH."""
+    folder = tmp_path_factory.mktemp("package")
+    command = [sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT]
+    subprocess.run(command, env={"PATH": ""}, check=True, capture_output=True)
+    (wheel,) = folder.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder / "site")
+    return folder / "site"
+
+
+def test_the_wheel_holds_what_is_not_python(unpacked):
+    package = unpacked / "ctxwidget"
+
+    assert (package / "py.typed").exists()
+    assert {path.stem for path in package.glob("view/static/*.js")} == {
+        "monitor",
+        "compare",
+        "teaching",
+    }
+    assert len(list(package.glob("teaching/course/lessons/*.ipynb"))) == 5
+    assert {path.name.split("-")[0] for path in unpacked.iterdir()} == {"ctxwidget"}
+
+
+def test_the_wheel_runs_the_quick_start(unpacked, tmp_path):
+    shutil.copy(ROOT / "notebooks" / "quickstart.ipynb", tmp_path)
+    shutil.copy(ROOT / "conftest.py", tmp_path)
+    environment = {"PATH": os.defpath, "HOME": str(tmp_path), "PYTHONPATH": str(unpacked)}
+
+    def python(*arguments):
+        command = [sys.executable, *arguments]
+        return subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+
+    assert python("-c", "import ctxwidget; print(ctxwidget.__file__)").stdout.startswith(
+        str(unpacked)
+    )
+    run = python("-m", "pytest", "--nbval", "--nbval-current-env")
+    assert run.returncode == 0, run.stdout
+
+
+def test_a_monitor_needs_no_heavy_import():
+    heavy = {"pandas", "anywidget", "ipywidgets", "IPython", "genai_prices", "asyncio", "anthropic"}
+    program = "import ctxwidget, sys; ctxwidget.ContextMonitor(); print(*sys.modules)"
+
+    assert heavy.isdisjoint(
+        subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    )
