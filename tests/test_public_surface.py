@@ -42,7 +42,7 @@ BASES = (
 def signature(function):
     parameters = inspect.signature(function).parameters.values()
     bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
-    return str(inspect.Signature(bare))
+    return re.sub(r"<.*?>+(?: at 0x\w+>)?", "...", str(inspect.Signature(bare)))
 
 
 def members(name, kind):

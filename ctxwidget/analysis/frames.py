@@ -60,6 +60,10 @@ def typed_frame(rows: Iterable[Sequence[Any]], columns: Mapping[str, str]) -> "p
             micros = [None if each is None else round(each * 10**6) for each in values]
             times = pd.to_datetime(pd.Series(micros, dtype="Int64"), unit="us", utc=True)
             table[name] = times.astype(pd.DatetimeTZDtype("us", "UTC"))
+        elif dtype == "string":
+            # Half a surrogate pair, which JSON allows, cannot be held by Arrow.
+            texts = [each and each.encode(errors="replace").decode() for each in values]
+            table[name] = pd.Series(texts, dtype=dtype)
         else:
             table[name] = pd.Series(values, dtype=dtype)
     return pd.DataFrame(table)
