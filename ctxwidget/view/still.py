@@ -67,7 +67,7 @@ def _findings(frame: Frame, row: Row, words: Words) -> str:
     if row.drop:
         return plain(_drop_sentence(row.drop, words))
     if row.culprit is None:
-        return "" if frame.count else muted(words("gauge.empty"))
+        return "" if frame.count or row.billed_requests else muted(words("gauge.empty"))
     kind, tool, share = row.culprit
     key = "culprit.tool" if tool else f"culprit.{kind}"
     return plain(words(key, tool=tool or "", share=percent(round(share, 2))))

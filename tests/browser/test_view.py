@@ -80,6 +80,15 @@ def test_each_state_is_named_and_unknown_is_never_zero(show, page, state, tokens
     assert violations(page) == []
 
 
+@pytest.mark.parametrize("state", ["stale", "notice", "warning", "critical", "no_usage"])
+def test_each_colour_can_be_read_in_both_themes(show, page, state):
+    show(scenarios.in_state(state))
+    assert violations(page) == []
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator(".root")).to_have_attribute("data-theme", "dark")
+    assert violations(page) == []
+
+
 def test_the_bar_is_as_long_as_the_reading(show):
     card = show(three_requests())
     track, fill = (card.locator(part).first.bounding_box()["width"] for part in (".track", ".fill"))

@@ -11,7 +11,7 @@ export function Findings({ frame, moment }: { frame: Frame; moment: Moment }) {
   const { t } = words;
   const { row, details, isPast } = moment;
   const compaction = isPast ? null : frame.compaction;
-  const isEmpty = frame.count === 0 && !row.drop && !compaction;
+  const isEmpty = frame.count === 0 && row.billed_requests === 0 && !row.drop && !compaction;
   return (
     <>
       <div class="line findings">

@@ -1,5 +1,5 @@
 /** The timeline's drawing. It changes only with the data, never with the pointer. */
-import { ticks } from "d3-array";
+import { max, ticks } from "d3-array";
 import { useWords } from "../shared/locale";
 import { colourOf } from "../shared/Swatch";
 import type { Column, Drop } from "./frame";
@@ -61,7 +61,7 @@ const ScaleLabel = ({ y, text }: { y: number; text: string }) => (
 
 function Scale({ columns, layout: { y, yTicks, right, isBroken } }: Props) {
   const { short } = useWords();
-  const capacity = columns.findLast(({ row }) => row.setup.capacity)?.row.setup.capacity ?? null;
+  const capacity = max(columns, ({ row }) => row.setup.capacity) ?? null;
   const shown = yTicks.filter((each) => capacity === null || Math.abs(y(each) - y(capacity)) > 14);
   return (
     <>
@@ -209,7 +209,7 @@ function RunningBill({ columns, layout }: Props) {
         <>
           <path class="bill-area" d={`${line}V${BILL_BASE}H${LEFT}Z`} />
           <path class="bill-line" d={line} />
-          <ScaleLabel y={BILL_TOP} text={short(billTop)} />
+          {billTop > 0 && <ScaleLabel y={BILL_TOP} text={short(billTop)} />}
           <ScaleLabel y={BILL_BASE} text="0" />
         </>
       )}
