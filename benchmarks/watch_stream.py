@@ -4,12 +4,15 @@
 
 Each real SDK reads 5,400 events in two ways: over a loopback socket from a server in another
 process, and replayed from memory, one event to a chunk. The second leaves the network's cost out of
-the baseline, so it is the worst case. Watched and unwatched calls alternate, and the figure is the
-median ratio of neighbouring calls. The peer is OpenLLMetry's instrumentation of the same SDK, with
-its spans going nowhere.
+the baseline, so it is the worst case. A watched and an unwatched stream are read by turns, 100
+events at a time, so that a busy machine slows both alike. The figure is the median of several such
+races, each from the sending of the request to the end of its stream. "Control" races two unwatched
+streams, and shows the noise. The peer is OpenLLMetry's instrumentation of the SDK, its spans going
+nowhere.
 """
 
 import asyncio
+import gc
 import multiprocessing
 import re
 import statistics
@@ -17,6 +20,7 @@ import sys
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import islice
 from multiprocessing.connection import Connection
 from typing import Any
 from urllib.request import urlopen
@@ -34,14 +38,17 @@ from ctxwidget import ContextMonitor
 from ctxwidget.offline import OfflineServer, Reply
 
 LIMIT = 1.05
-SECONDS_TO_COMPARE = 10
-FEWEST_PAIRS = 6
+RACES = 11
+EVENTS_AT_A_TIME = 100
 REPLY = Reply("The quick brown fox jumps over the lazy dog. " * 600)
 MESSAGES: Any = [{"role": "user", "content": "Tell me a long story."}]
 CLAUDE = {"model": "claude-sonnet-4-6", "max_tokens": 99, "messages": MESSAGES, "stream": True}
 CHAT = {"model": "gpt-4.1", "stream": True, "stream_options": {"include_usage": True}}
+ROW = "{:<20}{:>10}{:>11}{:>15}{:>9}"
 EVENT = re.compile(rb"(?:event: .*\n)?.+\n(?:\r?\n)?")
 
+# Makes a call, and pauses after each batch of its events.
+Call = Callable[[], Iterator[None]]
 Observer = Callable[[], AbstractContextManager[object]]
 
 
@@ -69,19 +76,28 @@ def from_memory(library: Any, *, is_async: bool = False) -> Any:
     return library.MockTransport(answer)
 
 
-def calls(url: str, transport: Callable[..., Any]) -> dict[str, Callable[[], object]]:
-    """By SDK, a function that makes the call and reads its whole stream."""
+def batches(stream: Any) -> Iterator[None]:
+    events = iter(stream)
+    while sum(1 for _ in islice(events, EVENTS_AT_A_TIME)):
+        yield
 
-    def drain(stream: Any) -> None:
-        for _ in stream:
-            pass
 
+def async_batches(loop: asyncio.AbstractEventLoop, opening: Any) -> Iterator[None]:
+    events = aiter(loop.run_until_complete(opening))
+
+    async def read_batch() -> bool:
+        for _ in range(EVENTS_AT_A_TIME):
+            if await anext(events, None) is None:
+                return False
+        return True
+
+    while loop.run_until_complete(read_batch()):
+        yield
+
+
+def calls(url: str, transport: Callable[..., Any]) -> dict[str, Call]:
     def http() -> httpx2.Client:
         return httpx2.Client(transport=transport(httpx2))
-
-    async def read_async() -> None:
-        async for _ in await async_claude.messages.create(**CLAUDE):
-            pass
 
     claude: Any = anthropic.Anthropic(base_url=url, api_key="dummy", http_client=http())
     async_http = httpx2.AsyncClient(transport=transport(httpx2, is_async=True))
@@ -95,16 +111,16 @@ def calls(url: str, transport: Callable[..., Any]) -> dict[str, Callable[[], obj
     gemini = genai.Client(api_key="dummy", vertexai=False, http_options=settings)
     local = ollama.Client(host=url, transport=transport(httpx))
     return {
-        "anthropic": lambda: drain(claude.messages.create(**CLAUDE)),
-        "anthropic, async": lambda: loop.run_until_complete(read_async()),
-        "openai, chat": lambda: drain(chat.completions.create(messages=MESSAGES, **CHAT)),
-        "openai, responses": lambda: drain(
+        "anthropic": lambda: batches(claude.messages.create(**CLAUDE)),
+        "anthropic, async": lambda: async_batches(loop, async_claude.messages.create(**CLAUDE)),
+        "openai, chat": lambda: batches(chat.completions.create(messages=MESSAGES, **CHAT)),
+        "openai, responses": lambda: batches(
             responses.create(model="gpt-4.1", input=MESSAGES, stream=True)
         ),
-        "google-genai": lambda: drain(
+        "google-genai": lambda: batches(
             gemini.models.generate_content_stream(model="gemini-2.5-flash", contents="Go.")
         ),
-        "ollama": lambda: drain(local.chat("llama3.2", MESSAGES, stream=True)),
+        "ollama": lambda: batches(local.chat("llama3.2", MESSAGES, stream=True)),
     }
 
 
@@ -136,26 +152,42 @@ def traced() -> Iterator[None]:
         raise RuntimeError(f"the peer recorded {spans.count} spans of one call")
 
 
-def seconds(call: Callable[[], object], observer: Observer) -> float:
-    with observer():
+class Runner:
+    """A call that has been sent, and the CPU time that it has taken so far."""
+
+    def __init__(self, call: Call) -> None:
         start = time.process_time()
-        call()
-        return time.process_time() - start
+        self._batches = call()
+        self.seconds = time.process_time() - start
+        # Some SDKs send nothing until the first event is asked for.
+        self.advance()
+
+    def advance(self) -> bool:
+        start = time.process_time()
+        has_more = next(self._batches, False) is None
+        self.seconds += time.process_time() - start
+        return has_more
 
 
-def compare(call: Callable[[], object], observer: Observer) -> tuple[float, float]:
+def race(call: Call, observer: Observer) -> tuple[float, float]:
+    """The seconds of an unobserved call and of an observed one."""
+    gc.collect()
+    alone = Runner(call)
+    with observer():
+        observed = Runner(call)
+        while alone.advance() | observed.advance():
+            pass
+    return alone.seconds, observed.seconds
+
+
+def compare(call: Call, observer: Observer) -> tuple[float, float]:
     """The seconds of an unobserved call, and the observer's ratio to that."""
-    call()
-    seconds(call, observer)
-    baselines: list[float] = []
-    ratios = []
-    deadline = time.process_time() + SECONDS_TO_COMPARE
-    while len(ratios) < FEWEST_PAIRS or time.process_time() < deadline:
-        order = (nullcontext, observer) if len(ratios) % 2 else (observer, nullcontext)
-        taken = {each: seconds(call, each) for each in order}
-        baselines.append(taken[nullcontext])
-        ratios.append(taken[observer] / taken[nullcontext])
-    return statistics.median(baselines), statistics.median(ratios)
+    race(call, observer)
+    # Else a collection of the SDKs' many modules would fall on one stream of a race.
+    gc.freeze()
+    races = [race(call, observer) for _ in range(RACES)]
+    ratios = (observed / alone for alone, observed in races)
+    return statistics.median(alone for alone, _ in races), statistics.median(ratios)
 
 
 def serve(parent: Connection) -> None:
@@ -170,11 +202,15 @@ def main() -> int:
     url, is_kept = to_server.recv(), True
     for transport in (over_socket, from_memory):
         heading = transport.__name__.replace("_", " ")
-        print(f"\n{heading:<20}{'unwatched':>12}{'ctxwidget':>11}{'OpenTelemetry':>15}")
+        print("\n" + ROW.format(heading, "unwatched", "ctxwidget", "OpenTelemetry", "control"))
         for name, call in calls(url, transport).items():
             alone, ratio = compare(call, watched)
-            peer = f"{compare(call, traced)[1]:.3f}" if name.startswith("anthropic") else ""
-            print(f"{name:<20}{alone * 1000:>9.0f} ms{ratio:>11.3f}{peer:>15}", flush=True)
+            others = (traced, nullcontext) if name.startswith("anthropic") else ()
+            peer, control = [f"{compare(call, each)[1]:.3f}" for each in others] or ("", "")
+            print(
+                ROW.format(name, f"{alone * 1000:.0f} ms", f"{ratio:.3f}", peer, control),
+                flush=True,
+            )
             is_kept &= ratio <= LIMIT or transport is from_memory
     print(f"\nOver a socket, the limit of {LIMIT} is {'kept' if is_kept else 'NOT kept'}.")
     return not is_kept

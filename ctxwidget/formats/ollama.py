@@ -12,6 +12,7 @@ from .wire import Count, convert, field, own_fields, text
 
 # An empty request only moves the model into or out of memory.
 _HOUSEKEEPING = ("load", "unload")
+_ARRAY_START = ord("[")
 
 
 class _Counts(msgspec.Struct):
@@ -48,6 +49,9 @@ class OllamaDecoder(ProviderDecoder):
             return False
 
     def skips_bytes(self, data: bytes) -> bool:
+        if data[-7:] == b"false}\n" and _ARRAY_START not in data:
+            # The last line is not done, so none is, and tool calls would be in an array.
+            return self._is_open
         return (
             self._is_open
             and data.find(b"true") < 0

@@ -11,7 +11,7 @@ from ..core.events import Event, RequestUpdated
 from ..core.records import Outcome
 from .counts import Inclusive, gateway_cost, overlay, with_reasoning
 from .provider import ProviderDecoder, Recent
-from .wire import Count, convert, field, first_count, listed, own_fields, text
+from .wire import LINE_END, Count, convert, field, first_count, listed, own_fields, text
 
 _WHOLE = "chat.completion"
 _TOOL_REASONS = ("tool_calls", "function_call")
@@ -27,8 +27,12 @@ _DERIVED = frozenset(
 # A count, a reason to finish, or a tool call. One first character makes the search quick.
 _COUNT_OR_FINISH = re.compile(rb'_(?:tokens"|reason"\s*:\s*"[^"])')
 _THOSE_OR_CALL = re.compile(rb'_(?:tokens"|reason"\s*:\s*"[^"]|calls?"\s*:\s*(?:\[\s*)?\{)')
-# Looking for one rare byte first is quicker than looking for the word.
-_LAST_OF_DONE = ord("E")
+# A stream's text deltas all begin alike, so what follows that head is all there is to search.
+_TEXT_START = b'"delta":{"content":"'
+_REST_OF_DELTA = re.compile(
+    rb'[^"]*"\},(?:"logprobs":null,)?"finish_reason":null\}\]'
+    rb'(?:,"usage":null)?(?:,"obfuscation":"\w*")?\}\n\n'
+)
 
 
 class _PromptDetails(msgspec.Struct):
@@ -80,6 +84,7 @@ class OpenAIChatDecoder(ProviderDecoder):
 
     def __init__(self) -> None:
         super().__init__()
+        self._delta_head: bytes | None = None
         self._latest: _Completion | None = None
         self._by_id: Recent[str, _Completion] = Recent()
         # The latest completion while it is still writing, when most chunks say nothing.
@@ -137,13 +142,20 @@ class OpenAIChatDecoder(ProviderDecoder):
             return False
 
     def skips_bytes(self, data: bytes) -> bool:
-        writing = self._writing
-        return (
-            writing is not None
-            and not (_COUNT_OR_FINISH if writing.calls_tool else _THOSE_OR_CALL).search(data)
+        writing, head = self._writing, self._delta_head
+        if writing is None:
+            return False
+        if head and data[: len(head)] == head and _REST_OF_DELTA.fullmatch(data, len(head)):
+            return True
+        is_quiet = (
+            not (_COUNT_OR_FINISH if writing.calls_tool else _THOSE_OR_CALL).search(data)
             and data.find(b'"error"') < 0
-            and (_LAST_OF_DONE not in data or data.find(b"[DONE]") < 0)
+            and data.find(b"[DONE]") < 0
         )
+        if is_quiet and head is None and data.find(LINE_END) == len(data) - 2:
+            start, mark, rest = data.partition(_TEXT_START)
+            self._delta_head = start + mark if _REST_OF_DELTA.fullmatch(rest) else b""
+        return is_quiet
 
     def finish(self) -> Iterator[Event]:
         latest = self._latest

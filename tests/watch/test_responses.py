@@ -410,3 +410,28 @@ def test_a_summarys_delta_is_read_though_other_deltas_are_skipped(batch, monitor
         mocked(httpx2, content=chunks).post(URL, json=REQUEST)
     assert [each.status for each in monitor.compactions] == ["completed"]
     assert reading(monitor) == (120, "measured")
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "tokens"),
+    [
+        (
+            '"finish_reason":"stop"}],"usage":{"prompt_tokens":9,"completion_tokens":3}',
+            "completed",
+            12,
+        ),
+        (
+            '"finish_reason":null}],"usage":{"prompt_tokens":9,"completion_tokens":3}',
+            "incomplete",
+            12,
+        ),
+        ('"finish_reason":null}],"error":{"message":"Lost."}', "failed", None),
+    ],
+)
+def test_a_chat_chunk_that_begins_like_a_text_delta_is_read(ending, status, tokens, monitor):
+    head = 'data: {"id":"c","object":"chat.completion.chunk","choices":[{"delta":{"content":"a"},'
+    endings = [*['"finish_reason":null}]'] * 3, ending]
+    chunks = (f"{head}{each}}}\n\n".encode() for each in endings)
+    with monitor.watch():
+        mocked(httpx2, content=chunks).post("http://127.0.0.1/chat/completions", json=REQUEST)
+    assert (statuses(monitor), monitor.context.tokens) == ([status], tokens)
