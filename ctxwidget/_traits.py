@@ -1,7 +1,8 @@
 """Traits that are read from the meter when asked for, so that unobserved ones cost nothing."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from types import GenericAlias
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from traitlets import All, Bunch, HasTraits, TraitError, TraitType
 
@@ -9,8 +10,15 @@ from .core.meter import Meter
 
 _Value = TypeVar("_Value")
 
+if TYPE_CHECKING:
+    _Trait = TraitType[_Value, _Value]
+else:
+    # Colab has traitlets 5.7, whose traits take no type arguments.
+    class _Trait(TraitType):
+        __class_getitem__ = classmethod(GenericAlias)
 
-class Figure(TraitType[_Value, _Value]):
+
+class Figure(_Trait[_Value]):
     """A read-only trait."""
 
     def __init__(self, read: Callable[[Meter], _Value], doc: str) -> None:

@@ -1,9 +1,9 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from ipywidgets.widgets.widget import _instances
 
 from ctxwidget.teaching import Agent, Playground
+from ctxwidget.view.framed import _instances
 from ctxwidget.view.words import Words
 
 

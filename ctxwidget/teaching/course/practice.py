@@ -54,7 +54,8 @@ def client() -> "Anthropic":
     except ImportError:
         raise ImportError('The course needs: pip install "ctxwidget[course]"') from None
     # The SDK would refuse to start under some proxy settings, such as SOCKS without its package.
-    direct = anthropic.DefaultHttpxClient(trust_env=False)
+    # Older versions read them in spite of `trust_env`, unless `transport` is given.
+    direct = anthropic.DefaultHttpxClient(trust_env=False, transport=None)
     return anthropic.Anthropic(
         base_url=_server().url, api_key="practice", http_client=direct, max_retries=0
     )
