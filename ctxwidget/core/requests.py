@@ -91,12 +91,20 @@ def _find(
             channel.current[history.key] = seq
         return ledger.request(seq)
     if open_request is None or open_request.status != "in_flight":
-        return open_request if event.id is None and not is_start else None
+        is_its_news = event.id is None or _ended_before_its_answer(history, open_request)
+        return open_request if is_its_news and not is_start else None
     is_named_late = open_request.id is None
     if is_only_announced(open_request) or (not is_start and (event.id is None or is_named_late)):
         return open_request
     end(ledger, open_request, "incomplete")
     return None
+
+
+def _ended_before_its_answer(history: History, request: Request | None) -> bool:
+    """A harness can say that a subagent has finished before it writes that subagent's last rows."""
+    if request is None or history.participant.outcome is None:
+        return False
+    return request.status == "incomplete" and request.id is None and request.usage is NO_USAGE
 
 
 def _is_old_news(request: Request, event: RequestUpdated) -> bool:

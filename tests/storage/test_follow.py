@@ -11,7 +11,7 @@ import pytest
 from claude_agent_sdk import query
 from claude_cli import isolated
 from claude_cli import usage as served
-from traffic import answer_row, body, fed, feed, prompt_row, reading, stream, usage
+from traffic import answer_row, body, fed, feed, prompt_row, reading, row, stream, usage
 
 import ctxwidget
 from ctxwidget.offline import Reply, ToolCall
@@ -142,6 +142,19 @@ def test_a_new_subagent_appears_and_ends(monitor, write):
     assert monitor.conversations["Explore"].outcome is None
     write([{"agentType": "Explore", "finished": True}], "log/subagents/agent-a.meta.json")
     wait_until(lambda: monitor.conversations["Explore"].outcome == "completed")
+
+
+def test_a_subagents_answer_may_be_written_after_its_end(monitor, write):
+    rows, meta = "log/subagents/agent-a.jsonl", "log/subagents/agent-a.meta.json"
+    write([prompt_row(), answer(100)])
+    write([{"agentType": "Explore"}], meta)
+    write([row("api-request", id="r1", agentId="a")], rows)
+    monitor.refresh()
+    write([{"agentType": "Explore", "finished": True}], meta)
+    wait_until(lambda: monitor.conversations["Explore"].outcome == "completed")
+    write([answer(5000, agentId="a")], rows, mode="ab")
+    assert now(monitor) == (100, 5100)
+    assert list(monitor.to_frame().status) == ["completed", "completed"]
 
 
 def test_another_monitors_journal_is_followed_through_a_restart(monitor, tmp_path):
