@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from anthropic.types import RawContentBlockDeltaEvent
+from google.genai.types import GenerateContentResponse
+from openai.types.chat import ChatCompletionChunk
 from tqdm import tqdm
 
 import ctxwidget
@@ -22,7 +24,14 @@ TEXT = {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta
 CHAT_TEXT = {
     "id": "c",
     "object": "chat.completion.chunk",
+    "created": 0,
+    "model": "gpt-4.1",
     "choices": [{"index": 0, "delta": {"content": "Hi"}, "finish_reason": None}],
+}
+GEMINI_TEXT = {
+    "responseId": "g",
+    "candidates": [{"content": {"parts": [{"text": "Hi"}], "role": "model"}}],
+    "usageMetadata": {"promptTokenCount": 9, "totalTokenCount": 9},
 }
 REPEATS = 15
 
@@ -47,6 +56,9 @@ def text_deltas() -> None:
             {"type": "stream_event", "event": each} for each in (start, TEXT)
         ),
         "OpenAI chat, dict": (CHAT_TEXT, CHAT_TEXT),
+        "OpenAI chat, SDK object": (ChatCompletionChunk.model_validate(CHAT_TEXT),) * 2,
+        "Gemini, dict": (GEMINI_TEXT, GEMINI_TEXT),
+        "Gemini, SDK object": (GenerateContentResponse.model_validate(GEMINI_TEXT),) * 2,
     }
     for name, (first, event) in cases.items():
         monitor = ctxwidget.ContextMonitor()

@@ -137,7 +137,8 @@ def report_memory() -> bool:
         "short history": (1, 200, 2, 300, False),
         "1M-token history": (201, 20_000, 2, 100, False),
         "many messages a step": (1, 200, 50, 60, False),
-        "timestamp in the system prompt": (1, 200, 2, 500, True),
+        "timestamp in the system prompt": (1, 200, 2, 100, True),
+        "the same, in a long run": (1, 200, 2, 1500, True),
     }
     for name, (length, characters, step, requests, has_timestamp) in cases.items():
         history = new_messages(length, characters)
@@ -165,6 +166,8 @@ class Kept:
 
     def __exit__(self, *_: object) -> None:
         gc.collect()
+        # The interpreter's own cache of attribute names, which has a fixed size.
+        sys._clear_type_cache()
         self.bytes = tracemalloc.get_traced_memory()[0]
         tracemalloc.stop()
 
