@@ -10,6 +10,7 @@ import time
 import timeit
 import tracemalloc
 from collections.abc import Iterator
+from statistics import median
 from typing import Any
 
 from anthropic.types import RawContentBlockDeltaEvent
@@ -94,17 +95,23 @@ def events(first: int, count: int) -> Iterator[Event]:
     return (event for number in range(first, first + count) for event in request(number))
 
 
-def flatness(batch: int = 1000) -> None:
-    monitor, costs = ctxwidget.ContextMonitor(), []
-    for first in range(0, 100_000, batch):
-        ready = list(events(first, batch))
-        began = time.process_time()
-        for event in ready:
-            monitor.feed(event)
-        costs.append((time.process_time() - began) / len(ready))
-    early, late = sorted(costs[1:11])[5], sorted(costs[-10:])[5]
-    print(f"an event with counts: {early * 1e6:.0f} us in the first 10,000 requests, ", end="")
-    print(f"{late * 1e6:.0f} us in the last of 100,000, {late / early:.2f} x")
+def seconds_per_event(monitor: ctxwidget.ContextMonitor, requests: int) -> float:
+    ready = list(events(monitor.billed.requests, requests))
+    began = time.process_time()
+    for event in ready:
+        monitor.feed(event)
+    return (time.process_time() - began) / len(ready)
+
+
+def flatness() -> None:
+    young, old = ctxwidget.ContextMonitor(), ctxwidget.ContextMonitor()
+    for _ in range(100):
+        seconds_per_event(old, 1000)
+    # They take turns, so that a busy machine slows both alike.
+    rounds = [[seconds_per_event(each, 200) for each in (young, old)] for _ in range(REPEATS)]
+    early, late = map(median, zip(*rounds, strict=True))
+    print(f"an event with counts: {early * 1e6:.0f} us in a new monitor, ", end="")
+    print(f"{late * 1e6:.0f} us after 100,000 requests, {late / early:.2f} x")
 
     monitor = ctxwidget.ContextMonitor()
     tracemalloc.start()

@@ -6,7 +6,7 @@ CPU: the real anthropic SDK sends a body of a million tokens (4 MB) to a transpo
 the baseline has no socket or TLS in it. Watched and unwatched calls alternate, and the figure is
 the median ratio of neighbouring calls. "Next step" is a history that was sent before, with two
 more messages. "All new" has never been seen, so all of it is parsed and sized: that is paid once
-in a conversation, and is not held to the limit. The peer is OpenLLMetry's instrumentation.
+in a conversation. The peer is OpenLLMetry's instrumentation.
 
 Memory: what tracemalloc finds still allocated after a run of requests.
 """
@@ -121,7 +121,7 @@ def report_cpu() -> bool:
             check(monitor, conversations=1 if bodies is next_steps else REPEATS + 1)
             peer = ratio(bodies(length), traced)[1]
             print(f"{name:<12}{length:>9,}{alone * 1e3:>9.1f}{ours:>11.2f}{peer:>15.2f}")
-            is_kept &= ours <= CPU_LIMIT or bodies is all_new
+            is_kept &= ours <= CPU_LIMIT
     return is_kept
 
 
@@ -193,7 +193,7 @@ def report_many() -> None:
 def main() -> int:
     is_kept = report_cpu() & report_memory()
     report_many()
-    print(f"\nFor a conversation that goes on, the limits are {'kept' if is_kept else 'exceeded'}.")
+    print(f"\nThe limits are {'kept' if is_kept else 'exceeded'}.")
     return not is_kept
 
 
