@@ -2,6 +2,7 @@
 
 import logging
 import os
+from abc import ABC, abstractmethod
 from collections import Counter
 from types import TracebackType
 
@@ -18,8 +19,27 @@ def warn(message: str) -> None:
     logger.log(logging.DEBUG if is_hidden() else logging.WARNING, "%s", message)
 
 
-class Faults:
-    """A context manager that swallows an `Exception`, counts it and logs the first of its kind."""
+class Guard(ABC):
+    """A context manager that swallows an `Exception` and records it."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def record(self, error: Exception) -> None: ...
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> bool:
+        if isinstance(error, Exception):
+            self.record(error)
+        return isinstance(error, Exception)
+
+
+class Faults(Guard):
+    """Counts each fault, and logs the first of its kind."""
 
     def __init__(self) -> None:
         self._by_kind: Counter[type] = Counter()
@@ -33,13 +53,3 @@ class Faults:
         if self._by_kind[type(error)] == 1:
             warn(f"ctxwidget skipped something: {type(error).__name__}: {error}")
         logger.debug("Fault", exc_info=error)
-
-    def __enter__(self) -> None:
-        return None
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
-    ) -> bool:
-        if isinstance(error, Exception):
-            self.record(error)
-        return isinstance(error, Exception)

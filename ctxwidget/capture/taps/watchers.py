@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from types import TracebackType
 from typing import Protocol
 from weakref import WeakSet
 
+from ...core.faults import Guard
 from ...core.meter import Meter
 
 
@@ -66,7 +66,7 @@ def meters_of(watchers: Iterable[Watcher]) -> list[Meter]:
     return list(dict.fromkeys(watcher.meter for watcher in watchers))
 
 
-class SharedFaults:
+class SharedFaults(Guard):
     """Swallows an `Exception` in work that is done once for several meters, and tells each."""
 
     __slots__ = ("_meters",)
@@ -77,13 +77,3 @@ class SharedFaults:
     def record(self, error: Exception) -> None:
         for meter in self._meters:
             meter.faults.record(error)
-
-    def __enter__(self) -> None:
-        return None
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
-    ) -> bool:
-        if isinstance(error, Exception):
-            self.record(error)
-        return isinstance(error, Exception)
