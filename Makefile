@@ -32,7 +32,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet uv
 
 .venv/demo-ready: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) --editable '.[course]'
+	$(INSTALL) --editable '.[course,dask]' --group demo
 	touch $@
 
 .venv/test-ready: .venv/demo-ready
