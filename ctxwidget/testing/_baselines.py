@@ -30,7 +30,7 @@ class Figures(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     peak_context: _Count | None
     billed: _Count | None
-    cost: Annotated[float, msgspec.Meta(ge=0)] | None
+    cost: Annotated[float, msgspec.Meta(ge=0, le=1e15)] | None
     cache_share: Annotated[float, msgspec.Meta(ge=0, le=1)] | None
     compactions: _Count | None
 

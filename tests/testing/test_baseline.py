@@ -110,6 +110,15 @@ def test_a_damaged_baseline_is_named(path, old, new):
     assert_baseline(run(90), path, update=True)
 
 
+def test_an_endless_cost_is_no_baseline(path):
+    stored = json.loads(path.read_bytes())
+    for figures in stored["runs"].values():
+        figures["cost"] = float("inf")
+    path.write_text(json.dumps(stored), "utf-8")
+    with pytest.raises(ctxwidget.FormatError, match=r"not a baseline.*cost"):
+        assert_baseline(run(90), path)
+
+
 def test_another_file_is_not_overwritten(path):
     path.write_text("{}", "utf-8")
     with pytest.raises(ctxwidget.FormatError, match="not overwritten"):
