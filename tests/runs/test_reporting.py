@@ -150,7 +150,7 @@ def test_counts_that_change_with_each_chunk_are_not_each_sent():
 def client():
     from distributed import Client, LocalCluster
 
-    options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
+    options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as connected:
         yield connected
 
