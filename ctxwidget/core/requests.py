@@ -63,7 +63,11 @@ def current(ledger: Ledger, history: History, channel: Channel) -> Request | Non
 
 
 def is_only_announced(request: Request) -> bool:
-    return request.status == "in_flight" and request.id is None and request.usage is NO_USAGE
+    return request.status == "in_flight" and _has_no_answer(request)
+
+
+def _has_no_answer(request: Request) -> bool:
+    return request.id is None and request.usage is NO_USAGE
 
 
 def end(ledger: Ledger, request: Request | None, outcome: Outcome) -> None:
@@ -104,7 +108,7 @@ def _ended_before_its_answer(history: History, request: Request | None) -> bool:
     """A harness can say that a subagent has finished before it writes that subagent's last rows."""
     if request is None or history.participant.outcome is None:
         return False
-    return request.status == "incomplete" and request.id is None and request.usage is NO_USAGE
+    return request.status == "incomplete" and _has_no_answer(request)
 
 
 def _is_old_news(request: Request, event: RequestUpdated) -> bool:
