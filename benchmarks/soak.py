@@ -14,7 +14,7 @@ from statistics import median
 
 import comm
 import psutil
-from feed import events
+from feed import events, seconds_per_event
 from IPython.display import display
 from jupyter_client.manager import run_kernel
 
@@ -35,11 +35,7 @@ def soak(requests: int) -> None:
     for first in range(0, requests, BATCH):
         if first == warm:
             before = resident_bytes()
-        ready = list(events(first, BATCH))
-        began = time.process_time()
-        for event in ready:
-            monitor.feed(event)
-        costs.append((time.process_time() - began) / len(ready))
+        costs.append(seconds_per_event(monitor, BATCH))
     # Request n is 5 fresh, 1000 + n from the cache and 300 out.
     assert monitor.billed.total == 1305 * requests + requests * (requests - 1) // 2
     assert monitor.widget().frame["now"]["row"]["billed_tokens"] == monitor.billed.total
