@@ -1,5 +1,6 @@
 """What was processed, and what it cost."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from operator import add, sub
 from typing import NamedTuple
@@ -7,11 +8,12 @@ from typing import NamedTuple
 from msgspec.structs import astuple
 
 from .ledger import Ledger
-from .prices import PICODOLLARS, PriceList, Rates
-from .records import Record, Request, Share, Totals
+from .prices import PERIOD_SECONDS, PICODOLLARS, PriceList, Rates, rates_for
+from .records import Record, Request, Share, Totals, Venue
 from .usage import Usage
 
 UNKNOWN_MODEL = "unknown"
+_COUNTED = ("request", "summary")
 
 
 class Bill(Usage, frozen=True, kw_only=True, gc=True):
@@ -130,20 +132,25 @@ class RunningBill:
         self._tally = Tally()
 
     def read(self) -> Bill:
-        for old, new in self._cursor.changes():
-            if old is not None:
-                self._tally.change(self._entries(old), -1)
-            self._tally.change(self._entries(new), 1)
+        if changes := self._cursor.changes():
+            self._tally.change(self._entries([old for old, _ in changes if old is not None]), -1)
+            self._tally.change(self._entries([new for _, new in changes]), 1)
         return self._tally.bill()
 
-    def _entries(self, record: Record) -> Iterator[Entry]:
-        if isinstance(record, Request) and self.conversation in (None, record.conversation):
-            if record.is_reported and self.conversation is None:
-                yield record.model or UNKNOWN_MODEL, _Sums(requests=_count_of(record))
-            else:
-                yield from request_entries(record, self._prices)
-        elif isinstance(record, Totals) and self.conversation is None:
-            yield from totals_entries(record, self._prices, with_carried=not self.since)
+    def _entries(self, records: list[Record]) -> Iterator[Entry]:
+        own: list[Request] = []
+        reported: defaultdict[str | None, int] = defaultdict(int)
+        for record in records:
+            if type(record) is not Request:
+                if type(record) is Totals and self.conversation is None:
+                    yield from totals_entries(record, self._prices, with_carried=not self.since)
+            elif record.is_reported and self.conversation is None:
+                reported[record.model] += record.kind in _COUNTED
+            elif self.conversation in (None, record.conversation):
+                own.append(record)
+        for model, count in reported.items():
+            yield model or UNKNOWN_MODEL, _Sums(requests=count)
+        yield from summed_entries(own, self._prices)
 
 
 def totals_entries(
@@ -157,12 +164,34 @@ def totals_entries(
 
 def request_entries(request: Request, prices: PriceList) -> Iterator[Entry]:
     """One request's bill, pass by pass. A cost that was reported for it goes with the first."""
-    cost, count = request.cost, _count_of(request)
+    cost, count = request.cost, int(request.kind in _COUNTED)
     for share in request.shares or (Share(None, request.usage),):
         model, prompt = share.model or request.model, share.usage.prompt or 0
         rates = prices.rates(model, prompt, request.started_at, is_local=request.venue == "local")
         yield model or UNKNOWN_MODEL, _priced(share.usage, cost, rates, count)
         cost, count = None if cost is None else 0.0, 0
+
+
+def summed_entries(requests: Iterable[Request], prices: PriceList) -> Iterator[Entry]:
+    """The sum of these requests' entries. Those with the same rates are priced together."""
+    alike: defaultdict[tuple[str | None, Venue, float], list[Usage]] = defaultdict(list)
+    for request in requests:
+        usage, at = request.usage, request.started_at
+        if (
+            at is not None
+            and request.kind == "request"
+            and request.cost is None
+            and not request.shares
+            and (usage.input or usage.cache_read)
+            and (usage.cache_write_1h or 0) <= (usage.cache_write or 0)
+        ):
+            alike[request.model, request.venue, at // PERIOD_SECONDS].append(usage)
+        else:
+            yield from request_entries(request, prices)
+    for (model, venue, period), usages in alike.items():
+        tiers = prices.tiers(model, period * PERIOD_SECONDS, is_local=venue == "local")
+        for rates, part in _by_rates(usages, tiers):
+            yield model or UNKNOWN_MODEL, _priced_together(part, rates)
 
 
 def bill_of(request: Request, prices: PriceList) -> Bill:
@@ -176,8 +205,26 @@ def restated(seen: Bill, total: Share, prices: PriceList) -> Bill:
     return Tally([(total.model or UNKNOWN_MODEL, sums)]).bill()
 
 
-def _count_of(request: Request) -> int:
-    return request.kind in ("request", "summary")
+def _by_rates(
+    usages: list[Usage], tiers: tuple[Rates, ...]
+) -> Iterable[tuple[Rates | None, list[Usage]]]:
+    if len(tiers) < 2:
+        return [(rates_for(0, tiers), usages)]
+    parts: defaultdict[Rates | None, list[Usage]] = defaultdict(list)
+    for usage in usages:
+        parts[rates_for(usage.prompt or 0, tiers)].append(usage)
+    return parts.items()
+
+
+def _priced_together(usages: list[Usage], rates: Rates | None) -> _Sums:
+    count, columns = len(usages), list(zip(*map(astuple, usages), strict=True))
+    sums = tuple([sum(filter(None, column)) for column in columns])
+    terms = tuple([count - column.count(None) for column in columns])
+    if rates is None:
+        return _Sums(sums, terms, count, unpriced=count)
+    whole = Bill(*sums)
+    cost = rates.cost(whole)
+    return _Sums(sums, terms, count, cost, count, rates.cost_uncached(whole) - cost, count)
 
 
 def _priced(usage: Usage, reported: float | None, rates: Rates | None, requests: int) -> _Sums:

@@ -14,7 +14,7 @@ PriceOverrides = Mapping[str, Mapping[str, float]]
 
 _FIELDS = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
 # Prices change by date and, for some makers, by the half hour of the day.
-_PRICE_PERIOD_SECONDS = 1800
+PERIOD_SECONDS = 1800
 
 
 class Rates(NamedTuple):
@@ -58,19 +58,29 @@ class PriceList:
         self, model: str | None, prompt: int, at: float | None, *, is_local: bool = False
     ) -> Rates | None:
         """The rates for one pass with `prompt` tokens, or `None` if they are not known."""
+        return rates_for(prompt, self.tiers(model, at, is_local=is_local))
+
+    def tiers(self, model: str | None, at: float | None, *, is_local: bool) -> tuple[Rates, ...]:
+        """A model's rates at one time, from the longest prompts down."""
         if model is None:
-            return None
+            return ()
         if self._rates and (own := self._own(model)):
-            return own
+            return (own,)
         if is_local:
-            return None
-        period = int((self._now if at is None else at) // _PRICE_PERIOD_SECONDS)
-        return next((tier for tier in _listed_tiers(model, period) if prompt > tier.above), None)
+            return ()
+        return _listed_tiers(model, int((self._now if at is None else at) // PERIOD_SECONDS))
 
     def _own(self, model: str) -> Rates | None:
         entry = catalogue.entry_for(model)
         names = (model, catalogue.WINDOW_SUFFIX.sub("", model), entry.id if entry else model)
         return next((self._rates[name] for name in names if name in self._rates), None)
+
+
+def rates_for(prompt: int, tiers: tuple[Rates, ...]) -> Rates | None:
+    for tier in tiers:
+        if prompt > tier.above:
+            return tier
+    return None
 
 
 def _own_rates(model: str, prices: Mapping[str, float]) -> Rates:
@@ -102,7 +112,7 @@ def _listed_tiers(model: str, period: int) -> tuple[Rates, ...]:
     entry = catalogue.entry_for(model)
     if entry is None:
         return ()
-    listed = entry.get_prices(datetime.fromtimestamp(period * _PRICE_PERIOD_SECONDS, UTC))
+    listed = entry.get_prices(datetime.fromtimestamp(period * PERIOD_SECONDS, UTC))
     steps: dict[str, dict[int, float]] = {}
     for name in _FIELDS:
         if (price := getattr(listed, f"{name}_mtok", None)) is not None:

@@ -1,7 +1,9 @@
 """Haiku 4.5 costs $1 a million tokens in, 0.10 read, 1.25 written (2 for an hour) and 5 out."""
 
 import pytest
-from traffic import HAIKU, SONNET, body, fed, usage
+from hypothesis import given
+from hypothesis import strategies as st
+from traffic import HAIKU, SONNET, body, fed, feed, usage
 
 
 def test_each_kind_of_token_has_its_price():
@@ -43,3 +45,27 @@ def test_the_users_prices_win_and_apply_to_what_was_seen():
     monitor.prices = {SONNET: {"input": 10, "output": 100}}
 
     assert monitor.billed.cost == pytest.approx(0.03)
+
+
+def test_one_requests_excess_of_hour_long_writes_does_not_raise_the_price_of_anothers():
+    odd = usage(1000, 0, 0, 0, cache_creation={"ephemeral_1h_input_tokens": 100_000})
+    billed = fed(body(odd, model=HAIKU), body(usage(1000, 0, 100_000, 0), model=HAIKU)).billed
+
+    assert billed.cost == pytest.approx(0.002 + 0.125)
+
+
+COUNTS = st.sampled_from([None, 0, 7, 150_000])
+ANSWERS = st.builds(
+    body,
+    st.builds(usage, COUNTS, COUNTS, COUNTS, COUNTS),
+    model=st.sampled_from([HAIKU, SONNET, "home-made"]),
+)
+
+
+@given(st.lists(ANSWERS, min_size=1, max_size=8))
+def test_a_bill_that_is_summed_at_once_is_the_sum_of_its_requests(answers):
+    monitor, stepwise = fed(answers), fed()
+    bills = [feed(stepwise, answer).billed for answer in answers]
+
+    assert monitor.billed == bills[-1]
+    assert (monitor.billed.cost or 0) == pytest.approx(monitor.to_frame().cost.sum())
