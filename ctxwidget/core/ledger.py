@@ -8,7 +8,16 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from .history import History
-from .records import Clearing, MainChoice, Participant, Record, Request, Totals, Window
+from .records import (
+    UPPER_BOUNDS,
+    Clearing,
+    MainChoice,
+    Participant,
+    Record,
+    Request,
+    Totals,
+    Window,
+)
 
 Change = tuple[Record | None, Record]
 
@@ -129,7 +138,7 @@ class Ledger:
             self.request_ids[request.id] = seq
         if session is not None and not request.is_reported:
             self.unreported[session].add(seq)
-        if request.source == "usage" and request.status == "completed" and request.reading:
+        if request.reading and request.status == "completed" and request.source not in UPPER_BOUNDS:
             model, prompt = request.window_model or request.model, request.reading.prompt or 0
             if prompt > self.largest_prompts.get(model, 0):
                 self.largest_prompts[model] = prompt

@@ -70,11 +70,13 @@ def test_the_requested_model_keeps_its_suffix():
     assert (context.capacity, context.capacity_source) == (1_000_000, "suffix")
 
 
-def test_a_catalogue_window_is_a_guess_that_the_traffic_can_refute():
+@pytest.mark.parametrize("passes", [[], [usage(530_000, out=1, type="message")]])
+def test_a_catalogue_window_is_a_guess_that_the_traffic_can_refute(passes):
     monitor = fed(answer_row(usage(100_000, out=1), model=HAIKU))
     assert (monitor.context.capacity, monitor.context.capacity_is_guess) == (200_000, True)
 
-    assert feed(monitor, answer_row(usage(530_000, out=1), model=HAIKU)).context.capacity is None
+    larger = answer_row(usage(530_000, out=1, iterations=passes), model=HAIKU)
+    assert feed(monitor, larger).context.capacity is None
 
 
 def test_a_file_that_stops_in_mid_request_is_stale(tmp_path):
