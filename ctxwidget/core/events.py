@@ -44,8 +44,6 @@ class RequestUpdated(Event, kw_only=True):
         cost: What a gateway says that it cost, in US dollars.
         session: The harness session whose `TotalsReported` will include it.
         hint: The code of advice for the user.
-        started_at: When a request that this event begins was sent, if that was before `at`.
-        items: What an `ItemsAppended` just before this event would say.
     """
 
     id: str | None = None
@@ -61,8 +59,6 @@ class RequestUpdated(Event, kw_only=True):
     cost: float | None = None
     session: str | None = None
     hint: str | None = None
-    started_at: float | None = None
-    items: Sequence[ItemFields] = ()
 
 
 class RequestStarted(RequestUpdated, kw_only=True):
@@ -72,6 +68,32 @@ class RequestStarted(RequestUpdated, kw_only=True):
     """
 
     contents: Contents | None = None
+
+
+class Step(msgspec.Struct, gc=False):
+    """A completed request of one pass, with an id and a prompt count, as most in a log are.
+
+    Attributes:
+        items: What was appended to the history since the request before.
+        is_announced: The harness said at `started_at` that it was sending a request.
+    """
+
+    id: str
+    model: str
+    usage: Usage
+    source: Literal["usage", "iterations"]
+    calls_tool: bool
+    session: str
+    items: list[ItemFields]
+    is_announced: bool
+    started_at: float
+    ended_at: float
+
+
+class StepsTaken(Event, kw_only=True):
+    """Requests that followed one another with no other news between them."""
+
+    steps: list[Step]
 
 
 class TurnStarted(Event, kw_only=True):

@@ -1,14 +1,13 @@
 """How a request's record follows from news about it."""
 
 import sys
-from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
 from msgspec.structs import replace
 
 from .channel import Channel
-from .contents import Contents, ItemFields
+from .contents import Contents
 from .events import RequestStarted, RequestUpdated
 from .history import History
 from .ledger import Ledger
@@ -21,11 +20,6 @@ def record_request(
 ) -> None:
     """Find or begin the request that `event` is about, and revise it."""
     request = _find(ledger, history, channel, event)
-    if request is None and _is_plain_answer(channel, event):
-        ledger.put(_answered(ledger, history, channel, event))
-        return
-    if event.items:
-        channel.items.setdefault(history.key, []).extend(event.items)
     if request is None:
         request = begin(ledger, history, channel, event)
     elif _is_old_news(request, event):
@@ -44,12 +38,12 @@ def begin(ledger: Ledger, history: History, channel: Channel, event: RequestUpda
     return Request(
         seq,
         history.key,
-        max(history.turn, 1) if is_summary else _turn_of_next_request(history),
+        max(history.turn, 1) if is_summary else turn_of_next_request(history),
         channel.format,
         kind="summary" if is_summary else "reading" if event.is_unbilled else "request",
         window_model=history.stated_model or (event.model if channel.is_one_request else None),
         venue=channel.venue,
-        started_at=at if event.started_at is None else channel.time_of(event.started_at),
+        started_at=at,
         updated_at=at,
         session=event.session and sys.intern(event.session),
         is_reported=event.awaits_totals,
@@ -121,50 +115,12 @@ def _is_old_news(request: Request, event: RequestUpdated) -> bool:
     return request.status == "completed" and not event.passes and (event.usage.output or 0) < output
 
 
-def _is_plain_answer(channel: Channel, event: RequestUpdated) -> bool:
-    """Whether `event` is a harness's whole answer with counts of its own, as most in a log are."""
-    if type(event) is not RequestUpdated or event.outcome != "completed" or not event.usage:
-        return False
-    if event.passes or event.is_sum or event.is_summary or event.is_unbilled or channel.is_summary:
-        return False
-    return channel.venue == "harness" and bool(event.usage.cache_read or event.usage.input)
-
-
-def _answered(ledger: Ledger, history: History, channel: Channel, event: RequestUpdated) -> Request:
-    """What `begin` and `_revise` make of a plain answer, in one step."""
-    seq = channel.current[history.key] = len(ledger.records)
-    at = channel.time_of(event.at)
-    return Request(
-        seq,
-        history.key,
-        _turn_of_next_request(history),
-        channel.format,
-        "completed",
-        "request",
-        event.id,
-        _billing_name(event.model, history.stated_model) if event.model else None,
-        history.stated_model,
-        "harness",
-        started_at=at if event.started_at is None else channel.time_of(event.started_at),
-        updated_at=at,
-        usage=event.usage or NO_USAGE,
-        reading=event.usage,
-        source="usage",
-        cost=event.cost,
-        calls_tool=event.calls_tool,
-        session=event.session and sys.intern(event.session),
-        is_reported=event.awaits_totals,
-        contents=_appended_contents(history, channel, event.items),
-        hint=event.hint,
-    )
-
-
 def _revise(request: Request, event: RequestUpdated, at: float | None) -> Request:
     changes = _counts(request, event)
     if event.id is not None:
         changes["id"] = event.id
     if event.model:
-        changes["model"] = _billing_name(event.model, request.window_model)
+        changes["model"] = billing_name(event.model, request.window_model)
     if event.outcome is not None and not (
         event.outcome == "incomplete" and request.status != "in_flight"
     ):
@@ -214,14 +170,14 @@ def _is_final(event: RequestUpdated, usage: Usage) -> bool:
     return event.outcome == "completed" and not usage.output
 
 
-def _billing_name(model: str, window_model: str | None) -> str:
+def billing_name(model: str, window_model: str | None) -> str:
     """A harness bills `model[1m]` apart from `model`, though responses give the bare name."""
     if window_model and (window_model == model or window_model.startswith(f"{model}[")):
         return window_model
     return sys.intern(str(model))
 
 
-def _turn_of_next_request(history: History) -> int:
+def turn_of_next_request(history: History) -> int:
     if history.has_turn_marks:
         return history.turn + (history.turn_end is not None)
     latest = history.latest()
@@ -232,11 +188,8 @@ def _turn_of_next_request(history: History) -> int:
     return history.turn + (is_answer and latest.venue != "harness")
 
 
-def _appended_contents(
-    history: History, channel: Channel, latest: Sequence[ItemFields] = ()
-) -> Contents | None:
-    earlier = channel.items.pop(history.key, None)
-    items = [*earlier, *latest] if earlier else latest
+def _appended_contents(history: History, channel: Channel) -> Contents | None:
+    items = channel.items.pop(history.key, ())
     start, size = history.items_start, history.items.size
     if not items and (channel.venue != "harness" or start == size):
         return None

@@ -1,6 +1,6 @@
 """The one door through which events change the ledger."""
 
-from . import compactions, conversations, requests, totals, turns
+from . import compactions, conversations, requests, steps, totals, turns
 from . import events as ev
 from .channel import Channel
 from .history import History
@@ -31,6 +31,8 @@ _MARKS: dict[type[ev.Event], type] = {
 def apply(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
     if isinstance(event, ev.RequestUpdated):
         requests.record_request(ledger, _history_of(ledger, channel, event), channel, event)
+    elif isinstance(event, ev.StepsTaken):
+        steps.record_steps(ledger, _history_of(ledger, channel, event), channel, event.steps)
     elif isinstance(event, ev.InputEnded):
         for seq in channel.current.values():
             requests.end(ledger, ledger.request(seq), event.outcome)

@@ -31,7 +31,7 @@ class _ServerTools(msgspec.Struct, gc=False):
     tool_search_requests: Count | None = None
 
 
-class _Counts(msgspec.Struct, gc=False):
+class PassCounts(msgspec.Struct, gc=False):
     input_tokens: Count | None = None
     cache_read_input_tokens: Count | None = None
     cache_creation_input_tokens: Count | None = None
@@ -51,12 +51,12 @@ class _Counts(msgspec.Struct, gc=False):
         )
 
 
-class _Iteration(_Counts, gc=False):
+class _Iteration(PassCounts, gc=False):
     type: str | None = None
     model: str | None = None
 
 
-class AnthropicUsage(_Counts, gc=False):
+class AnthropicUsage(PassCounts, gc=False):
     iterations: list[_Iteration] | None = None
     server_tool_use: _ServerTools | None = None
 
@@ -65,6 +65,17 @@ class AnthropicUsage(_Counts, gc=False):
             Pass(_ROLES.get(each.type, "aside"), each.counts(), each.model)
             for each in self.iterations or ()
         ]
+
+    def only_pass(self) -> PassCounts | None:
+        """The counts of a request that was one pass over a prompt of known size."""
+        counts: PassCounts = self
+        if self.iterations:
+            counts = first = self.iterations[0]
+            if len(self.iterations) > 1 or _ROLES.get(first.type) != "answer":
+                return None
+        elif self.server_tool_use is not None and self.ran_server_tools():
+            return None
+        return counts if counts.cache_read_input_tokens or counts.input_tokens else None
 
     def ran_server_tools(self) -> bool:
         tools = self.server_tool_use

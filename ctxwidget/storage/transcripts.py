@@ -10,6 +10,7 @@ from typing import cast
 
 import msgspec
 
+from ..core.events import Event
 from ..core.faults import warn
 from ..core.meter import Meter
 from ..formats.claude.transcript import ClaudeTranscriptDecoder
@@ -40,7 +41,8 @@ class TranscriptReader:
                     self._subagents[path] = _Subagent(self._file.sibling(path))
         inputs = [self._own_batches(), *(each.batches() for each in self._subagents.values())]
         for batch in _merged(inputs) if self._subagents else inputs[0]:
-            self._record(batch)
+            self._record(self._decoder.decode_rows(batch.items), batch.path)
+        self._record(self._decoder.flush(), self._file.path)
 
     def _own_batches(self) -> Iterator[Batch[Row]]:
         while batch := self._file.read(parse_row):
@@ -51,13 +53,13 @@ class TranscriptReader:
                     self._decoder.root = first.agent_id if first.is_sidechain else None
             yield batch
 
-    def _record(self, batch: Batch[Row]) -> None:
-        events = iter(self._decoder.decode_rows(batch.items))
+    def _record(self, decoded: list[Event], path: Path) -> None:
+        events = iter(decoded)
         while length_hint(events):
             try:
                 self._meter.record(self._channel, events)
             except Exception as error:
-                self._file.on_fault(FormatError._from(error, batch.path, None))
+                self._file.on_fault(FormatError._from(error, path, None))
 
 
 class _Meta(msgspec.Struct, rename="camel", frozen=True):

@@ -104,16 +104,27 @@ CALL = {"type": "tool_use", "id": "t", "name": "Read", "input": {}}
 BLOCKS = [{"type": "text", "text": "Hello"}, CALL, {"type": "server_tool_use", "name": "search"}]
 
 
+ONE_PASS = usage(5, 9, 0, 7, iterations=[usage(4, 9, 0, 7, type="message")])
+UNUSUAL_COUNTS = [
+    usage(5, 9, 0, 7, iterations=[usage(90, out=3, type="compaction"), usage(5, 9, 0, 7)]),
+    usage(5, 9, 0, 7, iterations=[usage(0, 0, 0, 0)]),
+    usage(5, 9, 0, 7, server_tool_use={"web_search_requests": 1}),
+]
+
+
 @st.composite
 def sessions(draw):
     """Rows in any order that a harness might write them, each with a time of its own."""
     rows, message, agent = [prompt_row()], 0, {}
-    steps = ["block"] * 5 + ["next", "announce", "result", "prompt", "switch"]
-    for second, step in enumerate(draw(st.lists(st.sampled_from(steps), max_size=25)), 1):
+    steps = ["block"] * 7 + ["next", "announce", "result", "prompt", "switch", "compact", "model"]
+    # A long row ends a batch of lines.
+    steps += ["next", "announce", "long", "again"]
+    for second, step in enumerate(draw(st.lists(st.sampled_from(steps), max_size=30)), 1):
         message += step in ("next", "announce", "switch")
         if step == "block":
-            counts = usage(*(draw(st.sampled_from([5, 5, 5, 0, None, 9])) for _ in range(4)))
-            counts = draw(st.sampled_from([counts, usage(5, 9, 0, 1), usage(5, 9, 0, 7)]))
+            odd = usage(*(draw(st.sampled_from([5, 5, 5, 0, None, 9])) for _ in range(4)))
+            usual = [usage(5, 9, 0, 1), usage(5, 9, 0, 7), ONE_PASS]
+            counts = draw(st.sampled_from([*usual * 3, odd, *UNUSUAL_COUNTS]))
             fields = {"isAbortedMidStream": draw(st.integers(0, 9)) == 9, **agent}
             block = draw(st.sampled_from(BLOCKS))
             rows.append(
@@ -123,6 +134,15 @@ def sessions(draw):
             rows.append(row("api-request", second, id=f"r{second}", **agent))
         elif step == "switch":
             agent = {} if agent else {"agentId": "a"}
+        elif step == "compact":
+            rows.append(row("system", second, subtype="compact_boundary", **agent))
+        elif step == "model":
+            identity = {"identity": {"modelId": f"{SONNET}[1m]"}}
+            rows.append(row("attachment", second, attachment=identity, **agent))
+        elif step == "again":
+            rows.append(draw(st.sampled_from(rows)))
+        elif step == "long":
+            rows.append(row("progress", second, text="x" * 300_000))
         elif step != "next":
             content = [{"tool_use_id": "t", "content": "x" * 40}] if step == "result" else "Go."
             rows.append(prompt_row(content, second=second, **agent))

@@ -44,12 +44,7 @@ class Message(msgspec.Struct, gc=False):
 
     def as_request(self, outcome: Outcome = "completed") -> RequestUpdated:
         """The whole request that this message answers."""
-        update = RequestUpdated(id=self.id, model=self.model, outcome=outcome)
-        self.describe(update)
-        return update
-
-    def describe(self, request: RequestUpdated) -> None:
-        """Give `request` this message's counts and calls."""
+        request = RequestUpdated(id=self.id, model=self.model, outcome=outcome)
         usage = self.usage
         if usage is not None and not usage.is_made_up():
             request.usage = usage.counts()
@@ -59,19 +54,12 @@ class Message(msgspec.Struct, gc=False):
                 request.passes = usage.passes()
         elif request.outcome == "completed":
             request.outcome = "incomplete"
-        self.note_calls(request)
-
-    def note_calls(self, request: RequestUpdated) -> bool:
-        """Mark on `request` the tools that this message calls, and say whether that is news."""
-        is_news = False
-        for block in self.content if isinstance(self.content, list) else ():
+        for block in self.blocks():
             if block.type in SERVER_TOOL_BLOCKS:
-                is_news |= not request.is_sum
                 request.is_sum = True
             elif block.name is not None:
-                is_news |= not request.calls_tool
                 request.calls_tool = True
-        return is_news
+        return request
 
 
 _nested_blocks = msgspec.json.Decoder(list[Block | str | None])
