@@ -1,14 +1,13 @@
 """A file that another process is writing, and may empty, rewrite or replace."""
 
 from array import array
-from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from .errors import OnFault
-from .values import Batch, JsonFile
+from .lines import Block
+from .values import JsonFile
 
-_Item = TypeVar("_Item")
 # The first four bytes tell the encoding.
 _SMALLEST_FILE = 4
 
@@ -50,9 +49,6 @@ class GrowingFile(JsonFile):
             self._framed = 0
         self._stamp = stamp
 
-    def read(self, parse: Callable[[bytes], _Item]) -> Batch[_Item] | None:
-        return self._read_framed(parse)
-
     def warn_of_skips(self) -> None:
         self._framer.warn_of_strays()
 
@@ -60,20 +56,23 @@ class GrowingFile(JsonFile):
         is_longer = stamp.inode == self._stamp.inode and stamp.size > self._stamp.size
         return is_longer and self._lines.is_unchanged()
 
-    def _next_lines(self) -> list[bytes]:
+    def _unframed_block(self) -> None:
+        """Every object must pass through `_frame`, which knows it again."""
+
+    def _next_block(self) -> Block | None:
         if self._stamp.size < _SMALLEST_FILE:
-            return []
+            return None
         offset = self._lines.offset
-        if lines := self._lines.read(self._stamp.size):
+        if block := self._lines.read(self._stamp.size):
             self._is_rest_new = True
-            return lines
+            return block
         is_new = self._is_rest_new or self._lines.offset > offset
         self._is_rest_new = False
         is_whole = is_new and self._framer.would_close(bytes(self._lines.rest))
-        return self._lines.take_rest() if is_whole else []
+        return self._lines.take_rest() if is_whole else None
 
-    def _frame(self, lines: list[bytes]) -> None:
-        for number, line in zip(self._numbers(lines), lines, strict=True):
+    def _frame(self, numbers: range, lines: list[bytes]) -> None:
+        for number, line in zip(numbers, lines, strict=True):
             for value in self._framer.values(number, line):
                 place, digest = self._framed, hash(value.data)
                 self._framed += 1

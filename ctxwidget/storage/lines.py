@@ -4,8 +4,9 @@ import codecs
 import io
 import json
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
+from ..formats.wire import LINE_END
 from .errors import FormatError, OnFault
 
 # A request holds at most 32 MB of inline images, and a transcript's row can hold them twice.
@@ -15,51 +16,78 @@ TOO_LARGE = f"it is longer than the limit of {LARGEST_VALUE // 2**20} MB"
 _FIRST_BLOCK, _BLOCK = 2**12, 2**18
 
 
+class Block(NamedTuple):
+    """Whole lines, in the pieces in which they were read, and the offsets of those reads."""
+
+    pieces: tuple[bytes | memoryview, ...]
+    offsets: range
+
+
 class Lines:
     """Reads from `file`, or else opens `path` for each block and so holds no handle.
 
+    Give each block to `split` or to `pass_over` before reading the next.
+
     Attributes:
-        first: The number of the first line that the last call gave.
         offset: How many of the file's bytes were read.
         rest: The beginning of a line that has no end yet.
     """
 
     def __init__(self, path: Path, on_fault: OnFault, file: BinaryIO | None = None) -> None:
-        self.first = self.offset = self._count = 0
+        self.offset = self._count = 0
+        self._uncounted = range(0)
         self.rest = bytearray()
         self._first_bytes = self._last_bytes = b""
         self._path, self._on_fault, self._file = path, on_fault, file
         self._transcoder: codecs.IncrementalDecoder | None = None
 
-    def read(self, end: int | None = None) -> list[bytes]:
+    def read(self, end: int | None = None) -> Block | None:
         """The next whole lines, or none once the file's end or the offset `end` is reached."""
-        while block := self._next_block(end):
-            lines = io.BytesIO(self._as_utf8(block)).readlines()
-            unfinished = lines.pop() if lines and not lines[-1].endswith(b"\n") else b""
-            if len(self.rest) + len(lines[0] if lines else unfinished) > LARGEST_VALUE:
+        start = self.offset
+        while data := self._next_block(end):
+            data = self._as_utf8(data)
+            first_end, last_end = data.find(LINE_END) + 1, data.rfind(LINE_END) + 1
+            if len(self.rest) + (first_end or len(data)) > LARGEST_VALUE:
                 self.rest.clear()
-                self._on_fault(FormatError(self._path, self._count + 1, TOO_LARGE))
-            if lines and self.rest:
-                lines[0] = b"".join((self.rest, lines[0]))
-                self.rest.clear()
-            self.rest += unfinished
-            if lines:
-                self.first = self._count + 1
-                self._count += len(lines)
-                return lines
-        return []
+                self._on_fault(FormatError(self._path, self._next_number(), TOO_LARGE))
+            if first_end:
+                first_line = b"".join((self.rest, data[:first_end]))
+                self.rest = bytearray(data[last_end:])
+                others = memoryview(data)[first_end:last_end]
+                return Block((first_line, others), range(start, self.offset))
+            self.rest += data
+        return None
 
-    def take_rest(self) -> list[bytes]:
+    def take_rest(self) -> Block | None:
         """The line that has no end yet, if there is one."""
         rest, self.rest = self.rest, bytearray()
-        self.first = self._count + 1
-        return [bytes(rest)] if rest else []
+        return Block((bytes(rest),), range(self.offset, self.offset)) if rest else None
+
+    def split(self, block: Block) -> tuple[range, list[bytes]]:
+        """The numbers of a block's lines, and the lines."""
+        lines = [line for piece in block.pieces for line in io.BytesIO(piece)]
+        first = self._next_number()
+        self._count += len(lines) - (not lines[-1].endswith(b"\n"))
+        return range(first, first + len(lines)), lines
+
+    def pass_over(self, block: Block) -> None:
+        """Put off counting a block's lines until a later line needs its number, if it can wait."""
+        if self._transcoder or (self._file and not self._file.seekable()):
+            self.split(block)
+        else:
+            self._uncounted = range((self._uncounted or block.offsets).start, block.offsets.stop)
 
     def is_unchanged(self) -> bool:
         """Whether the file still holds the first and the last bytes that were read."""
         last_offset = self.offset - len(self._last_bytes)
         known = ((0, self._first_bytes), (last_offset, self._last_bytes))
         return all(self._read_at(offset, len(data)) == data for offset, data in known)
+
+    def _next_number(self) -> int:
+        offsets, self._uncounted = self._uncounted, range(0)
+        for offset in offsets[::_BLOCK]:
+            self._count += self._read_at(offset, min(_BLOCK, offsets.stop - offset)).count(LINE_END)
+        return self._count + 1
 
     def _next_block(self, end: int | None) -> bytes:
         size = _BLOCK if self.offset >= _FIRST_BLOCK else _FIRST_BLOCK

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from operator import length_hint
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 import msgspec
 
@@ -14,13 +14,18 @@ from ..core.events import Event
 from ..core.faults import warn
 from ..core.meter import Meter
 from ..formats.claude.transcript import ClaudeTranscriptDecoder
-from ..formats.claude.transcript_rows import SUBAGENT_META, RareRow, Row, parse_row
+from ..formats.claude.transcript_rows import SUBAGENT_META, Row, parse_row, parse_rows
 from ..formats.source import Source
 from .errors import FormatError
 from .growing import Stamp
-from .values import Batch, JsonFile
+from .values import JsonFile
 
 _NO_TIME = datetime.min.replace(tzinfo=UTC)
+
+
+class _Batch(NamedTuple):
+    path: Path
+    rows: list[Row]
 
 
 class TranscriptReader:
@@ -41,17 +46,20 @@ class TranscriptReader:
                     self._subagents[path] = _Subagent(self._file.sibling(path))
         inputs = [self._own_batches(), *(each.batches() for each in self._subagents.values())]
         for batch in _merged(inputs) if self._subagents else inputs[0]:
-            self._record(self._decoder.decode_rows(batch.items), batch.path)
+            events = self._decoder.decode_rows(batch.rows)
+            # Freed now, their memory is used again while it is still in the processor's cache.
+            batch.rows.clear()
+            self._record(events, batch.path)
         self._record(self._decoder.flush(), self._file.path)
 
-    def _own_batches(self) -> Iterator[Batch[Row]]:
-        while batch := self._file.read(parse_row):
+    def _own_batches(self) -> Iterator[_Batch]:
+        while rows := self._file.read_unnumbered(parse_row, parse_rows):
             if not self._knows_root:
-                first = next((row for row in batch.items if row.is_sidechain is not None), None)
+                first = next((row for row in rows if row.is_sidechain is not None), None)
                 if first is not None:
                     self._knows_root = True
                     self._decoder.root = first.agent_id if first.is_sidechain else None
-            yield batch
+            yield _Batch(self._file.path, rows)
 
     def _record(self, decoded: list[Event], path: Path) -> None:
         events = iter(decoded)
@@ -76,24 +84,24 @@ class _Subagent:
         self._meta, self._meta_stamp = _Meta(), Stamp()
         self._told: _Meta | None = None
 
-    def batches(self) -> Iterator[Batch[Row]]:
+    def batches(self) -> Iterator[_Batch]:
         # The meta comes first, so that one that says "finished" follows every row.
         self._read_meta()
         self._file.refresh()
-        while batch := self._file.read(parse_row):
+        while rows := self._file.read_unnumbered(parse_row, parse_rows):
             if self._told is None:
-                time = next(filter(None, (row.timestamp for row in batch.items)), None)
+                time = next(filter(None, (row.timestamp for row in rows)), None)
                 yield self._tell(msgspec.structs.replace(self._meta, finished=False), time)
-            yield batch
+            yield _Batch(self._file.path, rows)
         if self._told is not None and self._told != self._meta:
             yield self._tell(self._meta, None)
         self._file.warn_of_skips()
 
-    def _tell(self, meta: _Meta, time: datetime | None) -> Batch[Row]:
+    def _tell(self, meta: _Meta, time: datetime | None) -> _Batch:
         self._told = meta
         agent = self._file.path.stem.removeprefix("agent-")
-        row = RareRow(SUBAGENT_META, timestamp=time, agent_id=agent, **msgspec.structs.asdict(meta))
-        return Batch(self._meta_path, (1,), [row])
+        row = Row(SUBAGENT_META, timestamp=time, agent_id=agent, **msgspec.structs.asdict(meta))
+        return _Batch(self._meta_path, [row])
 
     def _read_meta(self) -> None:
         stamp = Stamp.of(self._meta_path)
@@ -111,7 +119,7 @@ class _Subagent:
 class _Run:
     """One file's place in a merge. A row with no time of its own has that of the row before."""
 
-    def __init__(self, batches: Iterator[Batch[Row]]) -> None:
+    def __init__(self, batches: Iterator[_Batch]) -> None:
         self._batches = batches
         self._times = [_NO_TIME]
         self._position = 1
@@ -121,17 +129,17 @@ class _Run:
             if (batch := next(self._batches, None)) is None:
                 return None
             time, self._times = self._times[-1], []
-            for row in batch.items:
+            for row in batch.rows:
                 if row.timestamp and row.timestamp > time:
                     time = row.timestamp
                 self._times.append(time)
             self._batch, self._position = batch, 0
         return self._times[self._position]
 
-    def take(self, stop: int) -> Batch[Row]:
+    def take(self, stop: int) -> _Batch:
         part = slice(self._position, stop)
         self._position = stop
-        return Batch(self._batch.path, self._batch.lines[part], self._batch.items[part])
+        return _Batch(self._batch.path, self._batch.rows[part])
 
     def count_until(self, time: datetime | None, *, is_inclusive: bool) -> int:
         if time is None:
@@ -139,7 +147,7 @@ class _Run:
         return (bisect_right if is_inclusive else bisect_left)(self._times, time, self._position)
 
 
-def _merged(inputs: list[Iterator[Batch[Row]]]) -> Iterator[Batch[Row]]:
+def _merged(inputs: list[Iterator[_Batch]]) -> Iterator[_Batch]:
     """Stretches of rows in the order of time. Of equal times, the earlier input's comes first."""
     runs = [_Run(batches) for batches in inputs]
     waiting = [(time, at) for at, run in enumerate(runs) if (time := run.next_time()) is not None]

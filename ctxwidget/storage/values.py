@@ -8,7 +8,7 @@ from typing import BinaryIO, Generic, NamedTuple, TypeVar
 from ..core.faults import warn
 from .errors import FormatError, OnFault, refuse
 from .framing import Framer, Value
-from .lines import Lines
+from .lines import Block, Lines
 
 _Item = TypeVar("_Item")
 
@@ -16,7 +16,6 @@ _Item = TypeVar("_Item")
 class Batch(NamedTuple, Generic[_Item]):
     """Parsed objects that follow one another in a file, and the line of each."""
 
-    path: Path
     lines: Sequence[int]
     items: list[_Item]
 
@@ -58,8 +57,8 @@ class JsonFile:
         """Take note of what was written since the last call. A finished file has no news."""
 
     def peek(self) -> Value | None:
-        while not self._queue and (lines := self._next_lines()):
-            self._frame(lines)
+        while not self._queue and (block := self._next_block()):
+            self._frame(*self._lines.split(block))
         return self._queue[0] if self._queue else None
 
     def pop(self) -> Value | None:
@@ -70,15 +69,27 @@ class JsonFile:
 
     def read(self, parse: Callable[[bytes], _Item]) -> Batch[_Item] | None:
         """The next objects. `parse` must refuse what is not one JSON object, and change nothing."""
-        if not self._queue and self._framer.open_since is None and (lines := self._next_lines()):
+        return self._read_lines(self._unframed_block(), parse)
+
+    def read_unnumbered(
+        self,
+        parse: Callable[[bytes], _Item],
+        parse_lines: Callable[[bytes | memoryview], list[_Item]],
+    ) -> list[_Item]:
+        """Like `read`, and quicker. What `parse_lines` refuses goes to `parse`, line by line."""
+        if block := self._unframed_block():
+            items: list[_Item] = []
             try:
-                items = list(map(parse, lines))
+                for piece in block.pieces:
+                    items += parse_lines(piece)
             except (ValueError, RecursionError):
-                self._frame(lines)
-            else:
+                items.clear()
+            if items:
+                self._lines.pass_over(block)
                 self.taken += len(items)
-                return Batch(self.path, self._numbers(lines), items)
-        return self._read_framed(parse)
+                return items
+        batch = self._read_lines(block, parse)
+        return batch.items if batch else []
 
     def warn_of_skips(self) -> None:
         self._framer.warn_of_strays()
@@ -87,6 +98,24 @@ class JsonFile:
 
     def fault(self, error: Exception, line: int | None) -> None:
         self.on_fault(FormatError._from(error, self.path, line))
+
+    def _unframed_block(self) -> Block | None:
+        """The next block, unless objects or parts of one from before it are waiting."""
+        return None if self._queue or self._framer.open_since is not None else self._next_block()
+
+    def _read_lines(
+        self, block: Block | None, parse: Callable[[bytes], _Item]
+    ) -> Batch[_Item] | None:
+        if block:
+            numbers, lines = self._lines.split(block)
+            try:
+                items = list(map(parse, lines))
+            except (ValueError, RecursionError):
+                self._frame(numbers, lines)
+            else:
+                self.taken += len(items)
+                return Batch(numbers, items)
+        return self._read_framed(parse)
 
     def _read_framed(self, parse: Callable[[bytes], _Item]) -> Batch[_Item] | None:
         numbers: list[int] = []
@@ -101,17 +130,14 @@ class JsonFile:
                     self.fault(error, line)
                 else:
                     numbers.append(line)
-        return Batch(self.path, numbers, items) if items else None
+        return Batch(numbers, items) if items else None
 
-    def _next_lines(self) -> list[bytes]:
-        if not self._has_ended and (lines := self._lines.read()):
-            return lines
+    def _next_block(self) -> Block | None:
+        if not self._has_ended and (block := self._lines.read()):
+            return block
         self._has_ended = True
         return self._lines.take_rest()
 
-    def _numbers(self, lines: list[bytes]) -> range:
-        return range(self._lines.first, self._lines.first + len(lines))
-
-    def _frame(self, lines: list[bytes]) -> None:
-        for number, line in zip(self._numbers(lines), lines, strict=True):
+    def _frame(self, numbers: range, lines: list[bytes]) -> None:
+        for number, line in zip(numbers, lines, strict=True):
             self._queue.extend(self._framer.values(number, line))

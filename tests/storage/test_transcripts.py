@@ -1,8 +1,10 @@
 """A transcript with its subagents' files."""
 
 import json
+import os
 import subprocess
 import sys
+import threading
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -73,6 +75,28 @@ def test_a_fault_in_a_subagents_file_names_that_file(write):
     with pytest.raises(ctxwidget.FormatError) as caught:
         ctxwidget.load(write([prompt_row()], "s.jsonl"))
     assert (caught.value.path, caught.value.line) == (broken, 2)
+
+
+def long_text_with_a_fault_on_line_1502():
+    good = json.dumps(prompt_row("x" * 2000))
+    return f"{good}\n\n\n" * 500 + f"{good}\n{json.dumps(answer_row(usage(-1)))}\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_fault_far_into_a_file_has_its_line_with_blank_lines_counted(write, encoding):
+    with pytest.raises(ctxwidget.FormatError) as caught:
+        ctxwidget.load(write(long_text_with_a_fault_on_line_1502().encode(encoding)))
+    assert caught.value.line == 1502
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a named pipe")
+def test_a_fault_far_into_a_pipe_has_its_line(tmp_path):
+    os.mkfifo(path := tmp_path / "pipe")
+    text = long_text_with_a_fault_on_line_1502()
+    threading.Thread(target=path.write_text, args=(text,), daemon=True).start()
+    with pytest.raises(ctxwidget.FormatError) as caught:
+        ctxwidget.load(path)
+    assert caught.value.line == 1502
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it limits open files as POSIX does")

@@ -13,7 +13,7 @@ from ..wire import field
 from .messages import SYNTHETIC_MODEL, Contents, Message, as_json
 from .model_usage import shares
 from .transcript_queue import EventQueue
-from .transcript_rows import SUBAGENT_META, Boundary, RareRow, Row, parse_row
+from .transcript_rows import SUBAGENT_META, Boundary, Row, parse_row
 
 _OTHER_TYPES = ("summary", "file-history-snapshot", "cost-state", SUBAGENT_META)
 _NO_PROMPTS = ("<command-name>", "<local-command-")
@@ -125,7 +125,7 @@ class ClaudeTranscriptDecoder(Decoder):
         if row.rendered and self._is_new(row):
             self._queue.items.append(("system", estimate_by_length(row.rendered), None, 0))
 
-    def _system(self, row: RareRow) -> None:
+    def _system(self, row: Row) -> None:
         if row.subtype == "compact_boundary":
             sizes = msgspec.structs.asdict(row.compact_metadata or Boundary())
             self._queue.add(ev.CompactionSeen(status="completed", id=row.uuid, **sizes), row)
@@ -135,12 +135,12 @@ class ClaudeTranscriptDecoder(Decoder):
         ):
             self._queue.add(ev.CompactionSeen(status="failed", trigger="manual", id=row.uuid), row)
 
-    def _totals(self, row: RareRow) -> None:
+    def _totals(self, row: Row) -> None:
         moment = f"{row.start_time}+{row.total_duration}" if row.start_time else None
         table = shares(row.model_usage or {})
         self._queue.add(ev.TotalsReported(session=row.session_id, table=table, id=moment), row)
 
-    def _subagent(self, row: RareRow) -> None:
+    def _subagent(self, row: Row) -> None:
         if self._queue.agent is not None:
             call = str(row.tool_use_id)
             self._contents.subagents[call] = self._queue.agent

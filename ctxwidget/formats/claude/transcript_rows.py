@@ -13,8 +13,7 @@ from .model_usage import Table
 # Not Claude Code's: a reader passes a subagent's meta.json on as a row of this type.
 SUBAGENT_META = "subagent-meta"
 _WITH_MESSAGE = ("user", "assistant")
-_RARE = frozenset({"system", "cost-state", SUBAGENT_META})
-_TELLING = (*_WITH_MESSAGE, "attachment", "api-request", *_RARE)
+_TELLING = (*_WITH_MESSAGE, "attachment", "api-request", "system", "cost-state", SUBAGENT_META)
 
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 
@@ -48,11 +47,6 @@ class Row(msgspec.Struct, rename="camel", gc=False):
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
     interrupted_by_cancel: Any = None
-
-
-class RareRow(Row, gc=False):
-    """Its fields are apart since each one slows the reading of every row that might have it."""
-
     subtype: str | None = None
     compact_metadata: Boundary | None = None
     command_run: Any = None
@@ -65,23 +59,17 @@ class RareRow(Row, gc=False):
     finished: Any = None
 
 
-_SILENT = Row()
-_decode_row = msgspec.json.Decoder(Row, strict=False).decode
-_decode_rare_row = msgspec.json.Decoder(RareRow, strict=False).decode
+_rows = msgspec.json.Decoder(Row, strict=False)
+parse_rows = _rows.decode_lines
 _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 def parse_row(data: bytes) -> Row:
-    # A quarter of a transcript is second copies of its messages.
-    if data.startswith(b'{"type":"api-request-blob",') and data.endswith(b"}}\n"):
-        return _SILENT
     try:
-        row = _decode_row(data)
+        return _rows.decode(data)
     except msgspec.ValidationError:
         # Other types of row use the same names for shapes of their own.
-        data = msgspec.json.encode(_needed(_decode_fields(data)))
-        row = _decode_row(data)
-    return _decode_rare_row(data) if row.type in _RARE else row
+        return _rows.decode(msgspec.json.encode(_needed(_decode_fields(data))))
 
 
 def _needed(fields: dict[str, Raw]) -> dict[str, Raw]:
