@@ -83,6 +83,21 @@ class ItemTable:
             packed.append(pack(_KIND_CODES[kind], size, code, digest))
         return Contents(tuple(ranges), b"".join(packed), tuple(new_codes), is_whole)
 
+    def add(self, new: Sequence[ItemFields], start: int) -> Contents | None:
+        """`pack` and `extend` in one, for a harness's prompt that is all items from `start` on."""
+        codes, pack, packed = self._tool_codes, _PACKED.pack, []
+        new_tools: list[str] = []
+        for kind, size, tool, digest in new:
+            if tool not in codes and tool is not None:
+                codes[tool] = len(self._tools)
+                self._tools.append(tool)
+                new_tools.append(tool)
+            packed.append(pack(_KIND_CODES[kind], size, codes[tool], digest))
+        added = b"".join(packed)
+        self._packed += added
+        self.size = stop = self.size + len(packed)
+        return Contents((start, stop), added, tuple(new_tools)) if start < stop else None
+
     def check(self, contents: Contents) -> None:
         """Raise a `ValueError` if `contents`, which a file gave, cannot extend this table."""
         added, ranges = contents.added, contents.ranges

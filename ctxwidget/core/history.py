@@ -89,6 +89,12 @@ class History:
         elif request.reading is not None and old.reading is None:
             insort(self._readings, request.seq)
 
+    def index_steps(self, turn: int, seqs: list[int]) -> None:
+        self.requests += seqs
+        self._readings += seqs
+        if turn > self.turn:
+            self._enter_turn(turn, seqs[0])
+
     def index_mark(
         self,
         old: Record | None,

@@ -89,6 +89,20 @@ class Ledger:
         self._index(records[seq], record)
         self._swap(record)
 
+    def put_steps(self, history: History, steps: list[Request]) -> None:
+        """A quicker `put` for the records of steps, whose items are in the table already."""
+        seqs = list(range(steps[0].seq, steps[-1].seq + 1))
+        self.records += steps
+        self.request_seqs += seqs
+        history.index_steps(steps[0].turn, seqs)
+        ids, unreported, largest = self.request_ids, self.unreported, self.largest_prompts
+        for step in steps:
+            ids[step.id or ""] = step.seq
+            unreported[step.session or ""].add(step.seq)
+            model, prompt = step.window_model or step.model, step.usage.prompt or 0
+            if prompt > largest.get(model, 0):
+                largest[model] = prompt
+
     def settle(self, request: Request, *, is_reported: bool) -> None:
         """Totals have come that include an unreported request, or that show that none will."""
         self.unreported[request.session or ""].discard(request.seq)

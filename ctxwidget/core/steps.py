@@ -14,30 +14,45 @@ from .records import LATEST_TIME, Request
 
 
 def record_steps(ledger: Ledger, history: History, channel: Channel, steps: list[Step]) -> None:
-    key, table, window_model = history.key, history.items, history.stated_model
-    turn, named, billed_as = requests.turn_of_next_request(history), None, None
-    is_ready = _is_between_requests(ledger, history, channel)
+    if _are_all_new(ledger, steps) and _is_between_requests(ledger, history, channel):
+        _record_whole(ledger, history, channel, steps)
+    elif len(steps) == 1:
+        _record_as_events(ledger, history, channel, steps[0])
+    else:
+        for step in steps:
+            record_steps(ledger, history, channel, [step])
+
+
+def _are_all_new(ledger: Ledger, steps: list[Step]) -> bool:
+    known = ledger.request_ids
     for step in steps:
-        is_new = is_ready and step.id not in ledger.request_ids
-        if not (is_new and 0 <= step.started_at <= step.ended_at <= LATEST_TIME):
-            _record_as_events(ledger, history, channel, step)
-            is_ready = _is_between_requests(ledger, history, channel)
-            continue
-        if step.model != named:
-            named, billed_as = step.model, requests.billing_name(step.model, window_model)
-        items = channel.items.pop(key) + step.items if key in channel.items else step.items
-        start, stop = history.items_start, table.size + len(items)
-        contents = table.pack(items, (start, stop), is_whole=False) if start < stop else None
-        seq = channel.current[key] = len(ledger.records)
+        if step.id in known or not 0 <= step.started_at <= step.ended_at <= LATEST_TIME:
+            return False
+    return True
+
+
+def _record_whole(ledger: Ledger, history: History, channel: Channel, steps: list[Step]) -> None:
+    key, window_model, add_items = history.key, history.stated_model, history.items.add
+    turn, start = requests.turn_of_next_request(history), history.items_start
+    if key in channel.items:
+        steps[0].items[:0] = channel.items.pop(key)
+    named = billed_as = None
+    session, records = "", []
+    for seq, step in enumerate(steps, len(ledger.records)):
+        if step.model != named or step.session != session:
+            named, session = step.model, sys.intern(step.session)
+            billed_as = requests.billing_name(named, window_model)
         # By position, which is twice as quick as by name.
-        ledger.put(
+        records.append(
             Request(
                 seq, key, turn, channel.format, "completed", "request", step.id, billed_as,
                 window_model, channel.venue, step.started_at, step.ended_at, step.usage,
-                step.usage, step.source, (), None, step.calls_tool, sys.intern(step.session),
-                False, contents,
+                step.usage, step.source, (), None, step.calls_tool, session, False,
+                add_items(step.items, start),
             )
         )  # fmt: skip
+    channel.current[key] = records[-1].seq
+    ledger.put_steps(history, records)
 
 
 def _is_between_requests(ledger: Ledger, history: History, channel: Channel) -> bool:

@@ -116,6 +116,20 @@ def records(monitor):
     return monitor._meter.ledger.records
 
 
+def items(table):
+    return [table[at] for at in range(len(table))]
+
+
+def indexes(monitor):
+    ledger = monitor._meter.ledger
+    unreported = {session: seqs for session, seqs in ledger.unreported.items() if seqs}
+    histories = [
+        (each.requests, each.latest_reading(), each.turn, each.turn_start, items(each.items))
+        for each in ledger.histories.values()
+    ]
+    return ledger.request_seqs, ledger.request_ids, unreported, histories
+
+
 def test_recorded_rows_load_to_the_records_that_feeding_them_gives(recorded, write):
     for path in sorted((recorded / "claude-transcript").glob("*.jsonl")):
         rows = [json.loads(line) for line in path.read_bytes().splitlines()]
@@ -178,4 +192,6 @@ def sessions(draw):
 def test_any_rows_load_to_the_records_that_feeding_them_gives(write, rows):
     loaded, live = ctxwidget.load(write(rows)), fed(rows)
     live.save(path := write(b"", "saved"))
-    assert records(loaded) == records(ctxwidget.load(path))
+    reopened = ctxwidget.load(path)
+    assert records(loaded) == records(reopened)
+    assert indexes(loaded) == indexes(reopened)
