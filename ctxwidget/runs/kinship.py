@@ -38,10 +38,12 @@ class Kinship:
             if run not in self._cursors:
                 self._cursors[run], self._families[run] = run.meter.ledger.cursor(), [run]
             changes = self._cursors[run].changes()
-        for _, record in changes:
-            for trait in _traits(run, record):
-                self._unite(self._holders.setdefault(trait, run), run)
-            if isinstance(record, Totals):
+        records = [record for _, record in changes]
+        for trait in _traits(run, records):
+            if (holder := self._holders.setdefault(trait, run)) is not run:
+                self._unite(holder, run)
+        for record in records:
+            if type(record) is Totals:
                 self._match_totals(run, record)
 
     def _match_totals(self, run: Run, totals: Totals) -> None:
@@ -64,16 +66,17 @@ class Kinship:
             self._families.update(dict.fromkeys(smaller, larger))
 
 
-def _traits(run: Run, record: Record) -> Iterator[Hashable]:
+def _traits(run: Run, records: list[Record]) -> Iterator[Hashable]:
     """What marks two runs as kin if both have it."""
-    if isinstance(record, Request):
-        if record.status != "in_flight" and record.kind != "void":
-            yield identity(run, record)
-    elif isinstance(record, Compaction) and record.id:
-        # A fork copies nothing from before the last compaction.
-        yield record.id
-    elif isinstance(record, Totals) and record.session:
-        yield record.session
+    for record in records:
+        if type(record) is Request:
+            if record.status != "in_flight" and record.kind != "void":
+                yield identity(run, record)
+        elif type(record) is Compaction and record.id:
+            # A fork copies nothing from before the last compaction.
+            yield record.id
+        elif type(record) is Totals and record.session:
+            yield record.session
 
 
 def _counts(table: tuple[Share, ...]) -> Hashable:

@@ -180,7 +180,11 @@ def settle(meter: Meter) -> None:
 
 
 def from_bytes(data: bytes) -> Meter:
+    """A new meter from what `lines_of` gave."""
     meter = Meter()
-    Reader(meter).read(data)
+    header, _, records = data.partition(b"\n")
+    Reader(meter).read(header)
+    for record in _records.decode_lines(records):
+        meter.ledger.put(record)
     settle(meter)
     return meter
