@@ -158,3 +158,8 @@ def test_text_cut_inside_a_surrogate_pair(tmp_path):
 
     assert ctxwidget.load(write(tmp_path / "s.jsonl", rows)).context.tokens == 110
     assert (fed(rows).context.tokens, fed(rows).faults) == (110, 0)
+
+
+@pytest.mark.parametrize("name", ["subtype", "compactMetadata", "modelUsage", "agentType"])
+def test_a_field_of_another_type_of_row_may_have_any_shape_on_an_answer(name):
+    assert fed(answer_row(usage(700, 0, 0, 5), **{name: [7]})).context.tokens == 705

@@ -14,6 +14,14 @@ from .model_usage import Table
 SUBAGENT_META = "subagent-meta"
 _WITH_MESSAGE = ("user", "assistant")
 _TELLING = (*_WITH_MESSAGE, "attachment", "api-request", "system", "cost-state", SUBAGENT_META)
+# The types of row on which these fields mean what `Row` takes them for.
+_OWNERS = {
+    "message": _WITH_MESSAGE,
+    "subtype": ("system",),
+    "compactMetadata": ("system",),
+    "modelUsage": ("cost-state",),
+    "agentType": (SUBAGENT_META,),
+}
 
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 
@@ -78,6 +86,8 @@ def _needed(fields: dict[str, Raw]) -> dict[str, Raw]:
         msgspec.json.decode(fields.get("timestamp", b""), type=Moment, strict=False)
     except ValueError:
         fields.pop("timestamp", None)
-    if kind not in _WITH_MESSAGE:
-        fields.pop("message", None)
-    return {name: raw for name, raw in fields.items() if kind in _TELLING or name == "timestamp"}
+    return {
+        name: raw
+        for name, raw in fields.items()
+        if name == "timestamp" or kind in _OWNERS.get(name, _TELLING)
+    }
