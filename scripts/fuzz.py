@@ -79,6 +79,15 @@ def mutate(data: bytes, max_size: int, seed: int) -> bytes:
     return b"\n".join(lines)[:max_size]
 
 
+def figures(monitor: ctxwidget.ContextMonitor) -> tuple[object, ...]:
+    """What a save must keep. It spells out half a surrogate pair in a model's name."""
+    bills = {
+        model.encode(errors="backslashreplace"): (repr(bill), bill.cost, bill.saved)
+        for model, bill in monitor.billed.by_model.items()
+    }
+    return monitor.context.tokens, repr(monitor.billed), bills
+
+
 class Fuzzer:
     def __init__(self, scratch: Path, findings: Path) -> None:
         self._scratch, self._findings = scratch, findings
@@ -117,8 +126,7 @@ class Fuzzer:
     def _use(self, monitor: ctxwidget.ContextMonitor) -> None:
         _ = monitor.turn, monitor.turn_billed, monitor.conversations, repr(monitor)
         monitor.save(path := self._scratch / "saved.jsonl")
-        again = ctxwidget.load(path)
-        assert (again.billed, again.context.tokens) == (monitor.billed, monitor.context.tokens)
+        assert figures(ctxwidget.load(path)) == figures(monitor)
         if hash(self._input) % SHOWN_ONE_IN == 0:
             _ = monitor.to_frame(), monitor.breakdown(), monitor.changes(), monitor.largest()
             _ = monitor.cache_misses(), monitor.subagents(), monitor.forecast()

@@ -62,7 +62,7 @@ def typed_frame(rows: Iterable[Sequence[Any]], columns: Mapping[str, str]) -> "p
             table[name] = times.astype(pd.DatetimeTZDtype("us", "UTC"))
         elif dtype == "string":
             # Half a surrogate pair, which JSON allows, cannot be held by Arrow.
-            texts = [each and each.encode(errors="replace").decode() for each in values]
+            texts = [each and each.encode(errors="backslashreplace").decode() for each in values]
             table[name] = pd.Series(texts, dtype=dtype)
         else:
             table[name] = pd.Series(values, dtype=dtype)

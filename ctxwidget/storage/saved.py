@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ from .values import JsonFile
 
 VERSION = 1
 _RECORDS_A_WRITE = 1000
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 class _Header(msgspec.Struct):
@@ -55,8 +57,10 @@ def _encoded(rows: Sequence[object]) -> bytes:
         return msgspec.json.Encoder().encode_lines(rows)
     except UnicodeEncodeError:
         # A name can hold half a surrogate pair, as one from an undecodable file name does.
+        # UTF-8 cannot, so it is spelled out, which keeps such names apart.
         lines = (json.dumps(row, ensure_ascii=False) for row in msgspec.to_builtins(rows))
-        return "".join(f"{line}\n" for line in lines).encode(errors="replace")
+        text = "".join(f"{line}\n" for line in lines)
+        return _SURROGATE.sub(lambda half: rf"\\u{ord(half[0]):x}", text).encode()
 
 
 def save(meter: Meter, path: Path) -> None:

@@ -109,7 +109,7 @@ def test_a_side_conversation_does_not_move_the_gauge_until_it_is_chosen():
 
 
 def test_a_name_with_half_a_surrogate_pair_fits_in_a_table():
-    assert fed(body(usage(1, out=1), id="a\ud83d")).to_frame().id[0] == "a?"
+    assert fed(body(usage(1, out=1), id="a\ud83d")).to_frame().id[0] == r"a\ud83d"
 
 
 def test_threads_that_interleave_their_streams():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import stat
 import sys
 
@@ -44,10 +45,22 @@ def test_a_request_in_flight_loads_as_stale_and_feeding_goes_on(tmp_path):
     assert feed(again, stream(400, 5)).billed.total == 120 + 301 + 405
 
 
-def test_half_a_surrogate_pair_in_a_name_is_saved_as_a_question_mark(tmp_path):
+def test_half_a_surrogate_pair_in_a_name_is_spelled_out(tmp_path):
     fed(body(usage(10, 0, 0, 1), id="a\ud83d"), name="caf\udce9", journal=tmp_path / "saved")
     again = ctxwidget.load(tmp_path / "saved")
-    assert (again.name, again.to_frame()["id"][0], again.billed.total) == ("caf?", "a?", 11)
+    assert (again.name, again.to_frame()["id"][0]) == (r"caf\udce9", r"a\ud83d")
+    assert again.billed.total == 11
+
+
+def test_names_that_differ_only_in_half_a_surrogate_pair_stay_apart(tmp_path):
+    monitor = ctxwidget.ContextMonitor()
+    for name, tokens in [("caf\udce9", 100), ("caf\udce8", 200)]:
+        with monitor.conversation(name):
+            monitor.feed(body(usage(tokens, 0, 0, 1), id=name))
+    monitor.save(tmp_path / "saved")
+    for again in (ctxwidget.load(tmp_path / "saved"), pickle.loads(pickle.dumps(monitor))):
+        sizes = {name: each.context.tokens for name, each in again.conversations.items()}
+        assert sizes == {r"caf\udce9": 101, r"caf\udce8": 201}
 
 
 def test_no_text_is_saved(tmp_path):
