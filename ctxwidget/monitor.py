@@ -15,6 +15,7 @@ from .capture.feeding import feeder_of
 from .core import conversations
 from .core import events as ev
 from .core.alarms import DEFAULT_THRESHOLDS, Alarms, Crossing
+from .core.encoding import spelled_out
 from .core.faults import warn
 from .core.meter import Meter
 from .core.roster import Conversation
@@ -151,7 +152,7 @@ class ContextMonitor(HasFigures):
 
     def conversation(self, name: str) -> AbstractContextManager[None]:
         """Give the block's requests to the conversation `name`, which begins if it is new."""
-        return scopes.conversation(self._meter, str(name))
+        return scopes.conversation(self._meter, spelled_out(str(name)))
 
     def subagent(self, name: str = "subagent") -> AbstractContextManager[None]:
         """Give the block's requests to a new subagent of the conversation at hand."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..core.bills import bill_of
+from ..core.encoding import spelled_out
 from ..core.meter import Meter
 from ..core.records import Request
 
@@ -61,8 +62,7 @@ def typed_frame(rows: Iterable[Sequence[Any]], columns: Mapping[str, str]) -> "p
             times = pd.to_datetime(pd.Series(micros, dtype="Int64"), unit="us", utc=True)
             table[name] = times.astype(pd.DatetimeTZDtype("us", "UTC"))
         elif dtype == "string":
-            # Half a surrogate pair, which JSON allows, cannot be held by Arrow.
-            texts = [each and each.encode(errors="backslashreplace").decode() for each in values]
+            texts = [each and spelled_out(each) for each in values]
             table[name] = pd.Series(texts, dtype=dtype)
         else:
             table[name] = pd.Series(values, dtype=dtype)

@@ -10,6 +10,7 @@ import msgspec
 
 from ..analysis.frames import TIME
 from ..core.context import as_datetime
+from ..core.encoding import spelled_out, to_json
 from ..runs.tables import Table
 
 _LIKE_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
@@ -17,13 +18,13 @@ _LIKE_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 
 def as_json(table: Table) -> bytes:
     objects = [dict(zip(table.columns, row, strict=True)) for row in _rows(table)]
-    return msgspec.json.format(msgspec.json.encode(objects)) + b"\n"
+    return msgspec.json.format(to_json(objects)) + b"\n"
 
 
 def as_csv(table: Table) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(map(_inert, row) for row in (table.columns, *_rows(table)))
-    return text.getvalue().encode()
+    return spelled_out(text.getvalue()).encode()
 
 
 def _rows(table: Table) -> Iterator[list[Any]]:

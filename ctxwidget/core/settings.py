@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from .alarms import DEFAULT_THRESHOLDS
+from .encoding import spelled_out
 from .prices import PriceList
 
 Parameter = str | int | float | bool | None
@@ -56,11 +57,14 @@ def _fractions(values: Any) -> tuple[float, ...]:
 def _parameters(values: Any) -> dict[str, Parameter]:
     if values is not None and not isinstance(values, Mapping):
         raise TypeError(f"params must map names to values, not {values!r}")
-    return {str(name): _parameter(name, value) for name, value in (values or {}).items()}
+    pairs = (values or {}).items()
+    return {spelled_out(str(name)): _parameter(name, value) for name, value in pairs}
 
 
 def _parameter(name: object, value: object) -> Parameter:
-    if value is None or isinstance(value, str | bool):
+    if isinstance(value, str):
+        return spelled_out(value)
+    if value is None or isinstance(value, bool):
         return value
     if isinstance(value, numbers.Integral):
         return operator.index(value)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from ..core.bills import Bill
+from ..core.encoding import spelled_out
 from ..core.meter import Meter
 from ..monitor import ContextMonitor
 from .copies import find_corrections
@@ -176,7 +177,7 @@ class Runs:
         named: dict[str, Run] = {}
         uses: Counter[str] = Counter()
         for number, run in enumerate(list(self._runs.values()), 1):
-            name = wanted = run.label or run.meter.settings.name or f"run {number}"
+            name = wanted = spelled_out(run.label or run.meter.settings.name or f"run {number}")
             while name in named:
                 uses[wanted] += 1
                 name = f"{wanted} ({uses[wanted] + 1})"

@@ -1,8 +1,6 @@
 """The saved file: a header, then the ledger's records, as JSON Lines."""
 
-import json
 import os
-import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,6 +9,7 @@ from typing import Any, get_args
 import msgspec
 
 from ..core import requests
+from ..core.encoding import to_json
 from ..core.meter import Meter
 from ..core.records import Record
 from ..core.settings import Settings
@@ -19,7 +18,6 @@ from .values import JsonFile
 
 VERSION = 1
 _RECORDS_A_WRITE = 1000
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 class _Header(msgspec.Struct):
@@ -56,11 +54,7 @@ def _encoded(rows: Sequence[object]) -> bytes:
     try:
         return msgspec.json.Encoder().encode_lines(rows)
     except UnicodeEncodeError:
-        # A name can hold half a surrogate pair, as one from an undecodable file name does.
-        # UTF-8 cannot, so it is spelled out, which keeps such names apart.
-        lines = (json.dumps(row, ensure_ascii=False) for row in msgspec.to_builtins(rows))
-        text = "".join(f"{line}\n" for line in lines)
-        return _SURROGATE.sub(lambda half: rf"\\u{ord(half[0]):x}", text).encode()
+        return b"".join(to_json(row) + b"\n" for row in rows)
 
 
 def save(meter: Meter, path: Path) -> None:

@@ -9,6 +9,7 @@ from typing import Annotated, Literal, Self
 
 import msgspec
 
+from ..core.encoding import to_json
 from ..storage.errors import FormatError
 from ._inspection import Inspection
 from ._limits import Limits, is_amount
@@ -83,4 +84,4 @@ def write(path: Path, runs: Mapping[str, Figures]) -> None:
     if path.exists() and b"ctxwidget_baseline" not in path.read_bytes().replace(b"\0", b""):
         raise FormatError(path, None, "not a baseline, so it was not overwritten")
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(msgspec.json.format(msgspec.json.encode(_File(1, dict(runs)))) + b"\n")
+    path.write_bytes(msgspec.json.format(to_json(_File(1, dict(runs)))) + b"\n")

@@ -13,6 +13,7 @@ import msgspec
 import traitlets
 from ipywidgets.widgets import widget as base
 
+from ..core.encoding import to_json
 from ..core.faults import Faults, is_hidden
 from .bundles import bundle
 from .finalizing import run_from_finalizer
@@ -115,7 +116,7 @@ class FrameWidget(anywidget.AnyWidget):
         self.close()
 
     def _encode(self) -> str:
-        return msgspec.json.encode(self._compose()).decode()
+        return to_json(self._compose()).decode()
 
     def _draw(self) -> None:
         with self._faults:
@@ -128,7 +129,7 @@ class FrameWidget(anywidget.AnyWidget):
             return
         answer = b"null"
         with self._faults:
-            answer = msgspec.json.encode(self._answer(message["question"]))
+            answer = to_json(self._answer(message["question"]))
         self.send({"id": message.get("id"), "answer": answer.decode()})
 
     def _register_weakly(self) -> None:

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+from ..core.encoding import spelled_out
 from ..core.faults import Faults
 from .host import after_each_cell, before_each_cell, publish
 
@@ -61,7 +62,7 @@ def show_live(view: dict[str, Any]) -> None:
 
 
 def show_still(text: str, html: str, **where: Any) -> None:
-    publish({"text/plain": text, "text/html": html}, **where)
+    publish({"text/plain": spelled_out(text), "text/html": spelled_out(html)}, **where)
 
 
 def _update_all(_result: object) -> None:

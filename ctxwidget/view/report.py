@@ -3,8 +3,7 @@
 from html import escape
 from pathlib import Path
 
-import msgspec
-
+from ..core.encoding import spelled_out, to_json
 from ..core.meter import Meter
 from .bundles import bundle
 from .frame import Framer
@@ -61,8 +60,8 @@ def write_page(
 ) -> None:
     """Write a page on which the bundle `entry` draws `frame`. `still` is for no scripts."""
     language = {"locale": words.locale, "labels": words.labels}
-    data = msgspec.json.encode({"code": bundle(entry), "frame": frame, "language": language})
+    data = to_json({"code": bundle(entry), "frame": frame, "language": language})
     # With no "<", nothing in the data can end its element.
     inert = data.decode().replace("<", "\\u003c")
     page = _PAGE.format(locale=words.locale, title=escape(title), still=still, data=inert)
-    path.write_bytes(page.encode())
+    path.write_bytes(spelled_out(page).encode())

@@ -2,6 +2,7 @@
 
 from ..core.bills import Bill
 from ..core.context import Context
+from ..core.encoding import spelled_out
 from ..core.meter import Meter
 from .words import Words, money, percent
 
@@ -27,7 +28,7 @@ def describe(meter: Meter, *, locale: str = "en", since: int | None = None) -> s
     ]
     if asides:
         lines.append(words("text.comma").join(asides))
-    return "\n".join(lines + hints)
+    return spelled_out("\n".join(lines + hints))
 
 
 def bill_text(bill: Bill, words: Words, *, is_priced: bool = True) -> str:
@@ -40,7 +41,7 @@ def bill_text(bill: Bill, words: Words, *, is_priced: bool = True) -> str:
         pieces.append(words("cost.unpriced", models=", ".join(bill.unpriced)))
     if is_priced and bill.cache_share:
         pieces.append(words("bill.cached", share=percent(bill.cache_share)))
-    return words("text.comma").join(pieces)
+    return spelled_out(words("text.comma").join(pieces))
 
 
 def advice(meter: Meter, words: Words) -> list[str]:

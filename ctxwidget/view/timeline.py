@@ -13,6 +13,7 @@ from ..analysis.answers import answers_for
 from ..analysis.parts import Split
 from ..core.bills import Bill, bill_of
 from ..core.context import Context
+from ..core.encoding import to_json
 from ..core.history import History
 from ..core.meter import Meter
 from ..core.records import Request, StatedParts, Threshold, Window
@@ -198,4 +199,4 @@ def _count(ordered: Sequence[int], first: int, last: int) -> int:
 
 
 def _raw(value: object) -> Raw:
-    return Raw(msgspec.json.encode(value))
+    return Raw(to_json(value))

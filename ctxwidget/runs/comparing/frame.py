@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
+from ...core.encoding import to_json
 from ...core.settings import Parameter
 from ...view.frame import Frame
 from ..collection import Runs
@@ -74,7 +75,7 @@ class Composer:
         known, row = self._rows.get(entry.run, (None, msgspec.Raw()))
         if known != version:
             curve = curve_of(entry.run.meter, points)
-            encoded = msgspec.json.encode(_Row(entry.name, entry.params, entry.summary, curve))
+            encoded = to_json(_Row(entry.name, entry.params, entry.summary, curve))
             row = msgspec.Raw(encoded)
             self._rows[entry.run] = version, row
         return row

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from ...core.encoding import to_json
 from ...view.frame import Framer
 from ...view.report import write_page
 from ...view.words import Words
@@ -24,7 +25,7 @@ def write_html(runs: Runs, path: Path, *, group_by: str | None, locale: str) -> 
     room = _DETAIL_BYTES
     for entry in entries:
         # A framer of its own, whose caches go when it does.
-        detail = msgspec.json.encode(Framer(entry.run.meter).frame(words))
+        detail = to_json(Framer(entry.run.meter).frame(words))
         room -= len(detail)
         if room < 0:
             break
