@@ -10,7 +10,7 @@ from traffic import figures
 import ctxwidget
 from ctxwidget.core.records import Record
 
-PATH = Path(__file__).parents[2] / "fixtures" / "saved" / "v1.jsonl"
+PATH = Path(__file__).parents[2] / "fixtures" / "releases" / "2513c82" / "every-record.jsonl"
 
 
 def test_it_has_every_kind_of_record():
