@@ -113,7 +113,7 @@ class ContextMonitor(HasFigures):
     def main(self) -> str | None:
         """The name of the conversation that `context` and the gauge show. Set it to choose."""
         history = self._meter.ledger.main
-        return history.participant.name if history else None
+        return history.declaration.name if history else None
 
     @main.setter
     def main(self, name: str) -> None:

@@ -75,7 +75,7 @@ def _row(meter: Meter, number: int, request: Request) -> tuple[Any, ...]:
     capacity = meter.capacity_at(request).tokens
     return (
         number,
-        meter.ledger.histories[request.conversation].participant.name,
+        meter.ledger.histories[request.conversation].declaration.name,
         request.turn,
         request.kind,
         request.status,

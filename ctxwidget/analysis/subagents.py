@@ -30,7 +30,7 @@ def subagent_tree(meter: Meter) -> list[Subagent]:
         histories = meter.ledger.histories
         children: dict[str | None, list[str]] = {}
         for key, history in histories.items():
-            children.setdefault(history.participant.parent, []).append(key)
+            children.setdefault(history.declaration.parent, []).append(key)
         tree = []
         pending = [(key, 0) for key in reversed(children.get(None, ()))]
         while pending:

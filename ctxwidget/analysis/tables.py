@@ -95,7 +95,7 @@ def cache_misses(meter: Meter) -> "pd.DataFrame":
             for miss in filter(None, map(answers.cache_miss, answers.miss_seqs(history))):
                 request, number = ledger.request(miss.seq), ledger.number_of(miss.seq)
                 figures = miss.cause, miss.tokens, miss.cost, request.model, request.started_at
-                rows.append((number, history.participant.name, *figures))
+                rows.append((number, history.declaration.name, *figures))
     return typed_frame(sorted(rows), _CACHE_MISSES)
 
 

@@ -6,7 +6,7 @@ from .channel import DEFAULT_CONVERSATION, Channel
 from .events import ConversationEntered, SubagentSeen
 from .history import History
 from .ledger import Ledger
-from .records import MainChoice, Participant
+from .records import Declaration, MainChoice
 
 _UNNAMED_SUBAGENT = "subagent"
 
@@ -15,7 +15,7 @@ def declare(ledger: Ledger, key: str, name: str, parent: str | None = None) -> H
     """The conversation `key`, begun if it is new. The first that is no subagent is the main one."""
     if history := ledger.histories.get(key):
         return history
-    ledger.put(Participant(ledger.next_seq, key, unique_name(ledger, name), parent))
+    ledger.put(Declaration(ledger.next_seq, key, unique_name(ledger, name), parent))
     if parent is None and (ledger.main_choice is None or key == DEFAULT_CONVERSATION):
         choose_main(ledger, key)
     return ledger.histories[key]
@@ -41,7 +41,7 @@ def subagent(ledger: Ledger, root: History, key: str, event: SubagentSeen | None
 
 
 def revise_subagent(ledger: Ledger, history: History, event: SubagentSeen) -> None:
-    known = history.participant
+    known = history.declaration
     revised = replace(
         known,
         outcome=event.outcome or known.outcome,

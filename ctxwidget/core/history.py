@@ -7,8 +7,8 @@ from .contents import ItemTable
 from .records import (
     Clearing,
     Compaction,
+    Declaration,
     ModelChoice,
-    Participant,
     Record,
     Request,
     StatedParts,
@@ -29,16 +29,31 @@ class History:
     """
 
     __slots__ = (
-        "_readings", "_records", "cleared_at", "compactions", "has_turn_marks", "items",
-        "items_start", "key", "models", "participant", "requests", "resets", "stated_model",
-        "stated_parts", "threshold", "turn", "turn_end", "turn_start",
+        "_readings",
+        "_records",
+        "cleared_at",
+        "compactions",
+        "declaration",
+        "has_turn_marks",
+        "items",
+        "items_start",
+        "key",
+        "models",
+        "requests",
+        "resets",
+        "stated_model",
+        "stated_parts",
+        "threshold",
+        "turn",
+        "turn_end",
+        "turn_start",
     )  # fmt: skip
 
-    def __init__(self, participant: Participant, records: Sequence[Record]) -> None:
+    def __init__(self, declaration: Declaration, records: Sequence[Record]) -> None:
         self._records = records
         self._readings: list[int] = []
-        self.participant = participant
-        self.key = participant.key
+        self.declaration = declaration
+        self.key = declaration.key
         self.requests: list[int] = []
         self.compactions: dict[int, Compaction] = {}
         self.resets: list[tuple[int, int]] = []
@@ -50,7 +65,7 @@ class History:
         self.items = ItemTable()
         self.items_start = 0
         self.turn = 0
-        self.turn_start = participant.seq
+        self.turn_start = declaration.seq
         self.turn_end: TurnMark | None = None
         self.has_turn_marks = False
 

@@ -11,8 +11,8 @@ from .history import History
 from .records import (
     UPPER_BOUNDS,
     Clearing,
+    Declaration,
     MainChoice,
-    Participant,
     Record,
     Request,
     Totals,
@@ -120,8 +120,8 @@ class Ledger:
     def _index(self, old: Record | None, record: Record) -> None:
         if isinstance(record, Request):
             self._index_request(old, record)  # type: ignore[arg-type]
-        elif isinstance(record, Participant):
-            self._index_participant(record)
+        elif isinstance(record, Declaration):
+            self._index_declaration(record)
         elif isinstance(record, Window):
             self.windows.setdefault(record.model, []).append(record)
         elif isinstance(record, MainChoice):
@@ -157,15 +157,15 @@ class Ledger:
             if prompt > self.largest_prompts.get(model, 0):
                 self.largest_prompts[model] = prompt
 
-    def _index_participant(self, participant: Participant) -> None:
-        if participant.parent is not None:
-            self._history(participant.parent)
-        if history := self.histories.get(participant.key):
-            self.names.pop(history.participant.name, None)
-            history.participant = participant
+    def _index_declaration(self, declaration: Declaration) -> None:
+        if declaration.parent is not None:
+            self._history(declaration.parent)
+        if history := self.histories.get(declaration.key):
+            self.names.pop(history.declaration.name, None)
+            history.declaration = declaration
         else:
-            self.histories[participant.key] = History(participant, self.records)
-        self.names[participant.name] = participant.key
+            self.histories[declaration.key] = History(declaration, self.records)
+        self.names[declaration.name] = declaration.key
 
     def _history(self, key: str) -> History:
         try:

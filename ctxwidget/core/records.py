@@ -79,7 +79,7 @@ class Request(_Record, frozen=True, tag="request"):
     is_merged: bool = False
 
 
-class Participant(_Record, frozen=True, tag="conversation"):
+class Declaration(_Record, frozen=True, tag="conversation"):
     """A conversation's key and name. A subagent has a `parent`, and an `outcome` once it ends.
 
     `handed_back` estimates the tokens of the answer that a subagent gave its parent.
@@ -192,7 +192,7 @@ class StatedParts(_Record, frozen=True, tag="parts"):
 
 Record = (
     Request
-    | Participant
+    | Declaration
     | MainChoice
     | TurnMark
     | Compaction

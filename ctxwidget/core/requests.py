@@ -100,7 +100,7 @@ def _find(
 
 def _ended_before_its_answer(history: History, request: Request | None) -> bool:
     """A harness can say that a subagent has finished before it writes that subagent's last rows."""
-    if request is None or history.participant.outcome is None:
+    if request is None or history.declaration.outcome is None:
         return False
     return request.status == "incomplete" and _has_no_answer(request)
 

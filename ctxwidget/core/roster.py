@@ -44,19 +44,19 @@ class Roster:
 
     def describe(self, history: History, context: Context) -> Conversation:
         self._catch_up()
-        participant, ledger = history.participant, self._ledger
+        declaration, ledger = history.declaration, self._ledger
         peak = self._peaks.get(history.key)
-        parent = participant.parent
+        parent = declaration.parent
         return Conversation(
-            name=participant.name,
-            parent=None if parent is None else ledger.histories[parent].participant.name,
+            name=declaration.name,
+            parent=None if parent is None else ledger.histories[parent].declaration.name,
             is_main=history is ledger.main,
-            outcome=participant.outcome,
+            outcome=declaration.outcome,
             context=context,
             peak=peak.reading.total if peak and peak.reading else None,
             billed=self._tallies.get(history.key, Tally()).bill(),
             compactions=tuple(history.compactions.values()),
-            handed_back=participant.handed_back,
+            handed_back=declaration.handed_back,
         )
 
     def _catch_up(self) -> None:

@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 
 from ..core.bills import bill_of
 from ..core.meter import Meter
-from ..core.records import Compaction, Participant, Record, Request
+from ..core.records import Compaction, Declaration, Record, Request
 from ..core.settings import Settings
 from .tables import Entry
 
@@ -35,7 +35,7 @@ def _moved(entry: Entry, merged: Meter) -> Iterator[Record]:
         changes: dict[str, Any] = {
             name: f"{offset}/{key}" for name, key in keys.items() if key is not None
         }
-        if isinstance(record, Participant):
+        if isinstance(record, Declaration):
             name = entry.name if record.name == "main" else f"{entry.name}/{record.name}"
             changes["name"] = name if name not in merged.ledger.names else f"{name} ({offset})"
         elif isinstance(record, Compaction):

@@ -64,7 +64,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
                 cost=None if bill.unpriced else bill.cost,
                 cache_share=bill.cache_share,
                 compactions=sum(each.status == "completed" for each in meter.compactions()),
-                subagents=sum(bool(each.participant.parent) for each in ledger.histories.values()),
+                subagents=sum(bool(each.declaration.parent) for each in ledger.histories.values()),
                 started_at=min(filter(None, (each.started_at for each in requests)), default=None),
                 updated_at=max(filter(None, (each.updated_at for each in requests)), default=None),
             )

@@ -5,7 +5,7 @@ conversation exist. The rest is here.
 """
 
 from ..core.ledger import Ledger
-from ..core.records import UPPER_BOUNDS, Compaction, Participant, Record, Request
+from ..core.records import UPPER_BOUNDS, Compaction, Declaration, Record, Request
 
 _LARGEST_READING = 10**10
 
@@ -17,8 +17,8 @@ def check(ledger: Ledger, record: Record) -> None:
         raise ValueError(f"record {record.seq} contradicts the earlier one with that number")
     if isinstance(record, Request):
         _check_request(ledger, record, is_new=old is None)
-    elif isinstance(record, Participant):
-        _check_participant(ledger, record)
+    elif isinstance(record, Declaration):
+        _check_declaration(ledger, record)
 
 
 def _can_become(old: Record, new: Record) -> bool:
@@ -29,7 +29,7 @@ def _can_become(old: Record, new: Record) -> bool:
             return is_same and stays_void
         case Compaction(), Compaction():
             return old.conversation == new.conversation
-        case Participant(), Participant():
+        case Declaration(), Declaration():
             return old.key == new.key
     return False
 
@@ -44,10 +44,10 @@ def _check_request(ledger: Ledger, request: Request, *, is_new: bool) -> None:
         history.items.check(request.contents)
 
 
-def _check_participant(ledger: Ledger, participant: Participant) -> None:
-    known = ledger.histories.get(participant.key)
-    if known is not None and known.participant.seq != participant.seq:
-        raise ValueError(f"the conversation {participant.key!r} is declared twice")
-    parent = ledger.histories.get(participant.parent) if participant.parent is not None else None
-    if parent is not None and parent.participant.seq >= participant.seq:
-        raise ValueError(f"the conversation {participant.key!r} is older than its parent")
+def _check_declaration(ledger: Ledger, declaration: Declaration) -> None:
+    known = ledger.histories.get(declaration.key)
+    if known is not None and known.declaration.seq != declaration.seq:
+        raise ValueError(f"the conversation {declaration.key!r} is declared twice")
+    parent = ledger.histories.get(declaration.parent) if declaration.parent is not None else None
+    if parent is not None and parent.declaration.seq >= declaration.seq:
+        raise ValueError(f"the conversation {declaration.key!r} is older than its parent")

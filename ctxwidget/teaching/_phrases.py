@@ -26,14 +26,14 @@ def role_of(meter: Meter, stop: Stop) -> str:
     history = meter.ledger.histories[stop.request.conversation]
     if history is meter.ledger.main:
         return "summary" if stop.request.kind == "summary" else "main"
-    return "other" if history.participant.parent is None else "subagent"
+    return "other" if history.declaration.parent is None else "subagent"
 
 
 def title_of(meter: Meter, stop: Stop) -> Phrase:
     key = f"stop.{role_of(meter, stop)}"
     if stop.request is None:
         return phrase(key)
-    name = meter.ledger.histories[stop.request.conversation].participant.name
+    name = meter.ledger.histories[stop.request.conversation].declaration.name
     return phrase(key, number=meter.ledger.number_of(stop.request.seq), name=name)
 
 

@@ -28,7 +28,7 @@ _CAUSES = {
 def name_of(meter: Meter, request: Request) -> str:
     """Such as "request 7 (turn 2, claude-sonnet-4-6)". The number is the one in `to_frame`."""
     history = meter.ledger.histories[request.conversation]
-    conversation = None if history is meter.ledger.main else history.participant.name
+    conversation = None if history is meter.ledger.main else history.declaration.name
     details = filter(None, (conversation, f"turn {request.turn}", request.model))
     return f"request {meter.ledger.number_of(request.seq)} ({', '.join(details)})"
 

@@ -38,7 +38,7 @@ class Inspection:
         histories = [
             each
             for each in run.meter.ledger.histories.values()
-            if subagents or each.participant.parent is None or each is run.meter.ledger.main
+            if subagents or each.declaration.parent is None or each is run.meter.ledger.main
         ]
         keys = {each.key for each in histories}
         self._requests = list(run.own.ledger.requests())

@@ -46,20 +46,20 @@ def agents_beside(meter: Meter, main: History, upto: int | None) -> tuple[list[A
     shown = {each.key: each for each in islice(begun, _SHOWN + 1)}
     count = len(histories) if upto is None else len(shown) + sum(1 for _ in begun)
     for history in list(shown.values()):
-        while (parent := history.participant.parent) is not None and parent not in shown:
+        while (parent := history.declaration.parent) is not None and parent not in shown:
             shown[parent] = history = histories[parent]
 
     children: dict[str | None, list[History]] = {}
-    for history in sorted(shown.values(), key=lambda each: each.participant.seq):
+    for history in sorted(shown.values(), key=lambda each: each.declaration.seq):
         if history is not main:
-            children.setdefault(history.participant.parent, []).append(history)
+            children.setdefault(history.declaration.parent, []).append(history)
     tree = _in_tree_order(children, children.get(main.key, []) + children.get(None, []))
     branches = (Subagent(_as_of(meter, history, upto), depth) for history, depth in tree)
     return [_agent(meter, branch) for branch in branches], count - 1
 
 
 def _had_begun(history: History, upto: int | None) -> bool:
-    return upto is None or history.participant.seq <= upto
+    return upto is None or history.declaration.seq <= upto
 
 
 def _in_tree_order(

@@ -80,7 +80,7 @@ def _gauge(context: Context, words: Words) -> str:
 
 def _asides(meter: Meter, words: Words) -> list[str]:
     histories = meter.ledger.histories.values()
-    subagents = sum(each.participant.parent is not None for each in histories)
+    subagents = sum(each.declaration.parent is not None for each in histories)
     counts = {
         "count.compactions": sum(each.status == "completed" for each in meter.compactions()),
         "count.subagents": subagents,

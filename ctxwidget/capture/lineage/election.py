@@ -17,7 +17,7 @@ def elect(ledger: Ledger, line: Line, incumbent: Line | None, start: int) -> Non
     `incumbent` is the main conversation's line, if it has one; a harness's has none.
     """
     main = ledger.main
-    if main is line.history or line.history.participant.parent is not None:
+    if main is line.history or line.history.declaration.parent is not None:
         return
     latest = main.latest() if main else None
     if latest is None or latest.seq < start:
@@ -39,7 +39,7 @@ def _outranks(line: Line, incumbent: Line) -> bool:
         return _agency(line) > _agency(incumbent)
     if line.steps > 1:
         # One agent after another: the gauge moves on once the first has finished.
-        return not incumbent.is_busy and incumbent.seq < line.history.participant.seq
+        return not incumbent.is_busy and incumbent.seq < line.history.declaration.seq
     if incumbent.steps > 1 or line.is_labelled or _is_alike_call(line, incumbent):
         return False
     return _weight(line, incumbent) > _weight(incumbent, line)

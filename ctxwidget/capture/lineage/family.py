@@ -52,19 +52,19 @@ def end_subagents(ledger: Ledger, host: Line, prompt: Prompt) -> None:
         head = line.head
         if head.status != "in_flight":
             size = results[0] if len(results) == len(subagents) == 1 else head.usage.output
-            ledger.put(replace(line.history.participant, outcome=head.status, handed_back=size))
+            ledger.put(replace(line.history.declaration, outcome=head.status, handed_back=size))
 
 
 def revive_subagent(ledger: Ledger, line: Line) -> None:
     """A subagent goes on after its host did: it was asked again, or it never was a subagent."""
-    host, participant = line.host, line.history.participant
-    if host is None or participant.parent is None:
+    host, declaration = line.host, line.history.declaration
+    if host is None or declaration.parent is None:
         return
-    revived = replace(participant, outcome=None, handed_back=None)
+    revived = replace(declaration, outcome=None, handed_back=None)
     if line.has_outlived_host:
         line.host = None
         ledger.put(replace(revived, parent=None, name=unique_name(ledger, DEFAULT_NAME)))
-    elif participant.outcome is not None:
+    elif declaration.outcome is not None:
         adopt(host, line)
         ledger.put(revived)
 

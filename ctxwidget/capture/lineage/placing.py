@@ -165,7 +165,7 @@ class Lineage:
         history = self._declare(prompt, key, host)
         line = Line(ledger, history, ledger.next_seq, prompt.preamble, host=host)
         line.note_opening(prompt.dialogue)
-        if host is not None and history.participant.parent is not None:
+        if host is not None and history.declaration.parent is not None:
             family.adopt(host, line)
         # The same agent starting again in the same worker has given up what it was waiting for.
         for earlier in prompt.worker.recent[:1]:
@@ -214,7 +214,7 @@ class Lineage:
         self._meter.record(channel, events)
         line.advance(prompt, channel.current[history.key], is_repeat=is_repeat)
         self._index.file(line, prompt.dialogue)
-        if history.participant.parent is None and not line.errand:
+        if history.declaration.parent is None and not line.errand:
             self._agents[line] = None
 
     def _inferred_drop(self, comparison: Comparison) -> list[Event]:

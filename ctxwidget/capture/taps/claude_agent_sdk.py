@@ -87,7 +87,7 @@ class _Feed:
             if not self._has_conversation:
                 channel.conversation = sessions.conversation_for(session, self._options)
             history = self._meter.ledger.histories[channel.conversation]
-            if not sessions.answering and history.participant.parent is None:
+            if not sessions.answering and history.declaration.parent is None:
                 conversations.choose_main(self._meter.ledger, channel.conversation)
         self._has_conversation = True
         sessions.remember(session, channel.conversation)
