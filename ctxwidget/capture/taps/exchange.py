@@ -21,9 +21,8 @@ from ...formats.decoder import Decoder
 from ..calls import Call, begin_call
 from ..echoes import echoes_of
 from ..scopes import current_scope
-from .callers import Caller
-from .framing import END_OF_STREAM, Framing, Skips, framing_for, is_json
-from .watchers import SharedFaults, Watcher, meters_of
+from .splitters import END_OF_STREAM, Skips, Splitter, is_json, splitter_for
+from .watchers import Caller, SharedFaults, Watcher, meters_of
 
 Receive = Callable[[bytes], None]
 
@@ -157,7 +156,7 @@ class Exchange(Listener):
         super().__init__(list(calls))
         self._calls = calls
         self._caller = Caller()
-        self._framing: Framing | None = None
+        self._splitter: Splitter | None = None
         self._refusal: bytearray | None = None
         self._has_events = False
         self.skips = next(iter(calls.values())).skips_bytes
@@ -191,13 +190,13 @@ class Exchange(Listener):
 
     def receive(self, chunk: bytes) -> None:
         try:
-            framing = self._framing
-            if framing is None:
+            splitter = self._splitter
+            if splitter is None:
                 self._receive_first(chunk)
             else:
-                for event in framing.feed(chunk):
+                for event in splitter.feed(chunk):
                     self.deliver(event)
-                self.whole_chunk_ends = framing.whole_chunk_ends
+                self.whole_chunk_ends = splitter.whole_chunk_ends
         except Exception as fault:
             self.give_up(fault)
 
@@ -215,9 +214,9 @@ class Exchange(Listener):
         if self._is_over:
             return
         self._is_over = True
-        framing, self._framing = self._framing, None
+        splitter, self._splitter = self._splitter, None
         with self.faults:
-            for event in framing.flush() if framing else ():
+            for event in splitter.flush() if splitter else ():
                 self.deliver(event)
         for meter, call in self._calls.items():
             with meter.faults:
@@ -227,11 +226,11 @@ class Exchange(Listener):
                     call.refused(self._status, bytes(self._refusal))
 
     def abort(self, error: BaseException | None = None) -> None:
-        if self._framing is not None and is_json(self._framing.pending):
+        if self._splitter is not None and is_json(self._splitter.pending):
             # The caller knew the body's length, and closed it without reading past its end.
             self.finish()
         super().abort(error)
-        self._framing = None
+        self._splitter = None
 
     def settle(self, error: BaseException | None = None) -> None:
         if self._is_over:
@@ -263,7 +262,7 @@ class Exchange(Listener):
             self._refusal += chunk
         # Gateways send white space while they wait for the model.
         elif start := chunk.lstrip().removeprefix(b"\xef\xbb\xbf"):
-            self._framing = framing_for(start, self.skips)
+            self._splitter = splitter_for(start, self.skips)
             self.receive(start)
 
     def __del__(self) -> None:

@@ -21,8 +21,9 @@ class Outgoing(NamedTuple):
 
 # Takes the arguments of the wrapped function.
 Describe = Callable[..., Outgoing]
-# Takes what it returned, and arranges for the listener to be shown the response.
-Attach = Callable[[Any, Listener], None]
+# Takes what it returned, and arranges for the listener to be shown the response. It may
+# return a stand-in, which the caller then gets.
+Attach = Callable[[Any, Listener], Any]
 
 # One library can be another's transport, as aiohttp is httpx's in litellm. The outer one counts.
 _SENDING: ContextVar["_Sending | None"] = ContextVar("ctxwidget_sending", default=None)
@@ -56,8 +57,7 @@ def wrap_send(describe: Describe, attach: Attach) -> Callable[[Method], Method]:
                 return send(*args, **kwargs)
             with _Sending(listener):
                 response = send(*args, **kwargs)
-            _attach(attach, response, listener)
-            return response
+            return _attach(attach, response, listener)
 
         return watched_send
 
@@ -72,8 +72,7 @@ def wrap_async_send(describe: Describe, attach: Attach) -> Callable[[Method], Me
                 return await send(*args, **kwargs)
             with _Sending(listener):
                 response = await send(*args, **kwargs)
-            _attach(attach, response, listener)
-            return response
+            return _attach(attach, response, listener)
 
         return watched_send
 
@@ -106,8 +105,10 @@ def _listener_for(
     return None
 
 
-def _attach(attach: Attach, response: Any, listener: Listener) -> None:
+def _attach(attach: Attach, response: Any, listener: Listener) -> Any:
     try:
-        attach(response, listener)
+        stand_in = attach(response, listener)
     except Exception as error:
         listener.give_up(error)
+        return response
+    return response if stand_in is None else stand_in

@@ -10,8 +10,10 @@ Skips = Callable[[bytes], bool]
 END_OF_STREAM = b"[DONE]"
 
 
-class Framing:
-    """One JSON value, or Gemini's array of them, which is known only at its end.
+class Splitter:
+    """Takes a body's chunks and gives its events.
+
+    This base class reads one JSON value, or Gemini's array of them, which is known only at its end.
 
     Args:
         skips: Whether the bytes of some whole events are sure to say nothing.
@@ -46,7 +48,7 @@ class Framing:
         return taken
 
 
-class JsonLines(Framing):
+class JsonLinesSplitter(Splitter):
     """Objects, one to a line. A body that is one object, on one line or many, is read too."""
 
     _EVENT_ENDS = (b"}\n", b"}\r\n")
@@ -64,7 +66,9 @@ class JsonLines(Framing):
         return (line for line in lines if line.strip() and not self._skips(line))
 
 
-class ServerSentEvents(Framing):
+class SseSplitter(Splitter):
+    """Server-sent events, of which only the data matters."""
+
     _EVENT_ENDS = (b"\n\n", b"\n\r\n", b"\r\r")
 
     def feed(self, chunk: bytes) -> Iterable[bytes]:
@@ -97,10 +101,10 @@ class ServerSentEvents(Framing):
                     yield data
 
 
-class AwsEventStream(Framing):
-    """Bedrock's binary frames, as the one-key objects that boto3 makes of them.
+class AwsEventSplitter(Splitter):
+    """Bedrock's binary messages, as the one-key objects that boto3 makes of them.
 
-    A `chunk` frame wraps an event in the model's own format, and that is given instead.
+    A `chunk` message wraps an event in the model's own format, and that is given instead.
     """
 
     _PRELUDE = struct.Struct(">II4x")
@@ -123,12 +127,12 @@ class AwsEventStream(Framing):
             size, headers_size = self._PRELUDE.unpack_from(self.pending)
             payload_start = self._PRELUDE.size + headers_size
             if size < payload_start + self._CHECKSUM_SIZE:
-                raise ValueError("a frame of the event stream is shorter than its headers")
+                raise ValueError("a message of the event stream is shorter than its headers")
             if len(self.pending) < size:
                 return
-            frame = self._take(size)
-            kind = self._kind(frame[self._PRELUDE.size : payload_start])
-            payload = frame[payload_start : -self._CHECKSUM_SIZE] or b"{}"
+            message = self._take(size)
+            kind = self._kind(message[self._PRELUDE.size : payload_start])
+            payload = message[payload_start : -self._CHECKSUM_SIZE] or b"{}"
             if kind == b"chunk":
                 yield base64.b64decode(msgspec.json.decode(payload, type=self._Chunk).bytes)
             else:
@@ -148,10 +152,10 @@ class AwsEventStream(Framing):
         return b"error"
 
 
-def framing_for(start: bytes, skips: Skips) -> Framing:
-    """The framing of a body that begins with `start`. Servers' content types are unreliable."""
-    by_first_byte = {b"{": JsonLines, b"[": Framing, b"\0": AwsEventStream}
-    return by_first_byte.get(start[:1], ServerSentEvents)(skips)
+def splitter_for(start: bytes, skips: Skips) -> Splitter:
+    """The splitter of a body that begins with `start`. Servers' content types are unreliable."""
+    by_first_byte = {b"{": JsonLinesSplitter, b"[": Splitter, b"\0": AwsEventSplitter}
+    return by_first_byte.get(start[:1], SseSplitter)(skips)
 
 
 def is_json(data: bytes | bytearray) -> bool:

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxwidget.capture.taps.framing import framing_for
+from ctxwidget.capture.taps.splitters import splitter_for
 
 A, B = {"a": "é\u2028"}, {"b": [1, 2]}
 A_JSON, B_JSON = (json.dumps(each, ensure_ascii=False).encode() for each in (A, B))
 
 
-def aws_frame(header, kind, payload):
+def aws_message(header, kind, payload):
     headers = b"\x04flag\x00\x05count\x04\0\0\0\x07"
     headers += bytes([len(header)]) + header + b"\x07" + len(kind).to_bytes(2) + kind
     size = 16 + len(headers) + len(payload)
@@ -31,9 +31,9 @@ BODIES = {
     "one indented object": (json.dumps({"a": A, "b": B}, indent=2).encode(), [{"a": A, "b": B}]),
     "array": (b"[%b,\r\n%b]" % (A_JSON, B_JSON), [A, B]),
     "aws": (
-        aws_frame(b":event-type", b"metadata", A_JSON)
-        + aws_frame(b":event-type", b"chunk", b'{"bytes":"%b"}' % base64.b64encode(B_JSON))
-        + aws_frame(b":exception-type", b"throttlingException", B_JSON),
+        aws_message(b":event-type", b"metadata", A_JSON)
+        + aws_message(b":event-type", b"chunk", b'{"bytes":"%b"}' % base64.b64encode(B_JSON))
+        + aws_message(b":exception-type", b"throttlingException", B_JSON),
         [{"metadata": A}, B, {"throttlingException": B}],
     ),
 }
@@ -42,19 +42,19 @@ BODIES = {
 @pytest.mark.parametrize(("body", "expected"), BODIES.values(), ids=BODIES)
 @given(sizes=st.lists(st.integers(1, 25), max_size=80))
 def test_events_do_not_depend_on_chunks(body, expected, sizes):
-    framing, events = framing_for(body, lambda data: False), []
+    splitter, events = splitter_for(body, lambda data: False), []
     for size in [*sizes, len(body)]:
-        events += framing.feed(body[:size])
+        events += splitter.feed(body[:size])
         body = body[size:]
-    assert [json.loads(event) for event in [*events, *framing.flush()]] == expected
+    assert [json.loads(event) for event in [*events, *splitter.flush()]] == expected
 
 
 def test_an_event_is_skipped_only_once_it_is_whole():
-    framing = framing_for(b"d", lambda data: b"usage" not in data)
+    splitter = splitter_for(b"d", lambda data: b"usage" not in data)
     chunks = [b"data: 1\n\ndata: us", b"age\n\n", b"data: 2\n\n"]
-    assert [event for chunk in chunks for event in framing.feed(chunk)] == [b"usage"]
+    assert [event for chunk in chunks for event in splitter.feed(chunk)] == [b"usage"]
 
 
-def test_a_frame_of_no_length_is_refused_rather_than_read_for_ever():
+def test_a_message_of_no_length_is_refused_rather_than_read_for_ever():
     with pytest.raises(ValueError, match="shorter than its headers"):
-        list(framing_for(b"\0", lambda data: False).feed(bytes(20)))
+        list(splitter_for(b"\0", lambda data: False).feed(bytes(20)))
