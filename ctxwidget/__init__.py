@@ -7,8 +7,7 @@ if TYPE_CHECKING:
     from .following import follow
     from .monitor import ContextMonitor, load
     from .runs.collection import Runs
-    from .runs.comparing import compare
-    from .runs.loading import load_runs
+    from .runs.loading import compare, load_runs
     from .storage.errors import FormatError
 
 __version__ = "0.1.0"
@@ -19,7 +18,7 @@ _HOMES = {
     "ContextMonitor": ".monitor",
     "FormatError": ".storage.errors",
     "Runs": ".runs.collection",
-    "compare": ".runs.comparing",
+    "compare": ".runs.loading",
     "follow": ".following",
     "load": ".monitor",
     "load_runs": ".runs.loading",

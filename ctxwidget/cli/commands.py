@@ -5,8 +5,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..runs.collection import Runs
-from ..runs.finding import Found
-from ..runs.loading import describe_failure, read_runs
+from ..runs.finding import FoundFiles, describe_failure
+from ..runs.loading import read_runs
 from ..runs.tables import requests_table, runs_table
 from ..runs.text import describe_run, describe_runs
 from ..testing import _verdicts
@@ -20,7 +20,7 @@ def summary(options: Namespace) -> int:
     if options.requests and not (options.json or options.csv):
         raise ValueError("--requests needs --json or --csv")
     runs, status = _load(options)
-    entries = runs._entries()
+    entries = runs._set.entries()
     if entries and (options.json or options.csv):
         table = (requests_table if options.requests else runs_table)(entries)
         sys.stdout.buffer.write(as_json(table) if options.json else as_csv(table))
@@ -82,7 +82,7 @@ def course(options: Namespace) -> int:
 
 def _load(options: Namespace, *, but: Path | None = None) -> tuple[Runs, int]:
     """The runs that could be read. The others are named here, and make the status `TROUBLE`."""
-    found = Found(options.paths)
+    found = FoundFiles(options.paths)
     found.files = [each for each in found.files if not but or each.resolve() != but.resolve()]
     if not found.files and not found.errors:
         raise ValueError("the paths hold no log")

@@ -11,23 +11,23 @@ import msgspec
 from ..analysis.frames import TIME
 from ..core.context import as_datetime
 from ..core.encoding import spelled_out, to_json
-from ..runs.tables import Table
+from ..runs.tables import TypedTable
 
 _LIKE_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 
 
-def as_json(table: Table) -> bytes:
+def as_json(table: TypedTable) -> bytes:
     objects = [dict(zip(table.columns, row, strict=True)) for row in _rows(table)]
     return msgspec.json.format(to_json(objects)) + b"\n"
 
 
-def as_csv(table: Table) -> bytes:
+def as_csv(table: TypedTable) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(map(_inert, row) for row in (table.columns, *_rows(table)))
     return spelled_out(text.getvalue()).encode()
 
 
-def _rows(table: Table) -> Iterator[list[Any]]:
+def _rows(table: TypedTable) -> Iterator[list[Any]]:
     is_time = [dtype == TIME for dtype in table.columns.values()]
     for row in table.rows:
         yield [_iso(cell) if timed else cell for cell, timed in zip(row, is_time, strict=True)]

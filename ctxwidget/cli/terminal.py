@@ -2,7 +2,7 @@
 
 import sys
 
-from ..runs.printable import printable
+from ..core.encoding import printable
 
 OK, OVER_LIMIT, TROUBLE, INTERRUPTED, BROKEN_PIPE = 0, 1, 2, 130, 141
 

@@ -59,8 +59,12 @@ _GPT_MARKED = CacheRules(
 )
 # The 24 hours of the SDK's `prompt_cache_retention` are the most that an entry may last, and can be
 # an account's default. Only the five minutes can be counted on.
-_GPT_AUTOMATIC = replace(
-    _GPT_MARKED, is_marked=False, block_tokens=128, lifetimes=(5 * _MINUTE, 24 * _HOUR)
+_GPT_AUTOMATIC = CacheRules(
+    is_marked=False,
+    minimum_tokens=1024,
+    block_tokens=128,
+    lifetimes=(5 * _MINUTE, 24 * _HOUR),
+    source="https://github.com/openai/openai-cookbook, examples/Prompt_Caching_201.ipynb",
 )
 # Implicit caching. A cache that the user creates by name is not covered.
 _GEMINI = CacheRules(

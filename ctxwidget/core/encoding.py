@@ -4,6 +4,7 @@ Python text can have half a surrogate pair, as the name of an undecodable file d
 a name is written, that half is spelled out as its escape, which keeps different names apart.
 """
 
+import unicodedata
 from typing import Any
 
 import msgspec
@@ -11,6 +12,13 @@ import msgspec
 
 def spelled_out(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
+
+
+def printable(text: str) -> str:
+    """Control characters are spelled out too, so that a name cannot steer a terminal."""
+    return "".join(
+        ascii(each)[1:-1] if unicodedata.category(each) in ("Cc", "Cs") else each for each in text
+    )
 
 
 def to_json(value: object) -> bytes:

@@ -1,7 +1,9 @@
-"""Billing once what the runs of a family share.
+"""Billing once what runs share, as a forked or resumed session does with its origin.
 
-A request belongs to the run that made it first, and is void in the others. A harness's running
-totals are billed for what they add to the totals that they carried on from, in whichever run.
+Runs that have anything in common form a family. Most have nothing, and then cost nothing more.
+Within a family, a request belongs to the run that made it first, and is void in the others. A
+harness's running totals are billed for what they add to the totals that they carried on from, in
+whichever run.
 """
 
 import math
@@ -13,21 +15,97 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..core.records import Record, Request, Share, Totals
+from ..core.ledger import Cursor
+from ..core.records import Compaction, Record, Request, Share, Totals
 from ..core.totals import Table, carries_on, growth
 from ..core.usage import NO_USAGE, Usage, add
-from .kinship import identity
-from .run import Run
+from .members import Member
 
 
-class _Member:
+def identity(run: Member, request: Request) -> Hashable:
+    """What a request and its copies share.
+
+    A harness rewrites times and counts as it copies. Elsewhere a copy is exact, and an id alone
+    proves nothing: mock and local servers give the same ones in every run.
+    """
+    if request.id is None:
+        return run.meter.run, request.seq, request.started_at, request.usage
+    if request.venue == "harness":
+        return request.id
+    return request.id, request.started_at, request.usage
+
+
+class Families:
+    """Sorts runs into families, reading each record once."""
+
+    def __init__(self) -> None:
+        self._cursors: dict[Member, Cursor] = {}
+        self._holders: dict[Hashable, Member] = {}
+        self._ends: dict[Hashable, Member] = {}
+        self._forks: dict[Hashable, list[Member]] = {}
+        self._families: dict[Member, list[Member]] = {}
+
+    def family_of(self, run: Member) -> list[Member]:
+        return self._families[run]
+
+    def catch_up(self, run: Member) -> None:
+        with run.meter.lock:
+            if run not in self._cursors:
+                self._cursors[run], self._families[run] = run.meter.ledger.cursor(), [run]
+            changes = self._cursors[run].changes()
+        records = [record for _, record in changes]
+        for key in _shared_keys(run, records):
+            if (holder := self._holders.setdefault(key, run)) is not run:
+                self._unite(holder, run)
+        for record in records:
+            if type(record) is Totals:
+                self._match_totals(run, record)
+
+    def _match_totals(self, run: Member, totals: Totals) -> None:
+        """A fork's stream has a new session and no copies. Its totals begin where others end."""
+        end = _counts(totals.stated)
+        self._ends.setdefault(end, run)
+        for fork in self._forks.pop(end, ()):
+            self._unite(fork, run)
+        if start := _counts(totals.carried):
+            if origin := self._ends.get(start):
+                self._unite(origin, run)
+            else:
+                self._forks.setdefault(start, []).append(run)
+
+    def _unite(self, one: Member, other: Member) -> None:
+        first, second = self._families[one], self._families[other]
+        if first is not second:
+            smaller, larger = sorted((first, second), key=len)
+            larger += smaller
+            self._families.update(dict.fromkeys(smaller, larger))
+
+
+def _shared_keys(run: Member, records: list[Record]) -> Iterator[Hashable]:
+    """Two runs that have any of these in common are of one family."""
+    for record in records:
+        if type(record) is Request:
+            if record.status != "in_flight" and record.kind != "void":
+                yield identity(run, record)
+        elif type(record) is Compaction and record.id:
+            # A fork copies nothing from before the last compaction.
+            yield record.id
+        elif type(record) is Totals and record.session:
+            yield record.session
+
+
+def _counts(table: tuple[Share, ...]) -> Hashable:
+    return frozenset((each.model, each.usage.total) for each in table if each.usage.total)
+
+
+class _RunRecords:
     """A run's records as of one moment.
 
     Attributes:
         originals: By seq, the request in another run that each copy was made from.
     """
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Member) -> None:
         self.run, self.records = run, run.records()
         self.requests = {
             identity(run, each): each
@@ -42,22 +120,22 @@ class _Member:
         return [each.started_at or math.inf for each in self.requests.values()]
 
 
-class _Report(NamedTuple):
+class _TotalsReport(NamedTuple):
     """Running totals, with the completed requests that they stand in for."""
 
     size: int
-    member: _Member
+    member: _RunRecords
     totals: Totals
     requests: dict[Hashable, Request]
 
 
-def find_corrections(family: Sequence[Run]) -> dict[Run, dict[int, Record]]:
+def find_corrections(family: Sequence[Member]) -> dict[Member, dict[int, Record]]:
     """For each run, by seq, what replaces the records that another run is billed for."""
-    members = sorted(map(_Member, family), key=_Member.seniority)
+    members = sorted(map(_RunRecords, family), key=_RunRecords.seniority)
     _void_copies(members)
     holders = Counter(key for member in members for key in member.requests)
     reports = sorted((each for one in members for each in _reports(one)), key=_size_of_report)
-    firsts: dict[tuple[str, int], _Report] = {}
+    firsts: dict[tuple[str, int], _TotalsReport] = {}
     for position, report in enumerate(reports):
         first = firsts.setdefault((report.totals.session, report.size), report)
         if first.member is not report.member and first.member.requests.keys() & report.requests:
@@ -66,6 +144,7 @@ def find_corrections(family: Sequence[Run]) -> dict[Run, dict[int, Record]]:
                 report.totals, added=(), carried=()
             )
             continue
+        # Totals that these carried on from cannot include a request that only this run holds.
         unshared = _sum(each for key, each in report.requests.items() if holders[key] == 1)
         most = report.size - (unshared.total or 0)
         count = bisect_right(reports, most, hi=position, key=_size_of_report)
@@ -73,7 +152,7 @@ def find_corrections(family: Sequence[Run]) -> dict[Run, dict[int, Record]]:
     return {member.run: member.corrections for member in members}
 
 
-def _void_copies(members: Sequence[_Member]) -> None:
+def _void_copies(members: Sequence[_RunRecords]) -> None:
     firsts: dict[Hashable, list[Request]] = {}
     # A fork zeroes the counts of a message that a compaction kept, so those yield to any other.
     for is_counted in (True, False):
@@ -97,16 +176,18 @@ def _voided(request: Request) -> Request:
     return replace(request, kind="void", usage=NO_USAGE, shares=(), **nothing)
 
 
-def _reports(member: _Member) -> Iterator[_Report]:
+def _reports(member: _RunRecords) -> Iterator[_TotalsReport]:
     pending: dict[str | None, dict[Hashable, Request]] = {}
     for record in member.records:
         if isinstance(record, Request) and record.is_reported and record.status == "completed":
             pending.setdefault(record.session, {})[identity(member.run, record)] = record
         elif isinstance(record, Totals):
-            yield _Report(_size(record.stated), member, record, pending.pop(record.session, {}))
+            yield _TotalsReport(
+                _size(record.stated), member, record, pending.pop(record.session, {})
+            )
 
 
-def _trim(report: _Report, smaller: Iterable[_Report]) -> None:
+def _trim(report: _TotalsReport, smaller: Iterable[_TotalsReport]) -> None:
     """Take from a report what other runs are billed for. `smaller` has the largest first."""
     totals, member = report.totals, report.member
     whole = _size(totals.added + totals.carried)
@@ -127,7 +208,7 @@ def _trim(report: _Report, smaller: Iterable[_Report]) -> None:
         member.corrections[totals.seq] = replace(totals, added=added, carried=carried)
 
 
-def _follows(report: _Report, other: _Report) -> bool:
+def _follows(report: _TotalsReport, other: _TotalsReport) -> bool:
     def is_new(key: Hashable, request: Request) -> bool:
         known = other.member.requests.get(key)
         return known is None or known.usage.prompt != request.usage.prompt
@@ -154,5 +235,5 @@ def _size(table: Table) -> int:
     return sum(share.usage.total or 0 for share in table)
 
 
-def _size_of_report(report: _Report) -> int:
+def _size_of_report(report: _TotalsReport) -> int:
     return report.size

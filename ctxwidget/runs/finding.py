@@ -7,22 +7,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
+from ..core.encoding import printable
 from ..storage.errors import FormatError
-from .printable import printable
 
 StrPath = str | os.PathLike[str]
-Failure = FormatError | OSError
+ReadFailure = FormatError | OSError
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".sse")
 _NO_LOGS = f"No file in the folder ends in {', '.join(SUFFIXES)}"
 # What Claude Code keeps in SESSION/, beside SESSION.jsonl.
 _SESSION_FOLDERS = ("subagents", "tool-results")
 
 
-class Found:
+class FoundFiles:
     """The files that hold runs, each once, and the places that could not be searched."""
 
     def __init__(self, sources: Iterable[StrPath]) -> None:
-        self.errors: dict[Path, Failure] = {}
+        self.errors: dict[Path, ReadFailure] = {}
         self._files: dict[str, Path] = {}
         for source in sources:
             self._search(Path(source).expanduser())
@@ -67,6 +67,10 @@ def names_of(files: Sequence[Path]) -> dict[Path, str]:
         file: printable("/".join((*folder[shared:], file.stem)))
         for file, folder in zip(files, folders, strict=True)
     }
+
+
+def describe_failure(path: Path, error: ReadFailure) -> str:
+    return f"{path}: {error.strerror or error}" if isinstance(error, OSError) else str(error)
 
 
 def _matches(pattern: Path) -> list[Path]:

@@ -1,11 +1,11 @@
-"""`load_runs`."""
+"""`load_runs` and `compare`, which make a collection of whatever they are given."""
 
 import contextlib
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.faults import is_hidden, warn
 from ..core.meter import Meter
@@ -13,11 +13,15 @@ from ..monitor import ContextMonitor
 from ..view.host import notebook_shell
 from . import pool
 from .collection import Monitors, Runs
-from .finding import Failure, Found, StrPath, names_of
-from .run import Run
+from .finding import FoundFiles, ReadFailure, StrPath, describe_failure, names_of
+from .members import Member
+
+if TYPE_CHECKING:
+    from .comparing.widget import CompareWidget
 
 # Opening a file costs about as much as reading this many bytes.
 _BYTES_PER_FILE = 16 * 2**10
+# A folder of the wrong kind of file must not bury the notebook in warnings.
 _MOST_WARNINGS = 10
 RunsLike = Runs | ContextMonitor | Monitors | StrPath | Iterable[StrPath]
 
@@ -42,7 +46,7 @@ def load_runs(
     """
     if processes is not None and (type(processes) is not int or processes < 1):
         raise ValueError(f"processes must be a whole number above 0, not {processes!r}")
-    found = Found([source] if isinstance(source, str | os.PathLike) else source)
+    found = FoundFiles([source] if isinstance(source, str | os.PathLike) else source)
     if found.errors and not found.files:
         raise next(iter(found.errors.values()))
     runs = read_runs(found, processes, progress)
@@ -51,6 +55,23 @@ def load_runs(
     if len(runs.errors) > _MOST_WARNINGS:
         warn(f"ctxwidget skipped {len(runs.errors) - _MOST_WARNINGS} more; see `errors`")
     return runs
+
+
+def compare(
+    runs: RunsLike, *, group_by: str | None = None, locale: str = "en"
+) -> "CompareWidget[Runs]":
+    """A live view of runs: their context curves overlaid, their bills, and a table of them.
+
+    Args:
+        runs: A `Runs`, some monitors, a mapping from names to monitors, or a folder or glob.
+        group_by: The parameter to colour and summarise by, "folder", "model", or "" for none. By
+            default it is the first parameter in which the runs differ.
+        locale: The language, "en" or "zh-CN".
+    """
+    from .comparing.widget import CompareWidget
+
+    collection = as_runs(runs)
+    return CompareWidget(collection, collection._set, group_by=group_by, locale=locale)
 
 
 def as_runs(runs: RunsLike) -> Runs:
@@ -66,9 +87,11 @@ def as_runs(runs: RunsLike) -> Runs:
     )
 
 
-def read_runs(found: Found, processes: int | None = None, progress: bool | None = None) -> Runs:
+def read_runs(
+    found: FoundFiles, processes: int | None = None, progress: bool | None = None
+) -> Runs:
     work = {path: _size(path) + _BYTES_PER_FILE for path in found.files}
-    results: dict[Path, Meter | Failure] = {}
+    results: dict[Path, Meter | ReadFailure] = {}
     reading = pool.read_all(work, pool.process_count(work, processes))
     with _progress_bar(sum(work.values()), progress) as advance, contextlib.closing(reading):
         for path, result in reading:
@@ -81,14 +104,10 @@ def read_runs(found: Found, processes: int | None = None, progress: bool | None 
         result = results[path]
         if isinstance(result, Meter):
             result.configure(name=result.settings.name or names[path])
-            runs._join(Run(result, path=path))
+            runs._set.join(Member(result, path=path))
         else:
             runs.errors[path] = result
     return runs
-
-
-def describe_failure(path: Path, error: Failure) -> str:
-    return f"{path}: {error.strerror or error}" if isinstance(error, OSError) else str(error)
 
 
 @contextlib.contextmanager

@@ -9,12 +9,12 @@ from ..core.bills import bill_of
 from ..core.meter import Meter
 from ..core.records import Compaction, Declaration, Record, Request
 from ..core.settings import Settings
-from .tables import Entry
+from .members import NamedRun
 
 _KEY_FIELDS = ("conversation", "key", "parent", "session")
 
 
-def merge(entries: Sequence[Entry]) -> Meter:
+def merge(entries: Sequence[NamedRun]) -> Meter:
     """Put the runs' own records one after another, each run with conversations of its own."""
     merged = Meter(_shared_settings([entry.run.meter.settings for entry in entries]))
     for entry in entries:
@@ -27,7 +27,7 @@ def merge(entries: Sequence[Entry]) -> Meter:
     return merged
 
 
-def _moved(entry: Entry, merged: Meter) -> Iterator[Record]:
+def _moved(entry: NamedRun, merged: Meter) -> Iterator[Record]:
     meter, offset = entry.run.meter, merged.ledger.next_seq
     keeps_prices = meter.settings.prices == merged.settings.prices
     for record in entry.run.own_records():

@@ -2,9 +2,12 @@
 
 `multiprocessing` either forks or runs the user's script again in each child, so the children here
 are plain interpreters on pipes. This process reads files too, and never waits for one to start.
+A child imports this module, which must therefore stay clear of the monitor and the views.
 """
 
 import contextlib
+import gc
+import logging
 import os
 import pickle
 import queue
@@ -14,23 +17,33 @@ import threading
 from collections import deque
 from collections.abc import Generator, Mapping
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
 from ..core import catalogue
-from ..core.faults import warn
+from ..core.faults import logger, warn
 from ..core.meter import Meter
 from ..formats import registry
 from ..storage import saved
 from ..storage.errors import FormatError
-from . import worker
-from .finding import Failure
+from ..storage.loading import read_into
+from .finding import ReadFailure
 
 # A child takes about as long to start as this much takes to read.
 BYTES_PER_PROCESS = 8 * 2**20
+# Enough to keep a child busy while this process reads a large file of its own.
 _BYTES_AHEAD = 4 * 2**20
-_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; import ctxwidget.runs.worker as w; w.serve()"
+_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; import ctxwidget.runs.pool as p; p.serve()"
+_READY = b"ctxwidget\n"
 
-_Answers = queue.SimpleQueue[tuple[Path, worker.Answer | None]]
+
+class _ChildAnswer(NamedTuple):
+    """A file as `saved` would write it, or why it cannot be read."""
+
+    outcome: bytes | ReadFailure
+    warnings: list[str]
+
+
+_Answers = queue.SimpleQueue[tuple[Path, _ChildAnswer | None]]
 
 
 def process_count(work: Mapping[Path, int], wanted: int | None) -> int:
@@ -45,7 +58,7 @@ def process_count(work: Mapping[Path, int], wanted: int | None) -> int:
 
 def read_all(
     work: Mapping[Path, int], processes: int
-) -> Generator[tuple[Path, Meter | Failure], None, None]:
+) -> Generator[tuple[Path, Meter | ReadFailure], None, None]:
     """Read each file of `work`, which gives their sizes, and yield them as they are done."""
     waiting = deque(sorted(work, key=work.__getitem__, reverse=True))
     answers: _Answers = queue.SimpleQueue()
@@ -59,10 +72,10 @@ def read_all(
         left = len(work)
         while left:
             if answers.empty() and (path := _take(waiting)):
-                yield path, worker.read(path)
+                yield path, read_file(path)
             else:
                 path, answer = answers.get()
-                yield path, _unpack(answer) if answer else worker.read(path)
+                yield path, _unpack(answer) if answer else read_file(path)
             left -= 1
 
 
@@ -92,7 +105,7 @@ class _Child:
 
     def _run(self) -> None:
         try:
-            if self._output.read(len(worker.READY)) == worker.READY:
+            if self._output.read(len(_READY)) == _READY:
                 while self._supply():
                     self._answers.put((self._sent[0], pickle.load(self._output)))
                     self._sent.popleft()
@@ -101,7 +114,7 @@ class _Child:
             if self._sent:
                 path = self._sent.popleft()
                 error = FormatError(path, None, "the process that was reading it ended")
-                self._answers.put((path, worker.Answer(error, [])))
+                self._answers.put((path, _ChildAnswer(error, [])))
             for path in self._sent:
                 self._answers.put((path, None))
 
@@ -126,7 +139,7 @@ def _take(waiting: deque[Path]) -> Path | None:
         return None
 
 
-def _unpack(answer: worker.Answer) -> Meter | Failure:
+def _unpack(answer: _ChildAnswer) -> Meter | ReadFailure:
     for message in answer.warnings:
         warn(message)
     return saved.from_bytes(answer.outcome) if isinstance(answer.outcome, bytes) else answer.outcome
@@ -135,3 +148,46 @@ def _unpack(answer: worker.Answer) -> Meter | Failure:
 def _cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def read_file(path: Path) -> Meter | ReadFailure:
+    meter = Meter()
+    try:
+        read_into(meter, path)
+    except (FormatError, OSError) as error:
+        return error.with_traceback(None)
+    except Exception as error:
+        # Whatever went wrong, the other files are still wanted.
+        return FormatError(path, None, f"{type(error).__name__}: {error}")
+    return meter
+
+
+class _Warnings(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage())
+
+
+def serve() -> None:
+    """Answer each path on standard input. Only the parent holds the other ends of the pipes."""
+    answers: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    warnings = _Warnings()
+    logger.addHandler(warnings)
+    gc.freeze()
+    # A parent that is busy with a file of its own must not hold this process up.
+    threading.Thread(target=_write, args=(answers,), daemon=True).start()
+    answers.put(_READY)
+    while True:
+        result = read_file(pickle.load(sys.stdin.buffer))
+        outcome = b"".join(saved.lines_of(result)) if isinstance(result, Meter) else result
+        answers.put(pickle.dumps(_ChildAnswer(outcome, warnings.messages)))
+        warnings.messages.clear()
+
+
+def _write(answers: "queue.SimpleQueue[bytes]") -> None:
+    while True:
+        sys.stdout.buffer.write(answers.get())
+        sys.stdout.buffer.flush()

@@ -1,15 +1,14 @@
 """The table of runs and the table of their requests."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import astuple
 
 from ..analysis.frames import REQUEST_COLUMNS, TIME, request_rows, typed_frame
+from ..core.encoding import printable
 from ..core.settings import Parameter
-from .printable import printable
-from .run import Run
-from .summary import Summary
+from .members import NamedRun, RunSummary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,22 +22,13 @@ _TYPES = {
     "started_at": TIME,
     "updated_at": TIME,
 }
-RUN_COLUMNS = {name: _TYPES.get(name, "Int64") for name in Summary.__struct_fields__} | {
+RUN_COLUMNS = {name: _TYPES.get(name, "Int64") for name in RunSummary.__struct_fields__} | {
     "path": "string"
 }
 _TAKEN = {"run", *RUN_COLUMNS, *REQUEST_COLUMNS}
 
 
-class Entry(NamedTuple):
-    """A run as of one moment, under a name that no other has."""
-
-    name: str
-    params: Mapping[str, Parameter]
-    summary: Summary
-    run: Run
-
-
-class Table(NamedTuple):
+class TypedTable(NamedTuple):
     """Each column's name and pandas type, and the rows, with times in seconds."""
 
     columns: dict[str, str]
@@ -48,16 +38,16 @@ class Table(NamedTuple):
         return typed_frame(self.rows, self.columns)
 
 
-def runs_table(entries: Sequence[Entry]) -> Table:
+def runs_table(entries: Sequence[NamedRun]) -> TypedTable:
     labels = label_table(entries)
     rows = [
         (*label, *astuple(entry.summary), entry.run.path and printable(str(entry.run.path)))
         for label, entry in zip(labels.rows, entries, strict=True)
     ]
-    return Table(labels.columns | RUN_COLUMNS, rows)
+    return TypedTable(labels.columns | RUN_COLUMNS, rows)
 
 
-def requests_table(entries: Sequence[Entry]) -> Table:
+def requests_table(entries: Sequence[NamedRun]) -> TypedTable:
     labels = label_table(entries)
     rows = []
     for label, entry in zip(labels.rows, entries, strict=True):
@@ -65,10 +55,10 @@ def requests_table(entries: Sequence[Entry]) -> Table:
         with run.meter.lock:
             numbered = zip(run.meter.ledger.request_seqs, request_rows(run.meter), strict=True)
             rows += [label + row for seq, row in numbered if seq not in run.corrections]
-    return Table(labels.columns | REQUEST_COLUMNS, rows)
+    return TypedTable(labels.columns | REQUEST_COLUMNS, rows)
 
 
-def label_table(entries: Sequence[Entry]) -> Table:
+def label_table(entries: Sequence[NamedRun]) -> TypedTable:
     """`run`, and a column for each parameter."""
     columns = {"run": "string"}
     cells: list[Sequence[Parameter]] = [[entry.name for entry in entries]]
@@ -80,10 +70,10 @@ def label_table(entries: Sequence[Entry]) -> Table:
         columns[column] = dtype
         is_text = dtype == "string"
         cells.append([str(each) if is_text and each is not None else each for each in values])
-    return Table(columns, list(zip(*cells, strict=True)))
+    return TypedTable(columns, list(zip(*cells, strict=True)))
 
 
-def parameter_names(entries: Sequence[Entry]) -> list[str]:
+def parameter_names(entries: Sequence[NamedRun]) -> list[str]:
     return list(dict.fromkeys(name for entry in entries for name in entry.params))
 
 

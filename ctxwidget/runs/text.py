@@ -4,17 +4,19 @@ import unicodedata
 from collections.abc import Sequence
 
 from ..core.bills import Bill
+from ..core.encoding import printable
 from ..view.text import bill_text, describe
 from ..view.words import Words, money, percent
-from .printable import printable
-from .tables import Entry, parameter_names
+from .members import NamedRun
+from .tables import parameter_names
 
 _FIGURES = ("requests", "peak", "final", "billed", "cost", "cache", "compactions")
+# A sweep's repr should fit on a screen.
 MOST_ROWS = 20
 
 
 def describe_runs(
-    entries: Sequence[Entry], bill: Bill, locale: str = "en", most: int | None = MOST_ROWS
+    entries: Sequence[NamedRun], bill: Bill, locale: str = "en", most: int | None = MOST_ROWS
 ) -> str:
     words = Words(locale, "compare")
     if not entries:
@@ -35,20 +37,20 @@ def describe_runs(
     return "\n".join(lines)
 
 
-def describe_run(entry: Entry, locale: str) -> str:
+def describe_run(entry: NamedRun, locale: str) -> str:
     words = Words(locale, "compare")
     peak = _context(entry.summary.peak_context, entry.summary.is_upper_bound, words)
     gauge, *rest = describe(entry.run.meter, locale=locale).split("\n")
     return "\n".join([gauge, f"{words('runs.peak')}: {peak}", *rest])
 
 
-def headline(entries: Sequence[Entry], bill: Bill, words: Words) -> str:
+def headline(entries: Sequence[NamedRun], bill: Bill, words: Words) -> str:
     return words(
         "compare.headline", runs=words("compare.runs", n=len(entries)), bill=bill_text(bill, words)
     )
 
 
-def cells(entries: Sequence[Entry], words: Words) -> tuple[list[list[str]], int]:
+def cells(entries: Sequence[NamedRun], words: Words) -> tuple[list[list[str]], int]:
     """A heading and a row for each run, and how many columns come before the figures."""
     parameters = parameter_names(entries)
     rows = [[words("runs.run"), *parameters, *(words(f"runs.{name}") for name in _FIGURES)]]

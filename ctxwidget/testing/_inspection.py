@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from ..core.bills import Bill
 from ..core.records import UPPER_BOUNDS, Compaction, Request
-from ..runs.run import Run
-from ..runs.summary import context_of
+from ..runs.members import Member, context_of
 from ..view.accrual import Accrual
 from ..view.text import advice
 from ..view.words import Words, money
@@ -33,7 +32,7 @@ class Finding(NamedTuple):
 class Inspection:
     """Hold the meter's lock while using it. Requests that another run made are left to that one."""
 
-    def __init__(self, run: Run, *, subagents: bool = False) -> None:
+    def __init__(self, run: Member, *, subagents: bool = False) -> None:
         self._meter, self._own = run.meter, run.own
         histories = [
             each

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..core.encoding import printable
 from ..runs.collection import Runs
-from ..runs.loading import describe_failure
-from ..runs.printable import printable
-from ..runs.tables import Entry
+from ..runs.finding import describe_failure
+from ..runs.members import NamedRun
 from . import _baselines
 from ._baselines import LIMIT_OF, Figures, Tolerance
 from ._inspection import Finding, Inspection
@@ -17,7 +17,7 @@ from ._limits import Limits
 def over_budget(runs: Runs, limits: Limits, *, subagents: bool = False) -> list[str]:
     """A paragraph for each run that is not within the limits."""
     problems = _missing(runs)
-    for entry in runs._entries():
+    for entry in runs._set.entries():
         with _inspect(entry, subagents) as run:
             problems += _paragraph(entry, len(runs), run.findings(limits))
     return problems
@@ -30,7 +30,7 @@ def over_baseline(
     tolerances = _baselines.tolerances_of(tolerance)
     if not path.exists():
         return [f"There is no baseline at {path}."]
-    stored, entries = _baselines.read(path), runs._entries()
+    stored, entries = _baselines.read(path), runs._set.entries()
     if len(stored) == len(entries) == 1:
         # A harness names each log afresh.
         stored = dict.fromkeys([entries[0].name], *stored.values())
@@ -50,7 +50,7 @@ def over_baseline(
 def store_baseline(runs: Runs, path: Path, *, subagents: bool = False) -> list[str]:
     """Write the baseline, or give the reasons why these runs cannot be one."""
     problems, figures = _missing(runs), {}
-    for entry in runs._entries():
+    for entry in runs._set.entries():
         with _inspect(entry, subagents) as run:
             figures[entry.name] = Figures.of(run)
             # A run that fails its own figures is not fully measured.
@@ -62,7 +62,7 @@ def store_baseline(runs: Runs, path: Path, *, subagents: bool = False) -> list[s
 
 
 @contextmanager
-def _inspect(entry: Entry, subagents: bool) -> Iterator[Inspection]:
+def _inspect(entry: NamedRun, subagents: bool) -> Iterator[Inspection]:
     with entry.run.meter.lock:
         yield Inspection(entry.run, subagents=subagents)
 
@@ -81,7 +81,7 @@ def _with_baseline(finding: Finding, figures: Figures, tolerances: Mapping[str, 
     return finding
 
 
-def _paragraph(entry: Entry, count: int, findings: Sequence[Finding]) -> list[str]:
+def _paragraph(entry: NamedRun, count: int, findings: Sequence[Finding]) -> list[str]:
     if not findings:
         return []
     is_named = count > 1 or entry.run.label or entry.run.meter.settings.name

@@ -9,7 +9,7 @@ from runs.sweeps import response, run, sweep, write_lines
 from traitlets import TraitError
 
 import ctxwidget
-from ctxwidget.runs.comparing.curves import reduced
+from ctxwidget.runs.comparing.frame import reduced
 
 
 def groups(widget, index=0):

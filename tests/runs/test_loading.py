@@ -10,7 +10,7 @@ from runs.sweeps import RECORDED, response, run, write_lines
 from traffic import answer_row, usage
 
 import ctxwidget
-from ctxwidget.runs import pool, worker
+from ctxwidget.runs import pool
 
 TRANSCRIPTS = RECORDED / "claude-transcript"
 
@@ -117,7 +117,7 @@ def test_children_give_what_this_process_would(tmp_path, request, caplog):
 
 
 def test_a_child_that_dies_costs_only_its_file(logs, monkeypatch):
-    ready = f"sys.stdout.buffer.write({worker.READY!r}); sys.stdout.flush()"
+    ready = f"sys.stdout.buffer.write({pool._READY!r}); sys.stdout.flush()"
     monkeypatch.setattr(pool, "_PROGRAM", f"import sys; {ready}; sys.stdin.buffer.read(1)")
     take, taken = pool._take, threading.Event()
 

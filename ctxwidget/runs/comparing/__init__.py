@@ -1,22 +1,9 @@
-"""The view of many runs."""
+"""The view of many runs: their curves, their bills by group, and a table.
 
-from typing import TYPE_CHECKING
+`frame.py` turns a `RunSet` into all that the page shows, and `groups.py` sorts the runs by a
+parameter. `widget.py` sends that frame to a live page whenever a run changes. `html.py` writes it
+into a report, and draws the same picture with no script for a saved notebook.
 
-from ..loading import RunsLike, as_runs
-
-if TYPE_CHECKING:
-    from .widget import CompareWidget
-
-
-def compare(runs: RunsLike, *, group_by: str | None = None, locale: str = "en") -> "CompareWidget":
-    """A live view of runs: their context curves overlaid, their bills, and a table of them.
-
-    Args:
-        runs: A `Runs`, some monitors, a mapping from names to monitors, or a folder or glob.
-        group_by: The parameter to colour and summarise by, "folder", "model", or "" for none. By
-            default it is the first parameter in which the runs differ.
-        locale: The language, "en" or "zh-CN".
-    """
-    from .widget import CompareWidget
-
-    return CompareWidget(as_runs(runs), group_by=group_by, locale=locale)
+A sweep may have thousands of runs, so each curve is reduced to a share of a fixed number of points,
+and only the run that is open is sent in full.
+"""

@@ -6,15 +6,17 @@ from statistics import median
 
 import msgspec
 
+from ...core.encoding import printable
 from ...core.settings import Parameter
-from ..printable import printable
-from ..tables import Entry, parameter_names
+from ..members import NamedRun
+from ..tables import parameter_names
 
+# A parameter with more values than this, such as a seed or a task's id, is not offered unasked.
 MOST_GROUPS = 24
 UNGROUPED, FOLDER, MODEL = "", "folder", "model"
 
 
-class Group(msgspec.Struct):
+class RunGroup(msgspec.Struct):
     """Positions of runs, and the medians of their known figures. `label` is `None` for the rest."""
 
     label: str | None
@@ -26,10 +28,10 @@ class Group(msgspec.Struct):
 
 class Grouping(msgspec.Struct):
     key: str
-    groups: list[Group]
+    groups: list[RunGroup]
 
 
-def groupings(entries: Sequence[Entry], wanted: str | None) -> list[Grouping]:
+def groupings(entries: Sequence[NamedRun], wanted: str | None) -> list[Grouping]:
     """Each grouping worth offering, the default first, and the one that is `wanted`."""
     found = []
     for key in dict.fromkeys(
@@ -48,14 +50,14 @@ def chosen(offered: Sequence[Grouping], wanted: str | None) -> Grouping:
     return next((each for each in offered if each.key == wanted), offered[0])
 
 
-def check_key(entries: Sequence[Entry], key: str | None) -> None:
+def check_key(entries: Sequence[NamedRun], key: str | None) -> None:
     """Runs that are still to come may have any parameter."""
     names = dict.fromkeys([*parameter_names(entries), FOLDER, MODEL])
     if entries and key and key not in names:
         raise ValueError(f"no run has the parameter {key!r}; group by one of {', '.join(names)}")
 
 
-def _members(entries: Sequence[Entry], key: str) -> dict[str | None, list[int]]:
+def _members(entries: Sequence[NamedRun], key: str) -> dict[str | None, list[int]]:
     if key == UNGROUPED and len(entries) > MOST_GROUPS:
         return {None: list(range(len(entries)))}
     values = [_value(entry, key) for entry in entries]
@@ -65,7 +67,7 @@ def _members(entries: Sequence[Entry], key: str) -> dict[str | None, list[int]]:
     return dict(sorted(members.items(), key=lambda group: _rank(values[group[1][0]])))
 
 
-def _value(entry: Entry, key: str) -> Parameter:
+def _value(entry: NamedRun, key: str) -> Parameter:
     if key == UNGROUPED:
         return entry.name
     if key in entry.params:
@@ -82,9 +84,9 @@ def _rank(value: Parameter) -> tuple[int, float]:
     return 1 if value is not None else 2, math.inf
 
 
-def _group(entries: Sequence[Entry], label: str | None, positions: list[int]) -> Group:
+def _group(entries: Sequence[NamedRun], label: str | None, positions: list[int]) -> RunGroup:
     runs = [entries[position].summary for position in positions]
-    return Group(
+    return RunGroup(
         label,
         positions,
         peak=_median(run.peak_context for run in runs),

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import msgspec
 import traitlets
@@ -12,21 +12,25 @@ from ...view.frame import Framer, RankingQuestion, StretchQuestion
 from ...view.framed import FrameWidget
 from ...view.pacing import start_timer
 from ...view.words import Words
-from ..collection import Runs
+from ..run_set import RunSet
 from ..text import describe_runs
-from .frame import Comparison, Composer
+from .frame import ComparisonBuilder, ComparisonFrame
 from .groups import check_key
-from .still import still_html
+from .html import still_html
 
 # Large frames go out less often: drawing them may take this much of the kernel and of the line.
 _BUSY_SHARE = 0.1
 _BYTES_A_SECOND = 500_000
+# However large its frames are, a live view must still be seen to move.
+_LONGEST_REST_SECONDS = 2
 _VIEWS_KEPT = 16
 # The latest views stay live with no variable to hold them, as in `display(compare("logs"))`.
-_shown: deque["CompareWidget"] = deque(maxlen=_VIEWS_KEPT)
+_shown: deque["CompareWidget[Any]"] = deque(maxlen=_VIEWS_KEPT)
+# The view works on a `RunSet`, and only hands the user's collection back to them.
+RunsT = TypeVar("RunsT")
 
 
-class CompareWidget(FrameWidget):
+class CompareWidget(FrameWidget, Generic[RunsT]):
     """A live view of many runs. `ctxwidget.compare` makes one.
 
     Attributes:
@@ -39,21 +43,24 @@ class CompareWidget(FrameWidget):
     selected = traitlets.Unicode(None, allow_none=True).tag(sync=True)
     _request = traitlets.CInt(None, allow_none=True).tag(sync=True)
 
-    def __init__(self, runs: Runs, *, group_by: str | None = None, locale: str = "en") -> None:
+    def __init__(
+        self, runs: RunsT, run_set: RunSet, *, group_by: str | None = None, locale: str = "en"
+    ) -> None:
         self._words = Words(locale, "compare")
-        check_key(runs._entries(), group_by)
-        self.runs, self._composer = runs, Composer(runs)
+        check_key(run_set.entries(), group_by)
+        self.runs = runs
+        self._set, self._builder = run_set, ComparisonBuilder(run_set)
         self._is_waiting = False
         self._rest_until = 0.0
         super().__init__("compare", self._words)
         self.group_by = group_by
         self._pacer.flush()
-        runs._listen(self._note_change)
+        run_set.listen(self._note_change)
 
     @property
     def monitor(self) -> ContextMonitor | None:
         """The run that is open."""
-        run = self.runs._named().get(self.selected or "")
+        run = self._set.named().get(self.selected or "")
         return run.monitor if run else None
 
     @property
@@ -63,14 +70,14 @@ class CompareWidget(FrameWidget):
         return super().frame
 
     def __repr__(self) -> str:
-        return describe_runs(self.runs._entries(), self.runs.billed, self._words.locale)
+        return describe_runs(self._set.entries(), self._set.billed(), self._words.locale)
 
     def _ipython_display_(self) -> None:
         self._show()
         _shown.append(self)
 
-    def _compose(self) -> Comparison:
-        frame = self._composer.compose(self.runs._entries(), self.group_by)
+    def _compose(self) -> ComparisonFrame:
+        frame = self._builder.compose(self._set.entries(), self.group_by)
         if monitor := self.monitor:
             framer = monitor._meter.attachment(Framer)
             with monitor._meter.lock:
@@ -91,7 +98,7 @@ class CompareWidget(FrameWidget):
         super()._draw()
         busy = time.thread_time() - started
         rest = max(busy / _BUSY_SHARE, len(self._frame) / _BYTES_A_SECOND)
-        self._rest_until = time.monotonic() + min(rest, 2)
+        self._rest_until = time.monotonic() + min(rest, _LONGEST_REST_SECONDS)
 
     def _note_change(self) -> None:
         # Drawn from a timer, so that neither an agent nor a worker's report waits for it.
@@ -105,18 +112,18 @@ class CompareWidget(FrameWidget):
         self._refresh()
 
     def _still(self) -> str:
-        return still_html(self.runs, self.group_by, self._words)
+        return still_html(self._set, self.group_by, self._words)
 
     @traitlets.validate("group_by")
     def _check_group_by(self, proposal: Any) -> str | None:
         key: str | None = proposal["value"]
-        check_key(self.runs._entries(), key)
+        check_key(self._set.entries(), key)
         return key
 
     @traitlets.validate("selected")
     def _check_selected(self, proposal: Any) -> str | None:
         name: str | None = proposal["value"]
-        if name is not None and name not in self.runs:
+        if name is not None and name not in self._set.named():
             raise traitlets.TraitError(f"no run is named {name!r}; see `runs.names`")
         return name
 

@@ -12,6 +12,7 @@ from ...core.meter import Meter
 from ...core.records import Request
 from ...storage import saved
 
+# A stream that revises its counts with every chunk is reported no more often than a view is drawn.
 _PROGRESS_SECONDS = 0.1
 _RETRY_SECONDS = 30
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 from ...core.meter import Meter
 from ...monitor import ContextMonitor
 from .pieces import Inbox, Outbox, Route
+from .routes import ClusterSubscription, PipeServer
 
 
 class Reporter:
@@ -20,9 +21,6 @@ class Reporter:
 
     @classmethod
     def _open(cls, welcome: Callable[[Meter], None], client: Any) -> Self:
-        from .cluster import ClusterSubscription
-        from .pipe import PipeServer
-
         inbox = Inbox(welcome)
         receiver = PipeServer(inbox) if client is None else ClusterSubscription(inbox, client)
         reporter = cls(receiver.route)

@@ -1,16 +1,22 @@
-"""The comparison with no script, for a saved notebook. The same runs give the same HTML."""
+"""The comparison as HTML: a still view for a saved notebook, and an interactive report."""
 
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
+import msgspec
+
+from ...core.encoding import to_json
+from ...view.frame import Framer
 from ...view.markup import INK, WIDTH, image, muted, plain, still_card, svg_text
+from ...view.report import write_page
 from ...view.words import Words, money, short
-from ..collection import Runs
-from ..tables import Entry
+from ..members import NamedRun
+from ..run_set import RunSet
 from ..text import MOST_ROWS, cells, headline
-from .curves import Curve, curve_of, points_for
-from .groups import MOST_GROUPS, Group, chosen, groupings
+from .frame import ComparisonBuilder, Curve, curve_of, points_for
+from .groups import MOST_GROUPS, RunGroup, check_key, chosen, groupings
 
 # These suit a light page and a dark one.
 _COLOURS = ("#2b7de0", "#dd6b12", "#17956d", "#c2549b", "#8068dc", "#b08f00", "#1b9db5", "#d8474d")
@@ -18,8 +24,9 @@ _LEFT, _RIGHT, _BARS, _TOP, _BASE, _SLOT = 42, 600, 640, 30, 220, 36
 _LONGEST_LABEL = 24
 
 
-def still_html(runs: Runs, group_by: str | None, words: Words) -> str:
-    entries = runs._entries()
+def still_html(runs: RunSet, group_by: str | None, words: Words) -> str:
+    """It has no script, and the same runs give the same HTML."""
+    entries = runs.entries()
     if not entries:
         return still_card(muted(words("compare.empty")), words.locale)
     grouping = chosen(groupings(entries, group_by), group_by)
@@ -29,7 +36,7 @@ def still_html(runs: Runs, group_by: str | None, words: Words) -> str:
     ]
     height = max(_BASE + 22, _TOP + _SLOT * min(len(grouping.groups), MOST_GROUPS))
     blocks = (
-        muted(headline(entries, runs.billed, words)),
+        muted(headline(entries, runs.billed(), words)),
         image("".join(shapes), height, words("compare.context")),
         _table(entries, words),
     )
@@ -37,7 +44,7 @@ def still_html(runs: Runs, group_by: str | None, words: Words) -> str:
     return still_card(body, words.locale)
 
 
-def _curves(entries: Sequence[Entry], groups: Sequence[Group], words: Words) -> Iterator[str]:
+def _curves(entries: Sequence[NamedRun], groups: Sequence[RunGroup], words: Words) -> Iterator[str]:
     curves = [curve_of(entry.run.meter, points_for(len(entries) * 2)) for entry in entries]
     longest = max(2, *(curve.x[-1] if curve.x else 0 for curve in curves))
     peak = max(1, *(entry.summary.peak_context or 0 for entry in entries))
@@ -69,7 +76,7 @@ def _curves(entries: Sequence[Entry], groups: Sequence[Group], words: Words) -> 
     yield "</g>"
 
 
-def _bills(key: str, groups: Sequence[Group], words: Words) -> Iterator[str]:
+def _bills(key: str, groups: Sequence[RunGroup], words: Words) -> Iterator[str]:
     most = max(1, *(group.billed or 0 for group in groups))
     yield svg_text(_BARS, 12, words("compare.median_bill"), "start")
     for row, (group, colour) in enumerate(zip(groups[:MOST_GROUPS], itertools.cycle(_COLOURS))):
@@ -85,7 +92,7 @@ def _bills(key: str, groups: Sequence[Group], words: Words) -> Iterator[str]:
         yield f'<rect x="{_BARS}" y="{top + 10}" width="{width:.0f}" height="8" opacity=".5"/>'
 
 
-def _table(entries: Sequence[Entry], words: Words) -> str:
+def _table(entries: Sequence[NamedRun], words: Words) -> str:
     (headings, *rows), labels = cells(entries[:MOST_ROWS], words)
 
     def row(tag: str, texts: list[str]) -> str:
@@ -108,3 +115,25 @@ def _ticks(most: int, count: int) -> range:
     """Round figures from 0, `count` steps of them at most."""
     steps = (digit * 10**power for power in itertools.count() for digit in (1, 2, 5))
     return range(0, most + 1, next(step for step in steps if most // step <= count))
+
+
+# Runs can be opened in a report until their views reach this size, so that it can still be mailed.
+_DETAIL_BYTES = 20 * 2**20
+
+
+def write_html(runs: RunSet, path: Path, *, group_by: str | None, locale: str) -> None:
+    words, entries = Words(locale, "compare"), runs.entries()
+    check_key(entries, group_by)
+    frame = ComparisonBuilder(runs).compose(entries, group_by)
+    first = chosen(frame.groupings, group_by)
+    frame.groupings.sort(key=lambda each: each is not first)
+    room = _DETAIL_BYTES
+    for entry in entries:
+        # A framer of its own, whose caches go when it does.
+        detail = to_json(Framer(entry.run.meter).frame(words))
+        room -= len(detail)
+        if room < 0:
+            break
+        frame.details[entry.name] = msgspec.Raw(detail)
+    title, still = words("compare.title"), still_html(runs, group_by, words)
+    write_page(path, "compare", frame, words, title=title, still=still)

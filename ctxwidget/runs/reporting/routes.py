@@ -1,6 +1,12 @@
-"""Reports from processes on this machine, over a Unix socket or a Windows named pipe."""
+"""The two ways in which reports travel.
 
+On one machine they go over a Unix socket or a Windows named pipe. From Dask workers they go as
+events through the scheduler.
+"""
+
+import asyncio
 import contextlib
+import inspect
 import os
 import threading
 import weakref
@@ -13,11 +19,13 @@ from multiprocessing.connection import (
     answer_challenge,
     deliver_challenge,
 )
+from typing import Any
 
 import msgspec
 
 from .pieces import Inbox
 
+# A collecting process that is stopped, as in a debugger, must not hold the agent up for good.
 _PATIENCE_SECONDS = 10
 _POLL_SECONDS = 0.2
 _RECEIVED, _CLOSED = b"received", b"closed"
@@ -108,3 +116,45 @@ def _start(target: Callable[..., None], *arguments: object) -> threading.Thread:
     thread = threading.Thread(target=target, args=arguments, name="ctxwidget-reports", daemon=True)
     thread.start()
     return thread
+
+
+_in_progress: set["asyncio.Future[object]"] = set()
+
+
+class ClusterRoute(msgspec.Struct, frozen=True):
+    topic: str
+
+    def connect(self) -> Callable[[bytes], None]:
+        from distributed import get_client
+
+        # A client's log_event waits for the scheduler. A worker's only queues, and a kill loses it.
+        client = get_client()
+
+        def send(message: bytes) -> None:
+            sending = client.log_event(self.topic, message)
+            if inspect.isawaitable(sending):
+                # An async task runs on the worker's own event loop, which cannot be blocked.
+                future = asyncio.ensure_future(sending)
+                _in_progress.add(future)
+                future.add_done_callback(_in_progress.discard)
+
+        return send
+
+
+class ClusterSubscription:
+    def __init__(self, inbox: Inbox, client: Any) -> None:
+        if not hasattr(client, "subscribe_topic"):
+            raise TypeError(
+                f"client must be a dask.distributed.Client, not {client!r}; "
+                "for a process pool, leave it out"
+            )
+        self._client = client
+        self.route = ClusterRoute(f"ctxwidget-{os.urandom(16).hex()}")
+        client.subscribe_topic(self.route.topic, lambda event: inbox.receive(event[1]))
+
+    def close(self) -> None:
+        # The client may have been closed first.
+        with contextlib.suppress(Exception):
+            self._client.unsubscribe_topic(self.route.topic)
+            # Dask would keep the handler, and so every run, for as long as the client lives.
+            self._client._event_handlers[self.route.topic] = lambda _event: None

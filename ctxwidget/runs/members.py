@@ -1,21 +1,67 @@
-"""One run in a few figures."""
+"""One run of a collection, and its figures."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
-from typing import Self
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import msgspec
 
 from ..core.bills import Bill
 from ..core.context import State
 from ..core.meter import Meter
-from ..core.records import UPPER_BOUNDS, Request
+from ..core.records import UPPER_BOUNDS, Record, Request
+from ..core.settings import Parameter
 from ..core.usage import add_counts
-from .run import Run
+from ..monitor import ContextMonitor
 
 
-class Summary(msgspec.Struct, frozen=True, kw_only=True):
+class Member:
+    """A meter, and the part of it that no other run is billed for.
+
+    Attributes:
+        label: The name that it was added under, which stands in front of the meter's own.
+        corrections: By seq, what replaces each record that another run is billed for.
+    """
+
+    def __init__(
+        self, source: Meter | ContextMonitor, *, label: str | None = None, path: Path | None = None
+    ) -> None:
+        self._monitor = source if isinstance(source, ContextMonitor) else None
+        self.meter = source if isinstance(source, Meter) else source._meter
+        self.label, self.path = label, path
+        self.corrections: dict[int, Record] = {}
+        self._own: Meter | None = None
+
+    @property
+    def monitor(self) -> ContextMonitor:
+        self._monitor = self._monitor or ContextMonitor._of(self.meter)
+        return self._monitor
+
+    @property
+    def own(self) -> Meter:
+        """A meter of what this run alone is billed for."""
+        if not self.corrections:
+            return self.meter
+        if self._own is None:
+            self._own = Meter(self.meter.settings)
+            for record in self.own_records():
+                self._own.ledger.put(record)
+        return self._own
+
+    def records(self) -> list[Record]:
+        with self.meter.lock:
+            return self.meter.ledger.records.copy()
+
+    def own_records(self) -> list[Record]:
+        return [self.corrections.get(record.seq, record) for record in self.records()]
+
+    def note_change(self) -> None:
+        self._own = None
+
+
+class RunSummary(msgspec.Struct, frozen=True, kw_only=True):
     """Context is the main conversation's. The bill is all agents', less what was `inherited`."""
 
     model: str | None
@@ -40,7 +86,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     updated_at: float | None
 
     @classmethod
-    def of(cls, run: Run) -> Self:
+    def of(cls, run: Member) -> Self:
         meter = run.meter
         with meter.lock:
             ledger, context, bill = meter.ledger, meter.context(), run.own.billed()
@@ -68,6 +114,15 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
                 started_at=min(filter(None, (each.started_at for each in requests)), default=None),
                 updated_at=max(filter(None, (each.updated_at for each in requests)), default=None),
             )
+
+
+class NamedRun(NamedTuple):
+    """A run as of one moment, under a name that no other has."""
+
+    name: str
+    params: Mapping[str, Parameter]
+    summary: RunSummary
+    run: Member
 
 
 def add_bills(bills: Sequence[Bill]) -> Bill:

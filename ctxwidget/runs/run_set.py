@@ -1,0 +1,134 @@
+"""The state behind `Runs`: its members, their names, and their figures, kept up to date."""
+
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from ..core.bills import Bill
+from ..core.encoding import spelled_out
+from ..core.meter import Meter
+from .copies import Families, find_corrections
+from .finding import ReadFailure
+from .members import Member, NamedRun, RunSummary, add_bills
+
+
+class RunSet:
+    """A change only marks its run. The figures are worked out when somebody next asks.
+
+    Attributes:
+        errors: By path, why a file could not be read.
+    """
+
+    def __init__(self) -> None:
+        self.errors: dict[Path, ReadFailure] = {}
+        self.lock = threading.RLock()
+        self._runs: dict[int, Member] = {}
+        self._reported: dict[str, Member] = {}
+        self._changed: set[Member] = set()
+        self._families = Families()
+        self._summaries: dict[Member, RunSummary] = {}
+        self._listeners: list[weakref.WeakMethod[Callable[[], None]]] = []
+
+    def __len__(self) -> int:
+        return len(self._runs)
+
+    def __contains__(self, meter: Meter) -> bool:
+        return id(meter) in self._runs
+
+    def members(self) -> list[Member]:
+        return list(self._runs.values())
+
+    def was_reported(self, meter: Meter) -> bool:
+        """Whether all of this run came by report: a task may report its monitor and return it."""
+        twin = self._reported.get(meter.run)
+        return twin is not None and twin.meter.ledger.next_seq == meter.ledger.next_seq
+
+    def billed(self) -> Bill:
+        with self.lock:
+            self._catch_up()
+            return add_bills([run.own.billed() for run in self.members()])
+
+    def join(self, run: Member) -> None:
+        self._runs[id(run.meter)] = run
+        run.meter.attachment(_Memberships).add(self)
+        self.note_change(run.meter)
+
+    def note_change(self, meter: Meter) -> None:
+        self._changed.add(self._runs[id(meter)])
+        for listener in self._listeners:
+            if method := listener():
+                method()
+
+    def welcome(self, meter: Meter) -> None:
+        """Add a run that another process reports."""
+        self._reported[meter.run] = Member(meter)
+        self.join(self._reported[meter.run])
+
+    def listen(self, method: Callable[[], None]) -> None:
+        """Call a method after each change, for as long as its object lives."""
+        self._listeners = [
+            *(each for each in self._listeners if each()),
+            weakref.WeakMethod(method),
+        ]
+
+    def named(self) -> dict[str, Member]:
+        named: dict[str, Member] = {}
+        uses: Counter[str] = Counter()
+        for number, run in enumerate(self.members(), 1):
+            name = wanted = spelled_out(run.label or run.meter.settings.name or f"run {number}")
+            while name in named:
+                uses[wanted] += 1
+                name = f"{wanted} ({uses[wanted] + 1})"
+            named[name] = run
+        return named
+
+    def entries(self) -> list[NamedRun]:
+        """Every run, with its figures brought up to date."""
+        with self.lock:
+            named = self.named()
+            self._catch_up()
+            for run in named.values():
+                if run not in self._summaries:
+                    self._summaries[run] = RunSummary.of(run)
+            return [
+                NamedRun(name, run.meter.settings.params, self._summaries[run], run)
+                for name, run in named.items()
+            ]
+
+    def _catch_up(self) -> None:
+        changed = {self._changed.pop() for _ in range(len(self._changed))}
+        for run in changed:
+            self._families.catch_up(run)
+        families = {id(each): each for each in map(self._families.family_of, changed)}
+        for family in families.values():
+            if len(family) > 1:
+                members = set(family)
+                in_order = [run for run in self.members() if run in members]
+                for run, corrections in find_corrections(in_order).items():
+                    if corrections != run.corrections:
+                        run.corrections = corrections
+                        changed.add(run)
+        for run in changed:
+            run.note_change()
+            self._summaries.pop(run, None)
+
+
+class _Memberships:
+    """The collections that a meter is in. It may outlive them, and does not keep them."""
+
+    def __init__(self, meter: Meter) -> None:
+        self._meter = meter
+        self._references: list[weakref.ref[RunSet]] = []
+        meter.listeners.append(self._tell)
+
+    def add(self, runs: RunSet) -> None:
+        with self._meter.lock:
+            living = (each for each in self._references if each() is not None)
+            self._references = [*living, weakref.ref(runs)]
+
+    def _tell(self) -> None:
+        for reference in self._references:
+            if (runs := reference()) is not None:
+                runs.note_change(self._meter)
