@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from ._traits import Figure, HasFigures, Setting
-from .analysis import tables
+from .analysis import dataframes
 from .analysis.forecast import Forecast
-from .analysis.frames import requests_frame
 from .capture import scopes, tracking
 from .capture.feeding import feeder_of
 from .core import conversations
@@ -196,31 +195,31 @@ class ContextMonitor(HasFigures):
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each request, of every conversation."""
-        return requests_frame(self._meter)
+        return dataframes.requests(self._meter)
 
     def breakdown(self, request: int | None = None) -> "pd.DataFrame":
         """What fills a prompt: that of a numbered request, by default the one on the gauge."""
-        return tables.breakdown(self._meter, request)
+        return dataframes.breakdown(self._meter, request)
 
     def changes(self, request: int | None = None) -> "pd.DataFrame":
         """What was added and dropped since the request before it in its conversation."""
-        return tables.changes(self._meter, request)
+        return dataframes.changes(self._meter, request)
 
     def largest(self, request: int | None = None, *, count: int = 10) -> "pd.DataFrame":
         """The largest items in a prompt, and the request that added each."""
-        return tables.largest(self._meter, request, count=count)
+        return dataframes.largest(self._meter, request, count=count)
 
     def forecast(self) -> Forecast | None:
         """A range for how many more requests fit, or `None` with too little history or growth."""
-        return tables.forecast(self._meter)
+        return dataframes.forecast(self._meter)
 
     def cache_misses(self) -> "pd.DataFrame":
         """Each request that paid again for a prefix: the tokens, the extra cost and the cause."""
-        return tables.cache_misses(self._meter)
+        return dataframes.cache_misses(self._meter)
 
     def subagents(self) -> "pd.DataFrame":
         """Each subagent in tree order: its state, window, peak, bill and what it handed back."""
-        return tables.subagents(self._meter)
+        return dataframes.subagents(self._meter)
 
     def save(self, path: StrPath) -> None:
         """Write every figure, and no prompt text, to a file that `ctxwidget.load` reads."""

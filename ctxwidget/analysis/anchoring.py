@@ -12,15 +12,14 @@ from dataclasses import dataclass, field
 from ..core.contents import Contents, ItemTable
 from ..core.records import UPPER_BOUNDS, Request, StatedParts
 from ..formats.sizing import is_other_script
-from .apportion import Claim, apportion, divide
-from .claims import FRAMING_TOKENS, Group, Ratios, carried_claims, claims_for, learn
+from .apportion import Prior, apportion, divide, fit, rescale
 from .difference import Ranges, compare
-from .fitting import fit, rescale
 from .parts import PREAMBLE, REASONING, UNATTRIBUTED, Kind, PartKey, PartSizes, part_of
+from .priors import FRAMING_TOKENS, ItemGroup, Ratios, carried_priors, learn, priors_for
 
 
 @dataclass(slots=True)
-class Window:
+class PromptState:
     """A conversation's prompt as of one request.
 
     Attributes:
@@ -41,14 +40,14 @@ class Window:
     fresh: int = 0
     is_anchored: bool = False
 
-    def copy(self) -> "Window":
-        return Window(
+    def copy(self) -> "PromptState":
+        return PromptState(
             self.ranges, self.totals.copy(), self.entered.copy(), self.ratios.copy(), self.request,
             self.stated, self.reasoning_from, self.fresh, self.is_anchored,
         )  # fmt: skip
 
 
-class Anchor:
+class ItemSizer:
     """Sizes one conversation's items, request by request.
 
     Attributes:
@@ -56,58 +55,56 @@ class Anchor:
         since: The seq of the request in which each was first measured.
     """
 
-    __slots__ = ("items", "since", "sizes", "window")
+    __slots__ = ("items", "since", "sizes", "state")
 
     def __init__(self, items: ItemTable) -> None:
         self.items = items
         self.sizes, self.since = array("q"), array("I")
-        self.window = Window()
+        self.state = PromptState()
 
     def note(self, request: Request, prompt: int) -> None:
         """Take a reading with no items. If none came before, growth is measured from it."""
-        window = self.window
-        if not window.ranges and request.source not in UPPER_BOUNDS:
-            window.totals = {UNATTRIBUTED: prompt}
-            window.request, window.is_anchored = request, True
+        state = self.state
+        if not state.ranges and request.source not in UPPER_BOUNDS:
+            state.totals = {UNATTRIBUTED: prompt}
+            state.request, state.is_anchored = request, True
 
     def advance(
         self, request: Request, contents: Contents, prompt: int, is_reset: bool
     ) -> PartSizes:
-        """Move the window on to `request`, and give its prompt by part.
+        """Move on to `request`, and give its prompt by part.
 
-        `is_reset` says that the history was compacted or cleared since the window last moved.
+        `is_reset` says that the history was compacted or cleared since the request before.
         """
-        window = self.window
+        state = self.state
         first_new = len(self.sizes)
         arrivals, departures = self._exchange(request.seq, contents)
-        is_new_start = not window.ranges if contents.is_whole else is_reset
+        is_new_start = not state.ranges if contents.is_whole else is_reset
         if is_new_start:
             # What was not attributed says nothing of this prompt.
-            window.totals, window.stated, window.is_anchored = window.entered.copy(), None, False
-        last = window.request if window.is_anchored else None
+            state.totals, state.stated, state.is_anchored = state.entered.copy(), None, False
+        last = state.request if state.is_anchored else None
         answer = last.reading if last else None
-        claims = claims_for(arrivals, departures, window.ratios, answer, contents.is_whole)
+        priors = priors_for(arrivals, departures, state.ratios, answer, contents.is_whole)
         is_exact = request.source not in UPPER_BOUNDS
 
         measured = None
-        if is_exact and (contents.is_whole or window.is_anchored):
+        if is_exact and (contents.is_whole or state.is_anchored):
             if ("user", None) in arrivals:
-                self._forget_unsent_reasoning(prompt, claims.values(), first_new)
-            carried = carried_claims(window.totals, last, request, arrivals, departures)
-            measured = self._settle(prompt, claims, carried)
+                self._forget_unsent_reasoning(prompt, priors.values(), first_new)
+            carried = carried_priors(state.totals, last, request, arrivals, departures)
+            measured = self._settle(prompt, priors, carried)
         for index, (key, group) in enumerate(arrivals.items()):
-            tokens = round(claims[key].expected) if measured is None else measured[index]
+            tokens = round(priors[key].expected) if measured is None else measured[index]
             self._admit(key, group, tokens)
-            if measured is not None and claims[key].shared_doubt:
-                learn(window.ratios, key, group)
+            if measured is not None and priors[key].shared_doubt:
+                learn(state.ratios, key, group)
 
-        window.fresh = sum(
-            group.tokens for key, group in arrivals.items() if key[0] not in PREAMBLE
-        )
-        window.ranges, window.request = contents.ranges, request
-        window.is_anchored |= is_exact
+        state.fresh = sum(group.tokens for key, group in arrivals.items() if key[0] not in PREAMBLE)
+        state.ranges, state.request = contents.ranges, request
+        state.is_anchored |= is_exact
         # A sum of several passes says nothing of the next prompt, so it is not carried forward.
-        totals = window.totals if is_exact else window.totals.copy()
+        totals = state.totals if is_exact else state.totals.copy()
         fit(totals, prompt, keeps_unseen=not contents.is_whole)
         return totals
 
@@ -116,10 +113,10 @@ class Anchor:
 
     def _exchange(
         self, seq: int, contents: Contents
-    ) -> tuple[dict[PartKey, Group], dict[PartKey, Group]]:
+    ) -> tuple[dict[PartKey, ItemGroup], dict[PartKey, ItemGroup]]:
         """Take out what was dropped, and put back what returns. Give what is new and what went."""
-        window, items, sizes, ranges = self.window, self.items, self.sizes, contents.ranges
-        added, dropped, moved = compare(window.ranges, ranges, items)
+        state, items, sizes, ranges = self.state, self.items, self.sizes, contents.ranges
+        added, dropped, moved = compare(state.ranges, ranges, items)
         first_new = len(sizes)
         unsized = [items[position] for position in range(first_new, max(ranges, default=0))]
         sizes.extend([item.size + FRAMING_TOKENS for item in unsized])
@@ -127,69 +124,70 @@ class Anchor:
         for old, new in moved:
             if new >= first_new:
                 self.since[new] = self.since[old]
-                sizes[new] = self.size_of(old, items[old].kind, window.reasoning_from)
+                sizes[new] = self.size_of(old, items[old].kind, state.reasoning_from)
 
-        departures: dict[PartKey, Group] = {}
+        departures: dict[PartKey, ItemGroup] = {}
         for position in dropped:
             item = items[position]
-            group = departures.get(key := part_of(item)) or departures.setdefault(key, Group())
+            group = departures.get(key := part_of(item)) or departures.setdefault(key, ItemGroup())
             group.estimates.append(item.size + FRAMING_TOKENS)
-            group.tokens += self.size_of(position, item.kind, window.reasoning_from)
+            group.tokens += self.size_of(position, item.kind, state.reasoning_from)
         for key, group in departures.items():
             self._dismiss(key, group)
 
-        arrivals: dict[PartKey, Group] = {}
+        arrivals: dict[PartKey, ItemGroup] = {}
         for position in added:
             if position < first_new:
                 item = items[position]
-                self._count(part_of(item), self.size_of(position, item.kind, window.reasoning_from))
+                self._count(part_of(item), self.size_of(position, item.kind, state.reasoning_from))
                 continue
             item = unsized[position - first_new]
-            group = arrivals.get(key := part_of(item)) or arrivals.setdefault(key, Group())
+            group = arrivals.get(key := part_of(item)) or arrivals.setdefault(key, ItemGroup())
             group.positions.append(position)
             group.estimates.append(sizes[position])
             if contents.is_whole and is_other_script(item.size):
                 group.other_script += sizes[position]
         return arrivals, departures
 
-    def _dismiss(self, key: PartKey, group: Group) -> None:
-        totals, entered = self.window.totals, self.window.entered
+    def _dismiss(self, key: PartKey, group: ItemGroup) -> None:
+        totals, entered = self.state.totals, self.state.entered
         total, whole = totals.pop(key, 0), entered.pop(key, 0)
         if group.tokens < whole:
             entered[key] = whole - group.tokens
             totals[key] = total * entered[key] // whole
         group.tokens = total - totals.get(key, 0)
 
-    def _admit(self, key: PartKey, group: Group, tokens: int) -> None:
+    def _admit(self, key: PartKey, group: ItemGroup, tokens: int) -> None:
         for position, size in zip(group.positions, divide(tokens, group.estimates), strict=True):
             self.sizes[position] = size
         group.tokens = tokens
         self._count(key, tokens)
 
     def _count(self, key: PartKey, tokens: int) -> None:
-        totals, entered = self.window.totals, self.window.entered
+        totals, entered = self.state.totals, self.state.entered
         totals[key] = totals.get(key, 0) + tokens
         entered[key] = entered.get(key, 0) + tokens
 
-    def _forget_unsent_reasoning(self, prompt: int, new: Iterable[Claim], first_new: int) -> None:
+    def _forget_unsent_reasoning(self, prompt: int, new: Iterable[Prior], first_new: int) -> None:
         """Some providers ignore earlier turns' reasoning, though the request still carries it."""
-        window = self.window
-        if reasoning := window.totals.get(REASONING):
-            least_new = sum(max(0, claim.expected - claim.doubt) for claim in new)
-            if sum(window.totals.values()) + least_new - prompt > reasoning / 2:
-                del window.totals[REASONING]
-                window.entered.pop(REASONING, None)
-                window.reasoning_from = first_new
+        state = self.state
+        if reasoning := state.totals.get(REASONING):
+            least_new = sum(max(0, prior.expected - prior.doubt) for prior in new)
+            # The prompt is nearer to its size without that reasoning than to its size with it.
+            if sum(state.totals.values()) + least_new - prompt > reasoning / 2:
+                del state.totals[REASONING]
+                state.entered.pop(REASONING, None)
+                state.reasoning_from = first_new
 
     def _settle(
-        self, prompt: int, claims: dict[PartKey, Claim], carried: tuple[Claim, Claim]
+        self, prompt: int, priors: dict[PartKey, Prior], carried: tuple[Prior, Prior]
     ) -> Sequence[int] | None:
         """Resize what was carried over, and give the new groups' sizes, if all that adds up."""
-        sizes = apportion(prompt, [*carried, *claims.values()])
+        sizes = apportion(prompt, [*carried, *priors.values()])
         if sizes is None:
             return None
         kept, unseen, *new = sizes
-        totals = self.window.totals
+        totals = self.state.totals
         totals.pop(UNATTRIBUTED, None)
         if kept != carried[0].expected and totals:
             rescale(totals, list(totals), kept)

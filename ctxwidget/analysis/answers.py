@@ -4,16 +4,18 @@ A request is known by its seq. Only the conversations that are asked about cost 
 """
 
 from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
 from ..core.history import History
 from ..core.meter import Meter
-from ..core.records import Compaction, Record, Request, StatedParts
+from ..core.records import Compaction, Outcome, Record, Request, StatedParts
+from ..core.roster import Conversation
 from . import inventory
+from .conversation import ConversationAnalysis, StoredSplit
 from .forecast import Forecast, forecast
-from .inventory import Ranking
+from .inventory import ItemRanking
 from .misses import CacheMiss, MissTotal
-from .parts import KINDS, UNATTRIBUTED, Change, Held, Part, Split
-from .trail import Step, Trail
+from .parts import KINDS, UNATTRIBUTED, Change, HeldItem, Part, Split
 
 _COLUMNS = {kind: column for column, kind in enumerate(KINDS)}
 
@@ -30,34 +32,26 @@ class Answers:
         self._lock, self._ledger, self._prices = meter.lock, meter.ledger, meter.prices
         self._cursor = self._ledger.cursor()
         self._statements: dict[str, list[StatedParts]] = {}
-        self._trails: dict[str, Trail] = {}
-        self._rankings: dict[str, Ranking] = {}
-        self._revision = 0
-
-    @property
-    def revision(self) -> int:
-        """Rises when an answer about a request that had ended may have changed."""
-        with self._lock:
-            self._follow()
-            return self._revision
+        self._analyses: dict[str, ConversationAnalysis] = {}
+        self._rankings: dict[str, ItemRanking] = {}
 
     def split(self, seq: int) -> Split | None:
         """The request's prompt by part, or `None` if its size was not reported."""
         with self._lock:
             self._follow()
-            step = self._step(seq)
-        if step is None:
+            stored = self._stored(seq)
+        if stored is None:
             return None
-        pairs = zip(step.keys, step.tokens, strict=True)
+        pairs = zip(stored.keys, stored.tokens, strict=True)
         parts = [Part(*key, tokens) for key, tokens in pairs if tokens]
         parts.sort(key=lambda part: -part.tokens)
-        return Split(sum(step.tokens), tuple(parts), step.is_stated)
+        return Split(sum(stored.tokens), tuple(parts), stored.is_stated)
 
     def stacks(self, seqs: Iterable[int]) -> list[tuple[int, ...] | None]:
         """Each request's prompt by kind, in the order of `KINDS`."""
         with self._lock:
             self._follow()
-            return [_stack(step) if step else None for step in map(self._step, seqs)]
+            return [_stack(stored) if stored else None for stored in map(self._stored, seqs)]
 
     def changes(self, seq: int) -> tuple[Change, ...]:
         """What was added and dropped since the conversation's request before, largest first."""
@@ -65,12 +59,14 @@ class Answers:
             request = self._ledger.request(seq)
             return inventory.changes(self._current(request.conversation), request)
 
-    def largest(self, seq: int, count: int = 5) -> tuple[Held, ...]:
+    def largest(self, seq: int, count: int = 5) -> tuple[HeldItem, ...]:
         with self._lock:
             request = self._ledger.request(seq)
             key = request.conversation
-            trail = self._current(key)
-            ranking = self._rankings.get(key) or self._rankings.setdefault(key, Ranking(trail))
+            analysis = self._current(key)
+            ranking = self._rankings.get(key) or self._rankings.setdefault(
+                key, ItemRanking(analysis)
+            )
             return ranking.largest(request, count)
 
     def forecast(self, history: History, upto: int | None = None) -> Forecast | None:
@@ -92,35 +88,35 @@ class Answers:
         with self._lock:
             return self._current(history.key).misses.totals(self._ledger, self._prices, upto)
 
-    def _step(self, seq: int) -> Step | None:
+    def _stored(self, seq: int) -> StoredSplit | None:
         request = self._ledger.request(seq)
         if request.reading is None:
             return None
-        trail = self._trail(request.conversation)
-        step = trail.steps[trail.index_of(seq)]
-        return step or Step((UNATTRIBUTED,), (request.reading.prompt or 0,), 0, False)
+        analysis = self._analysis(request.conversation)
+        stored = analysis.splits[analysis.index_of(seq)]
+        return stored or StoredSplit((UNATTRIBUTED,), (request.reading.prompt or 0,), 0, False)
 
-    def _current(self, key: str) -> Trail:
+    def _current(self, key: str) -> ConversationAnalysis:
         self._follow()
-        return self._trail(key)
+        return self._analysis(key)
 
-    def _trail(self, key: str) -> Trail:
-        trail = self._trails.get(key)
-        if trail is None:
+    def _analysis(self, key: str) -> ConversationAnalysis:
+        analysis = self._analyses.get(key)
+        if analysis is None:
             statements = self._statements.setdefault(key, [])
-            trail = self._trails[key] = Trail(self._ledger, self._ledger.histories[key], statements)
-        trail.catch_up()
-        return trail
+            analysis = self._analyses[key] = ConversationAnalysis(
+                self._ledger, self._ledger.histories[key], statements
+            )
+        analysis.catch_up()
+        return analysis
 
     def _follow(self) -> None:
         """Undo whatever the ledger's news has made out of date."""
-        if self._meter.prices is not self._prices:
-            self._prices = self._meter.prices
-            self._revision += 1
+        self._prices = self._meter.prices
         for old, new in self._cursor.changes():
             if isinstance(new, Request):
                 if isinstance(old, Request) and _evidence(old) != _evidence(new):
-                    self._rewind(new.conversation, new.seq, has_ended=old.status != "in_flight")
+                    self._rewind(new.conversation, new.seq)
             else:
                 self._note_mark(new)
 
@@ -133,12 +129,11 @@ class Answers:
         elif isinstance(mark, Compaction) and mark.status == "completed":
             self._rewind(mark.conversation, mark.boundary)
 
-    def _rewind(self, key: str, seq: int, *, has_ended: bool = True) -> None:
-        trail = self._trails.get(key)
-        if trail is None or (undone := len(trail.steps) - trail.index_of(seq)) <= 0:
+    def _rewind(self, key: str, seq: int) -> None:
+        analysis = self._analyses.get(key)
+        if analysis is None or analysis.index_of(seq) >= len(analysis.splits):
             return
-        trail.rewind(seq)
-        self._revision += has_ended or undone > 1
+        analysis.rewind(seq)
         if ranking := self._rankings.get(key):
             ranking.forget_unsized()
 
@@ -147,8 +142,42 @@ def _evidence(request: Request) -> tuple[object, ...]:
     return request.kind, request.model, request.source, request.reading, request.contents
 
 
-def _stack(step: Step) -> tuple[int, ...]:
+def _stack(stored: StoredSplit) -> tuple[int, ...]:
     stack = [0] * len(KINDS)
-    for (kind, _), tokens in zip(step.keys, step.tokens, strict=True):
+    for (kind, _), tokens in zip(stored.keys, stored.tokens, strict=True):
         stack[_COLUMNS[kind]] += tokens
     return tuple(stack)
+
+
+class Subagent(NamedTuple):
+    """`depth` is 1 for a child of a conversation that is no subagent."""
+
+    conversation: Conversation
+    depth: int
+
+    @property
+    def state(self) -> Outcome | Literal["running"]:
+        return self.conversation.outcome or "running"
+
+    @property
+    def returned_share(self) -> float | None:
+        """What it handed back, as a share of the largest context that it built up."""
+        handed_back, peak = self.conversation.handed_back, self.conversation.peak
+        return handed_back / peak if handed_back is not None and peak else None
+
+
+def subagent_tree(meter: Meter) -> list[Subagent]:
+    """Every subagent, each followed by its own, and siblings in the order in which they began."""
+    with meter.lock:
+        histories = meter.ledger.histories
+        children: dict[str | None, list[str]] = {}
+        for key, history in histories.items():
+            children.setdefault(history.declaration.parent, []).append(key)
+        tree = []
+        pending = [(key, 0) for key in reversed(children.get(None, ()))]
+        while pending:
+            key, depth = pending.pop()
+            if depth:
+                tree.append(Subagent(meter.conversation(histories[key]), depth))
+            pending += [(child, depth + 1) for child in reversed(children.get(key, ()))]
+        return tree

@@ -21,11 +21,17 @@ if TYPE_CHECKING:
     import pandas as pd
 
 CONFIDENCE = 0.75
+# Fewer steps show no scatter. After a compaction, two must show that the growth has resumed before
+# the earlier steps count.
 _LEAST_STEPS, _LEAST_STEPS_SINCE_RESET = 4, 2
+# An agent that turns from reading files to editing them changes its pace. The latest few steps show
+# that, and steps from long ago say nothing of it.
 _RECENT, _MEMORY = 8, 64
-# As logarithms of a factor on the requests left.
+# As logarithms of a factor on the requests left: how far the pace may wander before a distant
+# limit, and a cap for when one huge tool result dwarfs every other step.
 _DRIFT, _WIDEST = 0.14, 3
-# A clear trend's t statistic, given a long history.
+# A clear trend's t statistic, given a long history, as when each result is longer than the last.
+# A short history needs more.
 _CLEAR = 1.4
 
 
@@ -92,6 +98,7 @@ def requests_left(steps: Sequence[int], room: int) -> tuple[int, int] | None:
     if certainty > _CLEAR + 8 / (count - 2):
         middles.append(trend)
     recent = sum(steps[-_RECENT:]) / _RECENT
+    # The latest steps are two standard errors from the mean: the agent has begun other work.
     if count >= 2 * _RECENT and abs(recent - mean) > 2 * spread / sqrt(_RECENT):
         middles.append(room / recent)
     # Close to Student's t, so a short history gives a wide range.
@@ -114,6 +121,7 @@ def _by_trend(steps: Sequence[int], room: int, mean: float, spread: float) -> tu
     slope = sum((index - centre) * step for index, step in enumerate(steps)) / leverage
     explained = slope**2 * leverage
     unexplained = max(1.0, (spread**2 * (count - 1) - explained) / (count - 2))
+    # A falling trend must not reach a pace of zero, at which the window would never fill.
     pace = max(mean + slope * (centre + 0.5), mean / 4)
     final_pace = sqrt(max(pace**2 + 2 * slope * room, 0))
     return room / ((pace + final_pace) / 2), sqrt(explained / unexplained)

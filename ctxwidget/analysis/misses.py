@@ -4,6 +4,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from typing import Literal, NamedTuple, cast
 
+from ..core.caching import CacheRules, cache_rules
 from ..core.history import History
 from ..core.ledger import Ledger
 from ..core.prices import PICODOLLARS, PriceList
@@ -16,9 +17,14 @@ Cause = Literal[
     "unknown",
 ]  # fmt: skip
 
-_SHORT_LIFE_SECONDS, _LONG_LIFE_SECONDS = 300, 3600
-# A cache with breakpoints is exact. An automatic one keeps whole blocks, of long prompts only.
-_EXPLICIT_SLACK, _BLOCK_SLACK, _AUTOMATIC_MINIMUM = 64, 256, 1024
+# A smaller shortfall is no miss. A marked cache is exact, but for a chat template's last tokens. An
+# automatic one rounds down to a block, whose size not every maker states.
+_MARKED_SLACK, _AUTOMATIC_SLACK = 64, 256
+# An automatic cache lags behind now and then, as when a request goes to another machine. With no
+# change in the prompt to blame, so small a loss is not worth the user's search for one.
+_UNEXPLAINED_SLACK = 1024
+# Where a maker states no rules, or no lifetime, go by the commonest.
+_USUAL = CacheRules(is_marked=True, minimum_tokens=1024, lifetimes=(300, 3600))
 _EDITS: frozenset[Cause] = frozenset({"system_changed", "tools_changed", "history_edited"})
 
 
@@ -46,14 +52,17 @@ class CacheState(NamedTuple):
     last: Request | None = None
     has_read: bool = False
     has_written: bool = False
-    life: int = _SHORT_LIFE_SECONDS
+    is_long_lived: bool = False
 
     def after(self, request: Request, reading: Usage) -> "CacheState":
-        life = self.life
-        if reading.cache_write:
-            life = _LONG_LIFE_SECONDS if reading.cache_write_1h else _SHORT_LIFE_SECONDS
+        is_long_lived = bool(reading.cache_write_1h) if reading.cache_write else self.is_long_lived
         has_read = self.has_read or bool(reading.cache_read)
-        return CacheState(request, has_read, self.has_written or bool(reading.cache_write), life)
+        has_written = self.has_written or bool(reading.cache_write)
+        return CacheState(request, has_read, has_written, is_long_lived)
+
+    def lifetime(self, rules: CacheRules) -> int:
+        """The seconds for which the latest entry is kept."""
+        return (rules.lifetimes or _USUAL.lifetimes)[-1 if self.is_long_lived else 0]
 
 
 def find_miss(
@@ -64,13 +73,12 @@ def find_miss(
     if last is None or (now.cache_read is None and not state.has_read and not state.has_written):
         return None
     before = cast("Usage", last.reading)
-    # OpenAI's automatic cache reports writes of 0; elsewhere 0 means that caching is off.
-    is_explicit = before.cache_write is not None and (
-        state.has_written or not last.format.startswith(("openai", "codex"))
-    )
-    cached = (before.prompt or 0) - ((before.input or 0) if is_explicit else 0)
+    rules = cache_rules(last.model, last.format) or _USUAL
+    # An automatic cache may report writes of 0. From a marked one, 0 means that nothing is marked.
+    is_marked = before.cache_write is not None and (state.has_written or rules.is_marked)
+    cached = (before.prompt or 0) - ((before.input or 0) if is_marked else 0)
     read, prompt = now.cache_read or 0, now.prompt or 0
-    slack = _EXPLICIT_SLACK if is_explicit else _BLOCK_SLACK
+    slack = _MARKED_SLACK if is_marked else max(_AUTOMATIC_SLACK, 2 * rules.block_tokens)
     if min(cached, prompt) - read < slack:
         return None
 
@@ -79,18 +87,20 @@ def find_miss(
         return None  # A cleared conversation begins again.
     compaction = history.compactions[reset] if boundary > last.seq else None
     cause = _visible_cause(history, last, request, compaction)
-    if cause == "unknown" and _seconds_between(last, request) > state.life:
+    if cause == "unknown" and _seconds_between(last, request) > state.lifetime(rules):
         cause = "expired"
     elif cause == "unknown" and lost_reasoning:
         cause = "history_edited"
 
     # New items would have been paid for in any case. A summary stands for what was cached.
     tokens = min(cached, prompt - (0 if cause == "compaction" else fresh)) - read
-    if not is_explicit:
+    if not is_marked:
+        # A server that never reads may have no cache, unless an edit explains each miss.
         is_known_to_cache = state.has_read or cause in _EDITS
-        if not is_known_to_cache or cached < _AUTOMATIC_MINIMUM:
+        if not is_known_to_cache or cached < rules.minimum_tokens:
             return None
-        slack = _AUTOMATIC_MINIMUM if cause in ("unknown", "expired") else slack
+        if cause in ("unknown", "expired"):
+            slack = max(slack, _UNEXPLAINED_SLACK)
     if cause == "history_edited":
         slack += fresh // 10  # Where items both left and entered, `fresh` is only an estimate.
     return (tokens, cause) if tokens >= slack else None
@@ -133,7 +143,7 @@ def extra_cost(request: Request, tokens: int, prices: PriceList) -> float | None
     return (rates.cost(paid) - tokens * rates.cache_read) / PICODOLLARS
 
 
-class _Series:
+class _CauseSums:
     """The misses with one cause, as running sums. Prices are added when they are asked for."""
 
     __slots__ = ("costs", "priced", "seqs", "tokens")
@@ -156,11 +166,11 @@ class MissLog:
 
     def __init__(self) -> None:
         self.seqs = array("q")
-        self._series: dict[Cause, _Series] = {}
+        self._series: dict[Cause, _CauseSums] = {}
         self._prices: PriceList | None = None
 
     def add(self, seq: int, tokens: int, cause: Cause) -> None:
-        series = self._series.get(cause) or self._series.setdefault(cause, _Series())
+        series = self._series.get(cause) or self._series.setdefault(cause, _CauseSums())
         self.seqs.append(seq)
         series.seqs.append(seq)
         series.tokens.append(series.tokens[-1] + tokens)

@@ -62,7 +62,7 @@ class Change(NamedTuple):
     tokens: int
 
 
-class Held(NamedTuple):
+class HeldItem(NamedTuple):
     """An item in the window. `since` is the seq of the request that it was first measured in."""
 
     kind: Kind

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from ..analysis.frames import TIME
+from ..analysis.dataframes import TIME
 from ..core.context import as_datetime
 from ..core.encoding import spelled_out, to_json
 from ..runs.tables import TypedTable

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import astuple
 
-from ..analysis.frames import REQUEST_COLUMNS, TIME, request_rows, typed_frame
+from ..analysis.dataframes import REQUEST_COLUMNS, TIME, request_rows, typed_dataframe
 from ..core.encoding import printable
 from ..core.settings import Parameter
 from .members import NamedRun, RunSummary
@@ -35,7 +35,7 @@ class TypedTable(NamedTuple):
     rows: list[tuple[Any, ...]]
 
     def to_frame(self) -> "pd.DataFrame":
-        return typed_frame(self.rows, self.columns)
+        return typed_dataframe(self.rows, self.columns)
 
 
 def runs_table(entries: Sequence[NamedRun]) -> TypedTable:

@@ -7,7 +7,7 @@ from itertools import islice
 import msgspec
 from msgspec.structs import replace
 
-from ..analysis.subagents import Subagent
+from ..analysis.answers import Subagent
 from ..core.bills import Tally, request_entries
 from ..core.history import History
 from ..core.meter import Meter

@@ -79,6 +79,13 @@ def test_an_hours_cache_has_not_expired_after_ten_minutes():
     assert list(talk.monitor.cache_misses().cost) == pytest.approx([0.038, 0.038])
 
 
+def test_an_entry_lasts_as_long_as_its_models_rules_say():
+    talk = Talk("openai-responses")
+    for at in (0, 1700, 3600):
+        talk.send(None, cached(0, 10_000), at=at, model="gpt-5.6")
+    assert misses(talk.monitor) == [(2, "unknown", 10_000), (3, "expired", 10_000)]
+
+
 def test_what_lies_past_the_last_breakpoint_was_never_cached():
     talk = Talk()
     talk.send(None, Usage(7000, 0, 3000))
@@ -111,6 +118,16 @@ class TestAutomaticCache:
         talk.send(PROMPT, automatic(10_000, 0))
         assert misses(talk.send([*PROMPT, NEXT], automatic(10_100, 0))) == []
 
+    @pytest.mark.parametrize(
+        ("model", "found"),
+        [("gemini-2.5-pro", [(2, "system_changed", 3000)]), ("gemini-3.5-flash", [])],
+    )
+    def test_a_prompt_below_the_models_minimum_was_never_cached(self, model, found):
+        talk = Talk("gemini")
+        for clock in ("10:01", "10:02"):
+            talk.send([item("system", 3000, text=clock)], automatic(3000, 0), model=model)
+        assert misses(talk.monitor) == found
+
     def test_a_count_that_is_left_out_after_a_hit_is_zero(self):
         talk = Talk("gemini")
         for usage in (Usage(10_000), automatic(11_000, 10_000), Usage(12_000)):
@@ -127,8 +144,6 @@ def test_totals_go_by_cause_and_follow_the_prices(talk):
         ("system_changed", 2, 18_000, pytest.approx(0.0414)),
         ("model_changed", 1, 10_000, None),
     )
-    revision = answers.revision
     monitor.prices = {"m": {"input": 1, "cache_read": 0, "output": 1}}
-    assert answers.revision > revision
     earlier = answers.miss_totals(main, main.requests[1])
     assert earlier == (("system_changed", 1, 9000, pytest.approx(0.009)),)

@@ -1,17 +1,107 @@
-"""The answers as DataFrames. Users know a request by its number in `to_frame()`."""
+"""The requests and the answers as DataFrames. Users know a request by its `request` column."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+from ..core.bills import bill_of
+from ..core.encoding import spelled_out
 from ..core.meter import Meter
-from .answers import answers_for
+from ..core.records import Request
+from .answers import Subagent, answers_for, subagent_tree
 from .forecast import Forecast
-from .frames import TIME, typed_frame
-from .subagents import Subagent, subagent_tree
 
 if TYPE_CHECKING:
     import pandas as pd
+
+TIME = "datetime64[us, UTC]"
+REQUEST_COLUMNS = {
+    "request": "Int64",
+    "conversation": "string",
+    "turn": "Int64",
+    "kind": "string",
+    "status": "string",
+    "model": "string",
+    "context": "Int64",
+    "capacity": "Int64",
+    "fraction": "Float64",
+    "source": "string",
+    "input": "Int64",
+    "cache_read": "Int64",
+    "cache_write": "Int64",
+    "output": "Int64",
+    "reasoning": "Int64",
+    "billed": "Int64",
+    "cost": "Float64",
+    "saved": "Float64",
+    "calls_tool": "boolean",
+    "started_at": TIME,
+    "updated_at": TIME,
+    "format": "string",
+    "id": "string",
+}
+
+
+def requests(meter: Meter) -> "pd.DataFrame":
+    return typed_dataframe(request_rows(meter), REQUEST_COLUMNS)
+
+
+def request_rows(meter: Meter) -> list[tuple[Any, ...]]:
+    """A row of `REQUEST_COLUMNS` for each request, with times in seconds."""
+    with meter.lock:
+        numbered = enumerate(meter.ledger.requests(), 1)
+        return [_row(meter, number, request) for number, request in numbered]
+
+
+def typed_dataframe(rows: Iterable[Sequence[Any]], columns: Mapping[str, str]) -> "pd.DataFrame":
+    """A table whose columns have these types even when it is empty or they hold only `None`."""
+    import pandas as pd
+
+    cells = list(zip(*rows, strict=True)) or [()] * len(columns)
+    table = {}
+    for (name, dtype), values in zip(columns.items(), cells, strict=True):
+        if dtype == TIME:
+            micros = [None if each is None else round(each * 10**6) for each in values]
+            times = pd.to_datetime(pd.Series(micros, dtype="Int64"), unit="us", utc=True)
+            table[name] = times.astype(pd.DatetimeTZDtype("us", "UTC"))
+        elif dtype == "string":
+            texts = [each and spelled_out(each) for each in values]
+            table[name] = pd.Series(texts, dtype=dtype)
+        else:
+            table[name] = pd.Series(values, dtype=dtype)
+    return pd.DataFrame(table)
+
+
+def _row(meter: Meter, number: int, request: Request) -> tuple[Any, ...]:
+    usage, bill = request.usage, bill_of(request, meter.prices)
+    tokens = request.reading.total if request.reading else None
+    capacity = meter.capacity_at(request).tokens
+    return (
+        number,
+        meter.ledger.histories[request.conversation].declaration.name,
+        request.turn,
+        request.kind,
+        request.status,
+        request.model,
+        tokens,
+        capacity,
+        tokens / capacity if tokens is not None and capacity else None,
+        request.source,
+        usage.input,
+        usage.cache_read,
+        usage.cache_write,
+        usage.output,
+        usage.reasoning,
+        usage.total,
+        None if bill.unpriced else bill.cost,
+        bill.saved,
+        request.calls_tool,
+        request.started_at,
+        request.updated_at,
+        request.format,
+        request.id,
+    )
+
 
 _PART = {"kind": "string", "tool": "string"}
 _SIZE = {"tokens": "Int64", "share": "Float64"}
@@ -51,9 +141,9 @@ def breakdown(meter: Meter, request: int | None = None) -> "pd.DataFrame":
         seq = _seq_of(meter, request)
         split = None if seq is None else answers_for(meter).split(seq)
     if split is None:
-        return typed_frame((), _BREAKDOWN)
+        return typed_dataframe((), _BREAKDOWN)
     basis = "harness" if split.is_stated else "estimate"
-    return typed_frame([(*part, split.share(part), basis) for part in split.parts], _BREAKDOWN)
+    return typed_dataframe([(*part, split.share(part), basis) for part in split.parts], _BREAKDOWN)
 
 
 def changes(meter: Meter, request: int | None = None) -> "pd.DataFrame":
@@ -61,7 +151,7 @@ def changes(meter: Meter, request: int | None = None) -> "pd.DataFrame":
     with meter.lock:
         seq = _seq_of(meter, request)
         rows = () if seq is None else answers_for(meter).changes(seq)
-    return typed_frame(rows, _CHANGES)
+    return typed_dataframe(rows, _CHANGES)
 
 
 def largest(meter: Meter, request: int | None = None, *, count: int = 10) -> "pd.DataFrame":
@@ -76,7 +166,7 @@ def largest(meter: Meter, request: int | None = None, *, count: int = 10) -> "pd
                 (kind, tool, tokens, tokens / reading.prompt, ledger.number_of(since))
                 for kind, tool, tokens, since in answers_for(meter).largest(seq, int(count))
             ]
-    return typed_frame(rows, _LARGEST)
+    return typed_dataframe(rows, _LARGEST)
 
 
 def forecast(meter: Meter) -> Forecast | None:
@@ -96,12 +186,12 @@ def cache_misses(meter: Meter) -> "pd.DataFrame":
                 request, number = ledger.request(miss.seq), ledger.number_of(miss.seq)
                 figures = miss.cause, miss.tokens, miss.cost, request.model, request.started_at
                 rows.append((number, history.declaration.name, *figures))
-    return typed_frame(sorted(rows), _CACHE_MISSES)
+    return typed_dataframe(sorted(rows), _CACHE_MISSES)
 
 
 def subagents(meter: Meter) -> "pd.DataFrame":
     """Every subagent in tree order: its state, window, peak, bill and what it handed back."""
-    return typed_frame(map(_subagent_row, subagent_tree(meter)), _SUBAGENTS)
+    return typed_dataframe(map(_subagent_row, subagent_tree(meter)), _SUBAGENTS)
 
 
 def _subagent_row(subagent: Subagent) -> tuple[Any, ...]:

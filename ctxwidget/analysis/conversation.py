@@ -11,8 +11,8 @@ from ..core.contents import Contents
 from ..core.history import History
 from ..core.ledger import Ledger
 from ..core.records import UPPER_BOUNDS, Request, StatedParts
-from .anchoring import Anchor, Window
-from .fitting import restate
+from .anchoring import ItemSizer, PromptState
+from .apportion import restate
 from .misses import CacheState, MissLog, find_miss
 from .parts import PartKey, PartSizes
 
@@ -21,7 +21,7 @@ _REVISABLE = 2
 _NO_ROWS = Contents(())
 
 
-class Step(msgspec.Struct, frozen=True, gc=False):
+class StoredSplit(msgspec.Struct, frozen=True, gc=False):
     """What is kept of one request's split. Requests with the same parts share their `keys`."""
 
     keys: tuple[PartKey, ...]
@@ -34,23 +34,31 @@ class _Checkpoint(NamedTuple):
     """The state before the request with this index, from which it can be done again."""
 
     position: int
-    window: Window
+    state: PromptState
     cache: CacheState
 
 
-class Trail:
-    """`steps` is parallel to the history's requests, with `None` where there is no split."""
+class ConversationAnalysis:
+    """`splits` is parallel to the history's requests, with `None` where there is no split."""
 
     __slots__ = (
-        "_cache", "_checkpoints", "_keys", "_ledger", "_sized", "_statements", "anchor", "history",
-        "misses", "steps",
+        "_cache",
+        "_checkpoints",
+        "_keys",
+        "_ledger",
+        "_sized",
+        "_statements",
+        "history",
+        "misses",
+        "sizer",
+        "splits",
     )  # fmt: skip
 
     def __init__(self, ledger: Ledger, history: History, statements: list[StatedParts]) -> None:
         self._ledger, self.history, self._statements = ledger, history, statements
-        self.anchor = Anchor(history.items)
+        self.sizer = ItemSizer(history.items)
         self.misses = MissLog()
-        self.steps: list[Step | None] = []
+        self.splits: list[StoredSplit | None] = []
         self._cache = CacheState()
         self._checkpoints: list[_Checkpoint] = []
         self._keys: tuple[PartKey, ...] = ()
@@ -65,16 +73,16 @@ class Trail:
 
     def catch_up(self) -> None:
         count = len(self.history.requests)
-        if len(self.steps) == count:
+        if len(self.splits) == count:
             return
         self._checkpoints = [
             each for each in self._checkpoints if self._may_be_revised(each.position, count)
         ]
-        for index in range(len(self.steps), count):
+        for index in range(len(self.splits), count):
             if self._may_be_revised(index, count):
-                self._checkpoints.append(_Checkpoint(index, self.anchor.window.copy(), self._cache))
-            self._sized.append(len(self.anchor.sizes))
-            self.steps.append(self._take(index))
+                self._checkpoints.append(_Checkpoint(index, self.sizer.state.copy(), self._cache))
+            self._sized.append(len(self.sizer.sizes))
+            self.splits.append(self._take(index))
 
     def rewind(self, seq: int) -> None:
         """Forget what was worked out for the requests from `seq` on."""
@@ -82,58 +90,58 @@ class Trail:
         checkpoints = self._checkpoints
         while checkpoints and checkpoints[-1].position > index:
             checkpoints.pop()
-        start = checkpoints.pop() if checkpoints else _Checkpoint(0, Window(), CacheState())
-        index, self.anchor.window, self._cache = start
+        start = checkpoints.pop() if checkpoints else _Checkpoint(0, PromptState(), CacheState())
+        index, self.sizer.state, self._cache = start
         sized = self._sized[index]
-        del self.anchor.sizes[sized:], self.anchor.since[sized:]
-        del self._sized[index:], self.steps[index:]
+        del self.sizer.sizes[sized:], self.sizer.since[sized:]
+        del self._sized[index:], self.splits[index:]
         self.misses.forget_from(self.history.requests[index])
 
     def _may_be_revised(self, index: int, count: int) -> bool:
         return index >= count - _REVISABLE or self.request_at(index).status == "in_flight"
 
-    def _take(self, index: int) -> Step | None:
+    def _take(self, index: int) -> StoredSplit | None:
         request = self.request_at(index)
         reading, contents = request.reading, request.contents
         if reading is None or request.kind == "void":
             return None
-        window = self.anchor.window
-        step, fresh, reasoning_from = None, 0, window.reasoning_from
+        state = self.sizer.state
+        stored, fresh, reasoning_from = None, 0, state.reasoning_from
         if contents is not None or self._statements:
             contents = contents or _NO_ROWS
             boundary, _ = self.history.latest_reset(request.seq)
-            is_reset = window.request is not None and boundary > window.request.seq
-            totals = self.anchor.advance(request, contents, reading.prompt or 0, is_reset)
+            is_reset = state.request is not None and boundary > state.request.seq
+            totals = self.sizer.advance(request, contents, reading.prompt or 0, is_reset)
             if self._statements:
                 self._restate(request, index, totals)
-            step = self._step(totals)
-            fresh = window.fresh if contents.is_whole else 0
+            stored = self._stored(totals)
+            fresh = state.fresh if contents.is_whole else 0
         else:
-            self.anchor.note(request, reading.prompt or 0)
+            self.sizer.note(request, reading.prompt or 0)
         if request.source in UPPER_BOUNDS:
             self._cache = self._cache._replace(last=None)
-            return step
-        lost_reasoning = window.reasoning_from != reasoning_from
+            return stored
+        lost_reasoning = state.reasoning_from != reasoning_from
         if miss := find_miss(self.history, self._cache, request, fresh, lost_reasoning):
             self.misses.add(request.seq, *miss)
         self._cache = self._cache.after(request, reading)
-        return step
+        return stored
 
     def _restate(self, request: Request, index: int, totals: PartSizes) -> None:
         """Apply the last statement made before the next request. The first one reaches back."""
         following = self.history.requests[index + 1 : index + 2] or [self._ledger.next_seq]
         count = bisect_left(self._statements, following[0], key=lambda each: each.seq)
         stated = self._statements[max(0, count - 1)]
-        if stated is not self.anchor.window.stated or request.seq < stated.seq < following[0]:
+        if stated is not self.sizer.state.stated or request.seq < stated.seq < following[0]:
             boundary, _ = self.history.latest_reset(stated.seq)
             is_current = boundary <= request.seq < stated.seq < following[0]
             restate(totals, stated, is_current=is_current)
-            self.anchor.window.stated = stated
+            self.sizer.state.stated = stated
 
-    def _step(self, totals: PartSizes) -> Step:
+    def _stored(self, totals: PartSizes) -> StoredSplit:
         keys = tuple(totals)
         if keys != self._keys:
             self._keys = keys
         tokens = array("I" if max(totals.values(), default=0) < 2**32 else "Q", [*totals.values()])
-        window = self.anchor.window
-        return Step(self._keys, tokens, window.reasoning_from, window.stated is not None)
+        state = self.sizer.state
+        return StoredSplit(self._keys, tokens, state.reasoning_from, state.stated is not None)
