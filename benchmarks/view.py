@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from browser import hosts, scenarios
 from playwright.sync_api import Page, expect
 
-from ctxwidget.view.bundles import bundle
+from ctxwidget.view.markup import bundle
 from ctxwidget.view.words import Words
 
 FRAMES = 30

@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from ._traits import Figure, HasFigures, Setting
 from .analysis import dataframes
 from .analysis.forecast import Forecast
 from .capture import scopes, tracking
@@ -23,6 +22,7 @@ from .core.usage import Usage
 from .storage import journal as journals
 from .storage import saved
 from .storage.loading import read_into
+from .traits import Figure, HasFigures, Setting
 from .view.words import checked_locale
 
 if TYPE_CHECKING:

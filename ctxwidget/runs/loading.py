@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ..core.faults import is_hidden, warn
 from ..core.meter import Meter
 from ..monitor import ContextMonitor
-from ..view.host import notebook_shell
+from ..view.notebook import notebook_shell
 from . import pool
 from .collection import Monitors, Runs
 from .finding import FoundFiles, ReadFailure, StrPath, describe_failure, names_of

@@ -7,7 +7,7 @@ from typing import Any
 import ipywidgets as widgets
 
 from ..monitor import ContextMonitor
-from ..view.framed import FrameWidget
+from ..view.base_widget import FrameWidget
 from ..view.words import Words, short
 from ._agent import MODELS, Agent
 from ._outcome import Outcome, outcome_of

@@ -12,7 +12,7 @@ from ..core.history import History
 from ..core.meter import Meter
 from ..core.records import Compaction, Request
 from ..core.usage import NO_USAGE
-from ..view.accrual import Accrual
+from ..view.bill_history import BillHistory
 from ..view.timeline import Timeline
 
 REQUESTS_SHOWN = 150
@@ -56,7 +56,7 @@ class Replay:
         places = sorted([*_cuts(meter, main, seqs[0]), *((seq, "request") for seq in seqs)])
         ends = [seq for seq, _ in places[1:]] + [ledger.next_seq]
         stops = [
-            self._stop(self._timeline, seq, kind, meter.attachment(Accrual).through(end - 1))
+            self._stop(self._timeline, seq, kind, meter.attachment(BillHistory).through(end - 1))
             for (seq, kind), end in zip(places, ends, strict=True)
         ]
         turn = meter.turn()

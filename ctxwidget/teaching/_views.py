@@ -1,7 +1,7 @@
 """The two live views of a monitor."""
 
 from ..monitor import ContextMonitor
-from ..view.framed import FrameWidget
+from ..view.base_widget import FrameWidget
 from ..view.words import Words
 from ._columns import Picture, picture_of
 from ._mistakes import Lineups, lineups_of

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..core.bills import Bill
 from ..core.records import UPPER_BOUNDS, Compaction, Request
 from ..runs.members import Member, context_of
-from ..view.accrual import Accrual
+from ..view.bill_history import BillHistory
 from ..view.text import advice
 from ..view.words import Words, money
 from ._evidence import name_of, what_filled, why_it_missed
@@ -165,7 +165,7 @@ class Inspection:
 
     def _first_with(self, is_over: Callable[[Bill], bool]) -> Request:
         """The request with which the bill went over, or after which a harness's totals did."""
-        accrual, ledger = Accrual(self._own), self._meter.ledger
+        accrual, ledger = BillHistory(self._own), self._meter.ledger
         seq = bisect_left(range(ledger.next_seq), True, key=lambda at: is_over(accrual.through(at)))
         return ledger.request(ledger.request_seqs[max(ledger.number_of(seq) - 1, 0)])
 

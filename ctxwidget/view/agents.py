@@ -17,7 +17,7 @@ from .figures import Level, level_of, trimmed
 _SHOWN = 100
 
 
-class Agent(msgspec.Struct):
+class ConversationRow(msgspec.Struct):
     """One conversation. `returned` is what it handed back, as a share of its peak."""
 
     name: str
@@ -39,7 +39,9 @@ class Agent(msgspec.Struct):
     returned: float | None
 
 
-def agents_beside(meter: Meter, main: History, upto: int | None) -> tuple[list[Agent], int]:
+def agents_beside(
+    meter: Meter, main: History, upto: int | None
+) -> tuple[list[ConversationRow], int]:
     """The latest conversations other than `main`, in tree order, and how many there are in all."""
     histories = meter.ledger.histories
     begun = (each for each in reversed(histories.values()) if _had_begun(each, upto))
@@ -89,11 +91,11 @@ def _as_of(meter: Meter, history: History, upto: int | None) -> Conversation:
     )
 
 
-def _agent(meter: Meter, branch: Subagent) -> Agent:
+def _agent(meter: Meter, branch: Subagent) -> ConversationRow:
     conversation = branch.conversation
     context, bill = conversation.context, conversation.billed
     is_subagent = conversation.parent is not None
-    return Agent(
+    return ConversationRow(
         name=conversation.name,
         depth=branch.depth,
         is_subagent=is_subagent,

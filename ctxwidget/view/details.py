@@ -6,7 +6,7 @@ from ..analysis.answers import answers_for
 from ..core.bills import Bill
 from ..core.history import History
 from ..core.meter import Meter
-from .agents import Agent, agents_beside
+from .agents import ConversationRow, agents_beside
 from .figures import Charge, trimmed
 
 _LISTED = 6
@@ -17,7 +17,7 @@ class Details(msgspec.Struct, kw_only=True):
     """Each list holds short rows: see `js/src/monitor/frame.ts` for their columns."""
 
     billed: Charge
-    agents: list[Agent] = []
+    agents: list[ConversationRow] = []
     agent_count: int = 0
     forecast: tuple[int, int, str, int, float] | None = None
     is_stated: bool = False

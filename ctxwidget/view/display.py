@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..core.faults import is_hidden
 from ..core.meter import Meter
-from .host import notebook_shell
-from .outputs import show_live, show_still
+from .notebook import notebook_shell, show_live, show_still
 from .text import describe
 from .words import checked_locale
 

@@ -9,7 +9,7 @@ from ..analysis.parts import KINDS
 from ..core.bills import RunningBill
 from ..core.history import History
 from ..core.meter import Meter
-from .accrual import Accrual
+from .bill_history import BillHistory
 from .details import Details, details_of
 from .figures import Charge, NamedRow, Setup
 from .text import advice
@@ -20,7 +20,7 @@ _TIMELINES_KEPT = 4
 _Position = Annotated[int, msgspec.Meta(ge=0)]
 
 
-class Moment(msgspec.Struct):
+class FrameMoment(msgspec.Struct):
     """The gauge, the bills and what unfolds under them, at one time."""
 
     row: NamedRow
@@ -43,8 +43,8 @@ class Frame(msgspec.Struct, kw_only=True):
     kinds: tuple[str, ...] = KINDS
     conversation: str | None = None
     count: int = 0
-    now: Moment
-    then: list[Moment] = []
+    now: FrameMoment
+    then: list[FrameMoment] = []
     turn: Charge
     cell: Charge | None = None
     compaction: str | None = None
@@ -69,8 +69,8 @@ class RankingQuestion(msgspec.Struct, tag="ranking"):
     descending: bool
 
 
-class Framer:
-    """Composes a meter's frames. All its views share one: `meter.attachment(Framer)`."""
+class FrameBuilder:
+    """Composes a meter's frames. All its views share one: `meter.attachment(FrameBuilder)`."""
 
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
@@ -96,7 +96,7 @@ class Framer:
                 name=meter.settings.name,
                 is_compact=compact,
                 thresholds=meter.settings.thresholds,
-                now=Moment(
+                now=FrameMoment(
                     NamedRow(**asdict(row)),
                     setup,
                     None if compact else Details(billed=Charge.of(billed)),
@@ -114,7 +114,7 @@ class Framer:
                 frame.now.details = details_of(meter, main, billed, None)
             return frame
 
-    def moment(self, conversation: str | None, number: int | None) -> Moment | None:
+    def moment(self, conversation: str | None, number: int | None) -> FrameMoment | None:
         """The view as of the request with this number, if it is one of the conversation's."""
         meter = self._meter
         with meter.lock:
@@ -126,9 +126,9 @@ class Framer:
             if position is None:
                 return None
             row, setup = timeline.row(position)
-            billed = meter.attachment(Accrual).through(seq)
+            billed = meter.attachment(BillHistory).through(seq)
             details = details_of(meter, timeline.series.history, billed, seq)
-            return Moment(NamedRow(**asdict(row)), setup, details)
+            return FrameMoment(NamedRow(**asdict(row)), setup, details)
 
     def answer(self, question: StretchQuestion | RankingQuestion) -> Stretch:
         with self._meter.lock:

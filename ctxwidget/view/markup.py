@@ -1,11 +1,13 @@
-"""The pieces that still views are made of.
+"""What pages are made of: the built scripts, and the pieces of still views.
 
 Sanitisers drop inline SVG and keep images, so pictures are images. An image cannot follow the
 page's theme, so its colours suit light and dark alike.
 """
 
 from base64 import b64encode
+from functools import cache
 from html import escape
+from pathlib import Path
 
 WIDTH = 926
 INK = "#80858c"
@@ -67,3 +69,9 @@ def image(shapes: str, height: int, label: str) -> str:
     source = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
     style = "display:block;margin:0;max-width:100%"
     return f'<img alt="{escape(label)}" src="{source}" style="{style}">'
+
+
+@cache
+def bundle(entry: str) -> str:
+    """The JavaScript module that `js/` builds for this entry."""
+    return (Path(__file__).parent / "static" / f"{entry}.js").read_text(encoding="utf-8")

@@ -1,12 +1,16 @@
 """Drawing seldom, and always drawing the last."""
 
+import asyncio
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from time import monotonic
 
 _INTERVAL_SECONDS = 0.1
 # A request's end and the next one's start come together, and neither should have to wait.
 _BURST = 2
+
+Timer = threading.Timer | asyncio.TimerHandle
 
 
 class Pacer:
@@ -16,25 +20,28 @@ class Pacer:
         self._action = action
         self._running = threading.RLock()
         self._scheduling = threading.Lock()
-        self._timer: threading.Timer | None = None
+        self._timer: Timer | None = None
         self._is_due = False
         self._next_at = 0.0
 
     def request(self) -> None:
         """Run the action now if its turn has come, else soon. This never waits for a lock."""
         self._is_due = True
-        if self._timer is not None:
-            return
         wait = self._next_at - _BURST * _INTERVAL_SECONDS - monotonic()
         if wait <= 0 and self._running.acquire(blocking=False):
             try:
+                # A timer on the event loop cannot fire while a cell is busy, so it is not awaited.
+                self._cancel_timer()
                 self.flush()
             finally:
                 self._running.release()
             return
+        if self._timer is not None:
+            return
         with self._scheduling:
-            if self._timer is None:
-                self._timer = start_timer(max(wait, 0), self._expire)
+            timer = self._timer = self._timer or call_later(max(wait, 0), self._expire)
+        if timer is None:
+            self.flush()
 
     def flush(self) -> None:
         """Run the action now, if a request is waiting."""
@@ -47,9 +54,12 @@ class Pacer:
     def stop(self) -> None:
         """Drop a request that is waiting."""
         self._is_due = False
-        if timer := self._timer:
+        self._cancel_timer()
+
+    def _cancel_timer(self) -> None:
+        timer, self._timer = self._timer, None
+        if timer is not None:
             timer.cancel()
-            self._timer = None
 
     def _expire(self) -> None:
         with self._scheduling:
@@ -57,8 +67,16 @@ class Pacer:
         self.flush()
 
 
-def start_timer(seconds: float, action: Callable[[], None]) -> threading.Timer:
+def call_later(seconds: float, action: Callable[[], None]) -> Timer | None:
+    """Run `action` from a thread, or with no threads, as in Pyodide, from the running event loop.
+
+    With neither it gives `None`, and the action will not run.
+    """
     timer = threading.Timer(seconds, action)
     timer.name, timer.daemon = "ctxwidget-frame", True
-    timer.start()
-    return timer
+    with suppress(RuntimeError):
+        timer.start()
+        return timer
+    with suppress(RuntimeError):
+        return asyncio.get_running_loop().call_later(seconds, action)
+    return None

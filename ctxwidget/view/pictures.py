@@ -33,7 +33,7 @@ _BREAK_BELOW = 0.3
 _KEYED_ABOVE = 0.012
 
 
-class _Column(NamedTuple):
+class _PlottedSpan(NamedTuple):
     left: float
     right: float
     row: Row
@@ -109,7 +109,7 @@ def timeline(frame: Frame, words: Words) -> tuple[str, dict[str, str]]:
     return image("".join(shapes), _HEIGHT, label), colours
 
 
-def _columns(frame: Frame) -> Iterator[_Column]:
+def _columns(frame: Frame) -> Iterator[_PlottedSpan]:
     stretch = frame.timeline
     slot = (WIDTH - _LEFT) / max(frame.count, _FEWEST_SLOTS)
     buckets = [msgspec.json.decode(raw, type=Bucket) for raw in stretch.buckets]
@@ -118,10 +118,10 @@ def _columns(frame: Frame) -> Iterator[_Column]:
     spans += [(at, at + 1, row, row.drop) for at, row in enumerate(rows, frame.count - len(rows))]
     for start, stop, row, drop in spans:
         capacity = stretch.setups[row.setup].capacity
-        yield _Column(_LEFT + start * slot, _LEFT + stop * slot, row, drop, capacity)
+        yield _PlottedSpan(_LEFT + start * slot, _LEFT + stop * slot, row, drop, capacity)
 
 
-def _drops(columns: list[_Column], words: Words) -> Iterator[str]:
+def _drops(columns: list[_PlottedSpan], words: Words) -> Iterator[str]:
     taken = -math.inf
     for x, _, _, drop, _ in columns:
         if drop is None or drop.cause == "reply":
@@ -138,7 +138,7 @@ def _drops(columns: list[_Column], words: Words) -> Iterator[str]:
             yield svg_text(middle, _TOP - 10, label, "middle")
 
 
-def _running_bill(columns: list[_Column], words: Words) -> Iterator[str]:
+def _running_bill(columns: list[_PlottedSpan], words: Words) -> Iterator[str]:
     most = max(column.row.billed_tokens or 0 for column in columns)
     if most:
         scale = (_BILL_BASE - _BILL_TOP) / most
@@ -152,7 +152,7 @@ def _running_bill(columns: list[_Column], words: Words) -> Iterator[str]:
         yield svg_text(_LEFT, _BILL_TOP - 4, words("timeline.bill"), "start")
 
 
-def _axis(columns: list[_Column]) -> Iterator[str]:
+def _axis(columns: list[_PlottedSpan]) -> Iterator[str]:
     taken = -math.inf
     for each in columns:
         middle = (each.left + each.right) / 2

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ..core.encoding import spelled_out, to_json
 from ..core.meter import Meter
-from .bundles import bundle
-from .frame import Framer
+from .frame import FrameBuilder
+from .markup import bundle
 from .still import still_html
 from .words import Words
 
@@ -43,12 +43,12 @@ widget.default.report(view, frame, language);
 
 
 def write_html(meter: Meter, path: Path, *, locale: str = "en") -> None:
-    words, framer = Words(locale), meter.attachment(Framer)
+    words, builder = Words(locale), meter.attachment(FrameBuilder)
     with meter.lock:
-        frame = framer.frame(words, recent=_ROWS)
+        frame = builder.frame(words, recent=_ROWS)
         main, ledger = meter.ledger.main, meter.ledger
         numbers = sorted({*map(ledger.number_of, main.requests[-_DETAILED_ROWS:] if main else ())})
-        moments = (framer.moment(frame.conversation, number) for number in numbers)
+        moments = (builder.moment(frame.conversation, number) for number in numbers)
         frame.then = [each for each in moments if each]
         still = still_html(meter, words)
     title = meter.settings.name or words("report.title")

@@ -4,7 +4,7 @@ from ..core.bills import RunningBill
 from ..core.meter import Meter
 from . import pictures
 from .figures import SEGMENTS, Charge, Row, Setup
-from .frame import Frame, Framer
+from .frame import Frame, FrameBuilder
 from .markup import LEVELS, RULE, legend_key, muted, plain, spread, still_card
 from .series import Drop
 from .words import Words, money, percent, short
@@ -15,8 +15,8 @@ _COLUMNS = 110
 def still_html(
     meter: Meter, words: Words, *, compact: bool = False, cell: RunningBill | None = None
 ) -> str:
-    framer = meter.attachment(Framer)
-    frame = framer.frame(words, compact=compact, cell=cell, recent=0, buckets=_COLUMNS)
+    builder = meter.attachment(FrameBuilder)
+    frame = builder.frame(words, compact=compact, cell=cell, recent=0, buckets=_COLUMNS)
     row, setup = frame.now.row, frame.now.setup
     blocks = [_headline(frame, row, setup, words), pictures.bar(row, setup)]
     if not compact:

@@ -17,7 +17,7 @@ from ..core.encoding import to_json
 from ..core.history import History
 from ..core.meter import Meter
 from ..core.records import Request, StatedParts, Threshold, Window
-from .accrual import Accrual
+from .bill_history import BillHistory
 from .figures import Bucket, Row, Setup, level_of, segments_of, trimmed
 from .series import Series
 
@@ -98,7 +98,7 @@ class Timeline:
         meter, series = self._meter, self.series
         request = series.request(position)
         context = meter.context(series.history, request.seq)
-        billed = meter.attachment(Accrual).through(request.seq)
+        billed = meter.attachment(BillHistory).through(request.seq)
         row, setup = gauge_row(meter, context, request, series.turn_so_far(position), billed)
         row.setup = self._setups.setdefault(setup, len(self._setups))
         row.position, row.number = position, meter.ledger.number_of(request.seq)

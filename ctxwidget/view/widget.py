@@ -6,9 +6,9 @@ import msgspec
 import traitlets
 
 from ..core.meter import Meter
-from .frame import Frame, Framer, RankingQuestion, StretchQuestion
-from .framed import FrameWidget
-from .host import publish
+from .base_widget import FrameWidget
+from .frame import Frame, FrameBuilder, RankingQuestion, StretchQuestion
+from .notebook import publish
 from .still import still_html
 from .text import describe
 from .words import Words
@@ -27,7 +27,7 @@ class MonitorWidget(FrameWidget):
     def __init__(
         self, meter: Meter, *, locale: str = "en", compact: bool = False, since: int | None = None
     ) -> None:
-        self._meter, self._framer = meter, meter.attachment(Framer)
+        self._meter, self._frame_builder = meter, meter.attachment(FrameBuilder)
         self._words, self._is_compact, self._since = Words(locale), bool(compact), since
         self._cell_bill = None if since is None else meter.bill_since(since)
         self._frozen: tuple[Frame, str] | None = None
@@ -71,18 +71,22 @@ class MonitorWidget(FrameWidget):
     def _compose(self) -> Frame:
         with self._meter.lock:
             frame = self._frozen[0] if self._frozen else self._present()
-            chosen = self._framer.moment(frame.conversation, self.selected)
+            chosen = self._frame_builder.moment(frame.conversation, self.selected)
             frame.then = [chosen] if chosen else []
             return frame
 
     def _present(self) -> Frame:
-        return self._framer.frame(self._words, compact=self._is_compact, cell=self._cell_bill)
+        return self._frame_builder.frame(
+            self._words, compact=self._is_compact, cell=self._cell_bill
+        )
 
     def _still(self) -> str:
         return still_html(self._meter, self._words, compact=self._is_compact, cell=self._cell_bill)
 
     def _answer(self, question: Any) -> object:
-        return self._framer.answer(msgspec.convert(question, StretchQuestion | RankingQuestion))
+        return self._frame_builder.answer(
+            msgspec.convert(question, StretchQuestion | RankingQuestion)
+        )
 
     def _unfollow(self) -> None:
         if self._refresh in self._meter.listeners:
@@ -100,7 +104,7 @@ class MonitorWidget(FrameWidget):
         if (
             number is None
             or is_from_page
-            or self._framer.moment(self.frame["conversation"], number)
+            or self._frame_builder.moment(self.frame["conversation"], number)
         ):
             return number
         raise traitlets.TraitError(f"request {number} is not in the conversation on view")

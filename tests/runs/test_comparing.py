@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from page import pushed, saved_html
 from runs.sweeps import response, run, sweep, write_lines
 from traitlets import TraitError
 
@@ -65,7 +66,7 @@ def test_it_is_pushed_each_new_run_and_request():
     monitor = runs.add(run(100))
     monitor.feed(response(200))
     deadline = time.monotonic() + 60
-    while json.loads(widget._frame)["whole"]["billed"] != 320:
+    while json.loads(pushed(widget))["whole"]["billed"] != 320:
         assert time.monotonic() < deadline
         time.sleep(0.01)
 
@@ -110,12 +111,12 @@ def test_a_frame_stays_small_however_long_the_runs():
 
 def test_the_same_runs_give_the_same_text_and_still_view():
     first, second = (ctxwidget.compare(sweep(4), locale="zh-CN") for _ in range(2))
-    assert (repr(first), first._still()) == (repr(second), second._still())
+    assert (repr(first), saved_html(first)) == (repr(second), saved_html(second))
     assert repr(first).startswith("4 次运行")
 
 
 def test_names_stay_text_in_the_still_view():
-    html = ctxwidget.compare([run(1, name="<i>", params={"<u>": "<s>"})])._still()
+    html = saved_html(ctxwidget.compare([run(1, name="<i>", params={"<u>": "<s>"})]))
     assert all(f"<{tag}>" not in html and f"&lt;{tag}&gt;" in html for tag in "ius")
 
 

@@ -3,14 +3,13 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
+from pathlib import Path
 
 import pytest
 from runs.sweeps import RECORDED, response, run, write_lines
 from traffic import answer_row, usage
 
 import ctxwidget
-from ctxwidget.runs import pool
 
 TRANSCRIPTS = RECORDED / "claude-transcript"
 
@@ -91,47 +90,72 @@ def test_a_file_name_that_is_no_text(tmp_path):
     assert runs.summary().run.tolist() == ["caf\\udce9"]
 
 
-@pytest.fixture
-def only_children_read(monkeypatch):
-    """This process would finish such small files before a child had started."""
-    take, main = pool._take, threading.current_thread()
-    monkeypatch.setattr(
-        pool, "_take", lambda paths: None if threading.current_thread() is main else take(paths)
-    )
+# Runs in the loading process and in its children. The first would finish such small files before a
+# child had started, so it waits at its first file until the children have opened enough others.
+SITE = """
+import os, pathlib, sys, time
+
+opened = pathlib.Path(__file__).with_name("opened")
+is_child = os.environ.setdefault("LOADER", str(os.getpid())) != str(os.getpid())
+
+def on_open(event, arguments):
+    if event != "open" or not str(arguments[0]).endswith(".jsonl"):
+        return
+    path, deadline = pathlib.Path(arguments[0]), time.monotonic() + 60
+    if is_child and path.parent.name == "logs":
+        (opened / path.stem).touch()
+        if path.stem == "fatal":
+            os._exit(1)
+    while not is_child and len(os.listdir(opened)) < int(os.environ["LEFT_TO_CHILDREN"]):
+        if time.monotonic() > deadline:
+            sys.exit("the children did not read their files")
+        time.sleep(0.01)
+
+sys.addaudithook(on_open)
+"""
+LOAD = """
+import ctxwidget, json, sys
+
+runs = ctxwidget.load_runs("logs", processes=int(sys.argv[1]))
+tables = [runs.summary().to_csv(), runs.to_frame().to_csv()]
+json.dump({"names": runs.names, "errors": [*map(str, runs.errors.values())], "tables": tables},
+          sys.stdout)
+"""
 
 
-def test_children_give_what_this_process_would(tmp_path, request, caplog):
-    shutil.copytree(TRANSCRIPTS, tmp_path, dirs_exist_ok=True)
-    write_lines(tmp_path / "bad.jsonl", [{"hello": 1}])
-    (tmp_path / "noisy.jsonl").write_text(f"{json.dumps(response(5))}\nOops\n", encoding="utf-8")
-    alone = ctxwidget.load_runs(tmp_path, processes=1)
-    warnings = sorted(caplog.messages)
-    caplog.clear()
-    request.getfixturevalue("only_children_read")
-    shared = ctxwidget.load_runs(tmp_path, processes=3)
-    assert shared.to_frame().equals(alone.to_frame())
-    assert shared.summary().equals(alone.summary())
-    assert list(map(str, shared.errors.values())) == list(map(str, alone.errors.values()))
-    assert sorted(caplog.messages) == warnings
+def load_apart(folder, *, processes, left_to_children):
+    """Load `folder`/logs in a new interpreter, and give what came of it and the warnings."""
+    (folder / "opened").mkdir(exist_ok=True)
+    (folder / "sitecustomize.py").write_text(SITE, encoding="utf-8")
+    path = os.pathsep.join([str(folder), str(Path(ctxwidget.__file__).parents[1])])
+    environment = os.environ | {"PYTHONPATH": path, "LEFT_TO_CHILDREN": str(left_to_children)}
+    command = [sys.executable, "-c", LOAD, str(processes)]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout), sorted(done.stderr.splitlines())
+
+
+@pytest.mark.slow
+def test_children_give_what_this_process_would(tmp_path):
+    logs = shutil.copytree(TRANSCRIPTS, tmp_path / "logs")
+    write_lines(logs / "bad.jsonl", [{"hello": 1}])
+    (logs / "noisy.jsonl").write_text(f"{json.dumps(response(5))}\nOops\n", encoding="utf-8")
+    alone, warnings = load_apart(tmp_path, processes=1, left_to_children=0)
+    all_but_one = len(list(logs.glob("*.jsonl"))) - 1
+    assert load_apart(tmp_path, processes=3, left_to_children=all_but_one) == (alone, warnings)
     assert len(warnings) == 2
 
 
-def test_a_child_that_dies_costs_only_its_file(logs, monkeypatch):
-    ready = f"sys.stdout.buffer.write({pool._READY!r}); sys.stdout.flush()"
-    monkeypatch.setattr(pool, "_PROGRAM", f"import sys; {ready}; sys.stdin.buffer.read(1)")
-    take, taken = pool._take, threading.Event()
-
-    def child_first(paths):
-        if threading.current_thread() is threading.main_thread():
-            assert taken.wait(60)
-        path = take(paths)
-        taken.set()
-        return path
-
-    monkeypatch.setattr(pool, "_take", child_first)
-    runs = ctxwidget.load_runs(logs, processes=2)
-    assert runs.names == ["a", "deep/a"]
-    assert "the process that was reading it ended" in str(runs.errors[logs / "b.jsonl"])
+@pytest.mark.slow
+def test_a_child_that_dies_costs_only_its_file(tmp_path):
+    # The largest file is read first.
+    for name, requests in {"large": 9, "fatal": 5, "small": 2, "tiny": 1}.items():
+        write_lines(tmp_path / "logs" / f"{name}.jsonl", [response(9) for _ in range(requests)])
+    loaded, _ = load_apart(tmp_path, processes=2, left_to_children=1)
+    (error,) = loaded["errors"]
+    assert loaded["names"] == ["large", "small", "tiny"]
+    assert "fatal.jsonl" in error
+    assert "the process that was reading it ended" in error
 
 
 def test_without_a_child_this_process_reads_all(logs, monkeypatch):

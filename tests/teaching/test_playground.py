@@ -1,9 +1,10 @@
+import comm
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from page import saved_html
 
 from ctxwidget.teaching import Agent, Playground
-from ctxwidget.view.framed import _instances
 from ctxwidget.view.words import Words
 
 
@@ -81,7 +82,7 @@ def test_any_setting_of_the_controls_can_be_drawn():
         view = playground.children[1]
         assert view.frame["verdict"][0] in labels
         assert view.frame["picture"]["columns"][-1]["billed"] == playground.monitor.billed.total
-        assert "ctxwidget-still" in view._still()
+        assert "ctxwidget-still" in saved_html(playground)
 
     draw()
 
@@ -93,9 +94,9 @@ def test_it_speaks_chinese():
 
 
 def test_closing_releases_every_widget():
-    before = set(_instances)
+    before = set(comm.get_comm_manager().comms)
     Playground().close()
-    assert set(_instances) <= before
+    assert set(comm.get_comm_manager().comms) <= before
 
 
 def test_an_unknown_preset_is_refused():

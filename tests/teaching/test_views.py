@@ -10,6 +10,7 @@ import weakref
 from pathlib import Path
 
 import pytest
+from page import saved_html
 
 import ctxwidget
 from ctxwidget import ContextMonitor, teaching
@@ -57,7 +58,7 @@ def test_every_log_ends_on_the_monitors_own_figures_and_is_fully_worded(path):
     assert {f"event.{event['effect']}" for each in drawn for event in each["wire"]} <= labels.keys()
     for key, values in phrases_in([drawn, stops]):
         assert labels[key].format_map(values)
-    assert all("ctxwidget-still" in view._still() and repr(view) for view in (columns, meters))
+    assert all("ctxwidget-still" in saved_html(view) and repr(view) for view in (columns, meters))
     assert monitor.faults == 0
 
 
@@ -83,18 +84,18 @@ def test_a_view_speaks_the_monitors_language_unless_told_otherwise(view):
 def test_an_empty_monitor_says_so(view):
     shown = view(ContextMonitor())
     assert repr(shown) == "No request yet. Run an agent, and it appears here."
-    assert repr(shown) in shown._still()
+    assert repr(shown) in saved_html(shown)
 
 
 @pytest.mark.parametrize("view", VIEWS)
 def test_the_same_traffic_gives_the_same_text_and_still_view(view):
     agent = Agent(steps=12, subagents=1, compacts_at=6_000, caching=True)
     first, second = view(simulate(agent)), view(simulate(agent))
-    assert (repr(first), first._still()) == (repr(second), second._still())
+    assert (repr(first), saved_html(first)) == (repr(second), saved_html(second))
 
 
 def test_a_still_view_strikes_wrong_figures_out():
-    html = WrongMeters(simulate(Agent()))._still()
+    html = saved_html(WrongMeters(simulate(Agent())))
     assert re.findall("<s>(.*?)</s>", html) == ["14,400 (7%)", "100 (&lt;1%)"]
 
 
@@ -102,7 +103,7 @@ def test_names_stay_text_in_a_still_view(fed):
     usage = {"input_tokens": 90, "output_tokens": 10}
     monitor = fed(usage, model="<script>{n}[1k]")
     monitor.feed({"type": "message", "model": "other[2k]", "usage": usage})
-    html = WrongMeters(monitor)._still()
+    html = saved_html(WrongMeters(monitor))
     assert "the window of &lt;script&gt;{n}[1k]" in html
     assert "<script" not in html
 

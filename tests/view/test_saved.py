@@ -10,11 +10,10 @@ import pytest
 from browser import scenarios
 from nbclient import NotebookClient
 from nbconvert import HTMLExporter
+from page import saved_html
 from traffic import body, fed, usage
 
 from ctxwidget import view
-from ctxwidget.view.still import still_html
-from ctxwidget.view.words import Words
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 CELLS = {
@@ -87,7 +86,10 @@ def test_nbconvert_shows_the_final_reading(notebook, sanitize):
 @pytest.mark.parametrize("locale", ["en", "zh-CN"])
 @pytest.mark.parametrize("state", scenarios.STATES)
 def test_the_still_view_is_sound_and_the_same_each_time(state, locale):
-    first, second = (still_html(scenarios.in_state(state)._meter, Words(locale)) for _ in range(2))
+    monitors = [scenarios.in_state(state) for _ in range(2)]
+    for monitor in monitors:
+        monitor.locale = locale
+    first, second = map(saved_html, monitors)
     assert first == second
     assert "<script" not in first
     assert [ElementTree.fromstring(each).get("width") for each in pictures(first)] == ["926"] * 2

@@ -4,14 +4,15 @@ import json
 from pathlib import Path
 
 import msgspec
+import page
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from traffic import STOP, body, delta, fed, feed, start, usage
 
 import ctxwidget
-from ctxwidget.view.accrual import Accrual
-from ctxwidget.view.frame import Framer
+from ctxwidget.view.bill_history import BillHistory
+from ctxwidget.view.frame import FrameBuilder
 from ctxwidget.view.words import Words
 
 RECORDED = sorted((Path(__file__).parents[2] / "fixtures/recorded/claude-stream").glob("*.jsonl"))
@@ -38,7 +39,7 @@ def plain(value):
 
 
 def ask(widget, **question):
-    return plain(widget._answer({"conversation": "main", **question}))
+    return page.ask(widget, {"conversation": "main", **question})
 
 
 def test_the_latest_200_are_rows_and_buckets_cover_the_rest(long_run, rows_of):
@@ -66,7 +67,7 @@ def test_a_frame_does_not_grow_with_the_run(long_run):
     longer = fed(thresholds=())
     for number in range(1, 5 * COUNT):
         longer.feed(body(usage(size_of(number), out=0), stop="tool_use"))
-    assert len(longer.widget()._frame) <= len(long_run.widget()._frame)
+    assert len(page.pushed(longer.widget())) <= len(page.pushed(long_run.widget()))
 
 
 def test_zooming_in_gives_single_requests(long_run, rows_of):
@@ -82,16 +83,14 @@ def test_sorting_reaches_past_the_frame(long_run, rows_of):
 
 def test_a_bad_question_is_a_fault_and_still_gets_an_answer():
     monitor = fed(body(usage(5, out=5)))
-    widget, sent = monitor.widget(), []
-    widget.send = sent.append
-    widget._reply({"id": 7, "question": {"type": "stretch", "start": -1}}, [])
-    assert (sent, monitor.faults) == ([{"id": 7, "answer": "null"}], 1)
+    answer = page.ask(monitor.widget(), {"type": "stretch", "start": -1})
+    assert (answer, monitor.faults) == (None, 1)
 
 
 def check_against_a_fresh_start(followed, monitor, rows_of):
     frames = (
-        framer.frame(Words("en"), recent=2, buckets=3)
-        for framer in (followed, Framer(monitor._meter))
+        builder.frame(Words("en"), recent=2, buckets=3)
+        for builder in (followed, FrameBuilder(monitor._meter))
     )
     ours, fresh = (plain(frame.timeline) for frame in frames)
     for kind in ("rows", "buckets"):
@@ -102,11 +101,11 @@ def check_against_a_fresh_start(followed, monitor, rows_of):
 @pytest.mark.parametrize("file", RECORDED, ids=lambda file: file.stem)
 def test_following_a_harness_gives_what_a_fresh_start_would(file, rows_of):
     monitor = ctxwidget.ContextMonitor()
-    meter, framer = monitor._meter, Framer(monitor._meter)
+    meter, builder = monitor._meter, FrameBuilder(monitor._meter)
     for line in file.read_bytes().splitlines():
         monitor.feed(json.loads(line))
-        check_against_a_fresh_start(framer, monitor, rows_of)
-    whole, billed = meter.attachment(Accrual).through(meter.ledger.next_seq - 1), monitor.billed
+        check_against_a_fresh_start(builder, monitor, rows_of)
+    whole, billed = meter.attachment(BillHistory).through(meter.ledger.next_seq - 1), monitor.billed
     assert (whole.total, whole.cost, whole.requests) == (billed.total, billed.cost, billed.requests)
 
 
@@ -117,7 +116,7 @@ _STEPS = st.tuples(st.sampled_from(["whole", "open", "end", "revise", "compact",
 @given(steps=st.lists(_STEPS, max_size=60))
 def test_following_any_traffic_gives_what_a_fresh_start_would(steps, rows_of):
     monitor = ctxwidget.ContextMonitor()
-    framer = Framer(monitor._meter)
+    builder = FrameBuilder(monitor._meter)
     for index, (step, size) in enumerate(steps):
         if step == "compact":
             monitor.mark_compaction()
@@ -132,4 +131,4 @@ def test_following_any_traffic_gives_what_a_fresh_start_would(steps, rows_of):
                 "revise": [body(usage(size, out=size), id=f"m{index // 2}")],
             }
             feed(monitor, events[step])
-        check_against_a_fresh_start(framer, monitor, rows_of)
+        check_against_a_fresh_start(builder, monitor, rows_of)

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from ...core.encoding import to_json
-from ...view.frame import Framer
+from ...view.frame import FrameBuilder
 from ...view.markup import INK, WIDTH, image, muted, plain, still_card, svg_text
 from ...view.report import write_page
 from ...view.words import Words, money, short
@@ -129,8 +129,8 @@ def write_html(runs: RunSet, path: Path, *, group_by: str | None, locale: str) -
     frame.groupings.sort(key=lambda each: each is not first)
     room = _DETAIL_BYTES
     for entry in entries:
-        # A framer of its own, whose caches go when it does.
-        detail = to_json(Framer(entry.run.meter).frame(words))
+        # A builder of its own, whose caches go when it does.
+        detail = to_json(FrameBuilder(entry.run.meter).frame(words))
         room -= len(detail)
         if room < 0:
             break

@@ -8,9 +8,9 @@ import msgspec
 import traitlets
 
 from ...monitor import ContextMonitor
-from ...view.frame import Framer, RankingQuestion, StretchQuestion
-from ...view.framed import FrameWidget
-from ...view.pacing import start_timer
+from ...view.base_widget import FrameWidget
+from ...view.frame import FrameBuilder, RankingQuestion, StretchQuestion
+from ...view.pacing import call_later
 from ...view.words import Words
 from ..run_set import RunSet
 from ..text import describe_runs
@@ -79,17 +79,17 @@ class CompareWidget(FrameWidget, Generic[RunsT]):
     def _compose(self) -> ComparisonFrame:
         frame = self._builder.compose(self._set.entries(), self.group_by)
         if monitor := self.monitor:
-            framer = monitor._meter.attachment(Framer)
+            builder = monitor._meter.attachment(FrameBuilder)
             with monitor._meter.lock:
-                detail = framer.frame(self._words)
-                moment = framer.moment(detail.conversation, self._request)
+                detail = builder.frame(self._words)
+                moment = builder.moment(detail.conversation, self._request)
             detail.then = [moment] if moment else []
             frame.details = {str(self.selected): detail}
         return frame
 
     def _answer(self, question: Any) -> object:
         monitor = self.monitor
-        return monitor and monitor._meter.attachment(Framer).answer(
+        return monitor and monitor._meter.attachment(FrameBuilder).answer(
             msgspec.convert(question, StretchQuestion | RankingQuestion)
         )
 
@@ -104,7 +104,8 @@ class CompareWidget(FrameWidget, Generic[RunsT]):
         # Drawn from a timer, so that neither an agent nor a worker's report waits for it.
         if self.comm is not None and not self._is_waiting:
             self._is_waiting = True
-            start_timer(max(self._rest_until - time.monotonic(), 0), self._wake)
+            if call_later(max(self._rest_until - time.monotonic(), 0), self._wake) is None:
+                self._wake()
         self._outputs.outdate()
 
     def _wake(self) -> None:

@@ -2,7 +2,7 @@ import { explained } from "../shared/floating";
 import { useWords } from "../shared/locale";
 import { Table } from "../shared/Table";
 import { Bar } from "./Bar";
-import type { Agent, Details } from "./frame";
+import type { ConversationRow, Details } from "./frame";
 import { bounded, costText } from "./phrases";
 
 const DEEPEST_INDENT = 6;
@@ -42,7 +42,7 @@ export function Agents({ details: { agents, agent_count } }: { details: Details 
   );
 }
 
-function AgentRow({ agent, hasReturns }: { agent: Agent; hasReturns: boolean }) {
+function AgentRow({ agent, hasReturns }: { agent: ConversationRow; hasReturns: boolean }) {
   const words = useWords();
   const { t, count, short, percent } = words;
   const { name, state, tokens, capacity, fraction, is_bound, handed_back, returned } = agent;

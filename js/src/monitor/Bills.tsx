@@ -3,7 +3,7 @@ import { useRef } from "preact/hooks";
 import { explained, placeNear } from "../shared/floating";
 import { useWords } from "../shared/locale";
 import { Table } from "../shared/Table";
-import { type Charge, type Frame, type Moment, SEGMENTS } from "./frame";
+import { type Charge, type Frame, type FrameMoment, SEGMENTS } from "./frame";
 import { costText } from "./phrases";
 
 /** What was processed and what it cost. It is drawn in ink, never in the gauge's colours. */
@@ -12,7 +12,7 @@ export function Bills({
   moment: { row, details, isPast },
 }: {
   frame: Frame;
-  moment: Moment;
+  moment: FrameMoment;
 }) {
   const words = useWords();
   const { t, count, percent, money } = words;

@@ -1,12 +1,12 @@
 import { explained } from "../shared/floating";
 import { useWords } from "../shared/locale";
 import { Advice } from "./Findings";
-import type { Frame, Moment } from "./frame";
+import type { Frame, FrameMoment } from "./frame";
 import { MainBar, Reading, Status } from "./Gauge";
 import { costText } from "./phrases";
 
 /** One line, with fixed columns so that many monitors line up. */
-export function Compact({ frame, moment }: { frame: Frame; moment: Moment }) {
+export function Compact({ frame, moment }: { frame: Frame; moment: FrameMoment }) {
   const words = useWords();
   const { t, short } = words;
   const { row } = moment;

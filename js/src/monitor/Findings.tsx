@@ -1,12 +1,12 @@
 import { explained } from "../shared/floating";
 import { useWords } from "../shared/locale";
 import { Swatch } from "../shared/Swatch";
-import type { Details, Frame, Moment, Row } from "./frame";
+import type { Details, Frame, FrameMoment, Row } from "./frame";
 import { useShade } from "./layers";
 import { dropSentence, withTool } from "./phrases";
 
 /** What the reading means, in sentences: the culprit, the time left, a drop, and advice. */
-export function Findings({ frame, moment }: { frame: Frame; moment: Moment }) {
+export function Findings({ frame, moment }: { frame: Frame; moment: FrameMoment }) {
   const words = useWords();
   const { t } = words;
   const { row, details, isPast } = moment;

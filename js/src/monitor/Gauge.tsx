@@ -4,13 +4,13 @@ import { useNow } from "../shared/hooks";
 import { useWords } from "../shared/locale";
 import { Swatch } from "../shared/Swatch";
 import { Bar } from "./Bar";
-import { type Frame, type Moment, type Row, SEGMENTS } from "./frame";
+import { type Frame, type FrameMoment, type Row, SEGMENTS } from "./frame";
 import { bounded } from "./phrases";
 import { fieldsOf } from "./wire";
 
 interface Props {
   frame: Frame;
-  moment: Moment;
+  moment: FrameMoment;
 }
 
 /** How full the window is: the first line, the bar, and the bar's legend. */
@@ -102,7 +102,7 @@ export function Reading({ row, thresholds }: { row: Row; thresholds: number[] })
   );
 }
 
-export function Status({ moment: { row, isPast } }: { moment: Moment }) {
+export function Status({ moment: { row, isPast } }: { moment: FrameMoment }) {
   const { t } = useWords();
   const { state, status } = row.setup;
   const about = explained(t(`about.${state}`), state === "stale" && status && t(`ended.${status}`));

@@ -3,7 +3,7 @@ import { useWords } from "../shared/locale";
 import type { Ask } from "../shared/widget";
 import { Agents } from "./Agents";
 import { Contents } from "./Contents";
-import type { Details, Frame, Moment, Row } from "./frame";
+import type { Details, Frame, FrameMoment, Row } from "./frame";
 import { Misses } from "./Misses";
 import { Requests } from "./Requests";
 
@@ -12,7 +12,7 @@ type Panel = keyof typeof DETAILED | "requests";
 
 interface Props {
   frame: Frame;
-  moment: Moment;
+  moment: FrameMoment;
   onChoose(row: Row | null): void;
   ask: Ask | null;
 }

@@ -71,7 +71,7 @@ export interface Charge {
   by_model: Record<string, Charge>;
 }
 
-export interface Agent {
+export interface ConversationRow {
   name: string;
   depth: number;
   is_subagent: boolean;
@@ -95,7 +95,7 @@ type Part<Rest extends unknown[]> = [kind: string, tool: string | null, tokens: 
 
 export interface Details {
   billed: Charge;
-  agents: Agent[];
+  agents: ConversationRow[];
   agent_count: number;
   forecast: [low: number, high: number, until: string, growth: number, confidence: number] | null;
   is_stated: boolean;
@@ -162,7 +162,7 @@ export interface Column {
   row: Row;
 }
 
-export interface Moment {
+export interface FrameMoment {
   row: Row;
   /** Null for an earlier request, until the kernel is free to work them out. */
   details: Details | null;
@@ -214,7 +214,7 @@ export function columnsOf(stretch: Stretch): Column[] {
 }
 
 /** The chosen request as fully as it is known, else the present. */
-export function momentOf(frame: Frame, selected: Figure, rows: (Row | undefined)[]): Moment {
+export function momentOf(frame: Frame, selected: Figure, rows: (Row | undefined)[]): FrameMoment {
   const sent = frame.then.find(({ row }) => row.number === selected);
   const row = sent ? null : rows.find((each) => each?.number === selected);
   if (row) return { row, details: null, isPast: true };

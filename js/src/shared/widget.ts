@@ -1,4 +1,4 @@
-/** The browser's half of `ctxwidget.view.framed.FrameWidget`. */
+/** The browser's half of `ctxwidget.view.base_widget.FrameWidget`. */
 import type { AnyModel } from "@anywidget/types";
 import type { ComponentChild } from "preact";
 import type { Language } from "./locale";

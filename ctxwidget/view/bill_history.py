@@ -7,7 +7,7 @@ from ..core.records import Request, Totals
 _STRIDE = 32
 
 
-class _Position:
+class _BillSoFar:
     """The bill of the records before `seq`.
 
     Attributes:
@@ -16,32 +16,32 @@ class _Position:
 
     __slots__ = ("awaiting", "seq", "tally")
 
-    def __init__(self, origin: "_Position | None" = None) -> None:
+    def __init__(self, origin: "_BillSoFar | None" = None) -> None:
         self.seq: int = origin.seq if origin else 0
         self.tally: Tally = Tally(origin.tally.entries() if origin else ())
         self.awaiting: dict[str, int] = dict(origin.awaiting) if origin else {}
 
 
-class Accrual:
+class BillHistory:
     """Replays the ledger from the nearest checkpoint. Hold the meter's lock to use it."""
 
     def __init__(self, meter: Meter) -> None:
         self._meter, self._records, self._prices = meter, meter.ledger.records, meter.prices
         self._cursor = meter.ledger.cursor()
-        self._checkpoints = [_Position()]
-        self._position = _Position()
+        self._checkpoints = [_BillSoFar()]
+        self._position = _BillSoFar()
 
     def through(self, seq: int) -> Bill:
         """Everything that was processed up to and including the record `seq`."""
         self._forget_what_changed()
         nearest = self._checkpoints[min(seq // _STRIDE, len(self._checkpoints) - 1)]
         if not nearest.seq <= self._position.seq <= seq + 1:
-            self._position = _Position(nearest)
+            self._position = _BillSoFar(nearest)
         position = self._position
         while position.seq <= seq:
             self._step(position)
             if position.seq == len(self._checkpoints) * _STRIDE:
-                self._checkpoints.append(_Position(position))
+                self._checkpoints.append(_BillSoFar(position))
         return position.tally.bill()
 
     def _forget_what_changed(self) -> None:
@@ -51,9 +51,9 @@ class Accrual:
         if revised:
             del self._checkpoints[min(revised) // _STRIDE + 1 :]
             if self._position.seq > min(revised):
-                self._position = _Position(self._checkpoints[-1])
+                self._position = _BillSoFar(self._checkpoints[-1])
 
-    def _step(self, position: _Position) -> None:
+    def _step(self, position: _BillSoFar) -> None:
         record, tally = self._records[position.seq], position.tally
         if isinstance(record, Request):
             tally.change(request_entries(record, self._prices), 1)

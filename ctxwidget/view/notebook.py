@@ -1,10 +1,12 @@
-"""A widget's pair of notebook outputs: the live view, and a still one that it hides.
+"""The notebook that the code runs in, if any, and a widget's pair of outputs there.
 
-The still one is for readers with no kernel, and is brought up to date when a cell ends. nbval
-compares an output's first form with its saved one, so an update changes only the HTML.
+The pair is the live view and a still one, which the live view hides. The still one is for readers
+with no kernel, and is brought up to date when a cell ends. nbval compares an output's first form
+with its saved one, so an update changes only the HTML.
 """
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -12,16 +14,44 @@ from typing import Any
 
 from ..core.encoding import spelled_out
 from ..core.faults import Faults
-from .host import after_each_cell, before_each_cell, publish
+
+
+def notebook_shell() -> Any:
+    """The shell of a Jupyter kernel, or `None` in a terminal or a script."""
+    ipython = sys.modules.get("IPython")
+    shell = ipython.get_ipython() if ipython else None
+    return shell if hasattr(shell, "kernel") else None
+
+
+def before_each_cell(callback: Callable[[object], None]) -> None:
+    _register_once("pre_run_cell", callback)
+
+
+def after_each_cell(callback: Callable[[object], None]) -> None:
+    _register_once("post_run_cell", callback)
+
+
+def publish(bundle: dict[str, Any], **where: Any) -> None:
+    """Display data by its media types. `where` may give a `display_id`, and `update`."""
+    from IPython.display import display
+
+    display(bundle, raw=True, **where)  # type: ignore[no-untyped-call]
+
+
+def _register_once(event: str, callback: Callable[[object], None]) -> None:
+    shell = notebook_shell()
+    if shell and callback not in shell.events.callbacks[event]:
+        shell.events.register(event, callback)
+
 
 _KEPT = 32
 # Held until the cell ends, so that a monitor which was a local variable still has its last word.
-_outdated: dict["Outputs", None] = {}
+_outdated: dict["OutputPair", None] = {}
 # Held until the next cell, which gives the page time to draw them.
-_just_shown: deque["Outputs"] = deque(maxlen=_KEPT)
+_just_shown: deque["OutputPair"] = deque(maxlen=_KEPT)
 
 
-class Outputs:
+class OutputPair:
     def __init__(self, still: Callable[[], str], faults: Faults) -> None:
         self._still, self._faults = still, faults
         self._texts: deque[tuple[str, str]] = deque(maxlen=_KEPT)

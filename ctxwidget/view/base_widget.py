@@ -5,7 +5,12 @@ large for a frame the page asks for, and gets when the kernel is free. `js/src/s
 the other half.
 """
 
+import _thread
+import threading
 import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import anywidget
@@ -15,11 +20,9 @@ from ipywidgets.widgets import widget as base
 
 from ..core.encoding import to_json
 from ..core.faults import Faults, is_hidden
-from .bundles import bundle
-from .finalizing import run_from_finalizer
-from .host import after_each_cell, notebook_shell
-from .outputs import Outputs
-from .pacing import Pacer, start_timer
+from .markup import bundle
+from .notebook import OutputPair, after_each_cell, notebook_shell
+from .pacing import Pacer, call_later
 from .words import Words
 
 # Every open widget, by id. Colab has ipywidgets 7, which keeps them on the class.
@@ -48,7 +51,7 @@ class FrameWidget(anywidget.AnyWidget):
         self._esm = bundle(entry)
         self._faults = faults or Faults()
         self._pacer = Pacer(self._draw)
-        self._outputs = Outputs(self._still, self._faults)
+        self._outputs = OutputPair(self._still, self._faults)
         labels = dict(words.labels)
         super().__init__(_frame=self._encode(), _locale=words.locale, _labels=labels, **state)
         self._own_layout = self.layout
@@ -73,7 +76,7 @@ class FrameWidget(anywidget.AnyWidget):
     def __del__(self) -> None:
         if self.comm is not None:
             _instances.pop(self.model_id, None)
-            run_from_finalizer(self._leave)
+            _run_from_finalizer(self._leave)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         _unseen[id(self)] = self
@@ -151,4 +154,28 @@ def _resend_soon(_result: object) -> None:
                 widget._outputs.resend()
 
     if references:
-        start_timer(_RESEND_SECONDS, resend)
+        call_later(_RESEND_SECONDS, resend)
+
+
+# The queue and the low-level thread take no lock that the interrupted code could be holding.
+_waiting: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+
+def _run_from_finalizer(action: Callable[[], None]) -> None:
+    """Run `action` now in the main thread, and from any other in a short-lived one.
+
+    Garbage is collected in whichever thread happens to allocate. If that is the kernel's output
+    thread, and it sends many messages, it fills the pipe that only it empties, and all hangs.
+    """
+    if threading.get_ident() == threading.main_thread().ident:
+        action()
+        return
+    _waiting.put(action)
+    if _waiting.qsize() == 1:
+        _thread.start_new_thread(_drain, ())
+
+
+def _drain() -> None:
+    with suppress(Empty):
+        while True:
+            _waiting.get_nowait()()
