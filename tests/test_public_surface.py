@@ -12,7 +12,7 @@ from traffic import body, fed, usage
 
 import ctxwidget
 from ctxwidget.analysis.forecast import Forecast
-from ctxwidget.cli import arguments
+from ctxwidget.cli import command_line
 from ctxwidget.core.alarms import Crossing
 from ctxwidget.following import FollowingMonitor
 from ctxwidget.runs.comparing.widget import CompareWidget
@@ -95,7 +95,7 @@ def options(parser):
 
 
 def surface():
-    return [*exported(), *handed_out(), *options(arguments._parser())]
+    return [*exported(), *handed_out(), *options(command_line._parser())]
 
 
 def test_the_surface_is_as_pinned():

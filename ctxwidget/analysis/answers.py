@@ -149,7 +149,7 @@ def _stack(stored: StoredSplit) -> tuple[int, ...]:
     return tuple(stack)
 
 
-class Subagent(NamedTuple):
+class SubagentNode(NamedTuple):
     """`depth` is 1 for a child of a conversation that is no subagent."""
 
     conversation: Conversation
@@ -166,7 +166,7 @@ class Subagent(NamedTuple):
         return handed_back / peak if handed_back is not None and peak else None
 
 
-def subagent_tree(meter: Meter) -> list[Subagent]:
+def subagent_tree(meter: Meter) -> list[SubagentNode]:
     """Every subagent, each followed by its own, and siblings in the order in which they began."""
     with meter.lock:
         histories = meter.ledger.histories
@@ -178,6 +178,6 @@ def subagent_tree(meter: Meter) -> list[Subagent]:
         while pending:
             key, depth = pending.pop()
             if depth:
-                tree.append(Subagent(meter.conversation(histories[key]), depth))
+                tree.append(SubagentNode(meter.conversation(histories[key]), depth))
             pending += [(child, depth + 1) for child in reversed(children.get(key, ()))]
         return tree

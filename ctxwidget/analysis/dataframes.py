@@ -8,7 +8,7 @@ from ..core.bills import bill_of
 from ..core.encoding import spelled_out
 from ..core.meter import Meter
 from ..core.records import Request
-from .answers import Subagent, answers_for, subagent_tree
+from .answers import SubagentNode, answers_for, subagent_tree
 from .forecast import Forecast
 
 if TYPE_CHECKING:
@@ -194,7 +194,7 @@ def subagents(meter: Meter) -> "pd.DataFrame":
     return typed_dataframe(map(_subagent_row, subagent_tree(meter)), _SUBAGENTS)
 
 
-def _subagent_row(subagent: Subagent) -> tuple[Any, ...]:
+def _subagent_row(subagent: SubagentNode) -> tuple[Any, ...]:
     conversation = subagent.conversation
     context, bill = conversation.context, conversation.billed
     return (

@@ -1,12 +1,19 @@
-"""The `ctxwidget` command."""
+"""The `ctxwidget` command.
+
+`command_line.py` parses the arguments, and `commands.py` has a function for each command. These
+only load runs and print what `runs/` and `testing/` say of them, so the command and the library
+agree. Every error ends here, as one line and an exit status that tells a broken limit from trouble.
+
+Names come from files, and may hold anything. They are escaped before they reach a terminal, and
+`export.py` keeps them from becoming formulas in a spreadsheet.
+"""
 
 import io
 import os
 import sys
 from collections.abc import Sequence
 
-from .arguments import parse
-from .terminal import BROKEN_PIPE, INTERRUPTED, TROUBLE, complain
+from .command_line import BROKEN_PIPE, INTERRUPTED, TROUBLE, complain, parse
 
 __all__ = ["main"]
 

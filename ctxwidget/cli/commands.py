@@ -9,11 +9,11 @@ from ..runs.finding import FoundFiles, describe_failure
 from ..runs.loading import read_runs
 from ..runs.tables import requests_table, runs_table
 from ..runs.text import describe_run, describe_runs
-from ..testing import _verdicts
-from ..testing._baselines import DEFAULT_TOLERANCE
-from ..testing._limits import Limits
+from ..testing import verdicts
+from ..testing.baselines import DEFAULT_TOLERANCE
+from ..testing.limits import Limits
+from .command_line import OK, OVER_LIMIT, TROUBLE, complain, say
 from .export import as_csv, as_json
-from .terminal import OK, OVER_LIMIT, TROUBLE, complain, say
 
 
 def summary(options: Namespace) -> int:
@@ -57,12 +57,12 @@ def check(options: Namespace) -> int:
     runs, status = _load(options, but=baseline)
     if not runs or (status != OK and options.update_baseline):
         return TROUBLE
-    problems = _verdicts.over_budget(runs, limits, subagents=subagents) if limits.given() else []
+    problems = verdicts.over_budget(runs, limits, subagents=subagents) if limits.given() else []
     if options.update_baseline:
-        problems = problems or _verdicts.store_baseline(runs, baseline, subagents=subagents)
+        problems = problems or verdicts.store_baseline(runs, baseline, subagents=subagents)
     elif baseline:
         tolerance = DEFAULT_TOLERANCE if options.tolerance is None else options.tolerance
-        problems += _verdicts.over_baseline(runs, baseline, tolerance, subagents=subagents)
+        problems += verdicts.over_baseline(runs, baseline, tolerance, subagents=subagents)
     if problems:
         say("\n".join(dict.fromkeys(problems)))
         return status or OVER_LIMIT

@@ -1,4 +1,13 @@
-"""`%load_ext ctxwidget`: a monitor for the kernel, and a meter in each cell that calls a model."""
+"""`%load_ext ctxwidget`: a monitor for the kernel, and a meter in each cell that calls a model.
+
+`kernel.py` watches the whole process, and follows IPython's events to know which cell is running. A
+cell gets its meter at its first call, so other cells stay as they are. When the cell ends, it
+freezes at its last reading. `magics.py` has the commands that set this up and read it.
+
+The switch is process-wide, and is no context variable as `watch()` is. A task that began in an
+earlier cell would not see a later variable, and one set in a cell with a top-level `await` is gone
+in the next. The state is kept on the shell, so that it outlives `%reload_ext`.
+"""
 
 from typing import Any
 

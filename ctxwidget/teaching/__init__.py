@@ -1,19 +1,29 @@
-"""Views and a simulation that teach how context differs from the bill."""
+"""Views and a simulation that teach how context differs from the bill.
+
+Nothing here does accounting of its own, so a lesson cannot disagree with the product. A simulated
+`Agent` only makes up stream events, which a real monitor counts (`simulation.py`). Its models and
+prices are made up too, so that no lesson changes when a real price does.
+
+The views work on any monitor. `stops.py` turns its history into stops to step through. `columns.py`
+draws each as a column, and `wrong_meters.py` shows what six common mistakes would read there. The
+playground runs an agent beside a baseline (`experiment.py`). Each view is one frame, which the page
+draws live, `still.py` draws for a saved notebook, and `text.py` puts in words.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ._agent import Agent
-from ._simulation import simulate
+from .agent import Agent
+from .simulation import simulate
 
 if TYPE_CHECKING:
-    from ._playground import Playground
-    from ._views import Columns, WrongMeters
+    from .playground import Playground
+    from .views import Columns, WrongMeters
 
 __all__ = ["Agent", "Columns", "Playground", "WrongMeters", "simulate"]
 
 # Copying the course or simulating an agent should not wait for ipywidgets to be imported.
-_WIDGETS = {"Columns": "._views", "WrongMeters": "._views", "Playground": "._playground"}
+_WIDGETS = {"Columns": ".views", "WrongMeters": ".views", "Playground": ".playground"}
 
 
 def __getattr__(name: str) -> Any:

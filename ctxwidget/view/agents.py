@@ -7,7 +7,7 @@ from itertools import islice
 import msgspec
 from msgspec.structs import replace
 
-from ..analysis.answers import Subagent
+from ..analysis.answers import SubagentNode
 from ..core.bills import Tally, request_entries
 from ..core.history import History
 from ..core.meter import Meter
@@ -56,7 +56,7 @@ def agents_beside(
         if history is not main:
             children.setdefault(history.declaration.parent, []).append(history)
     tree = _in_tree_order(children, children.get(main.key, []) + children.get(None, []))
-    branches = (Subagent(_as_of(meter, history, upto), depth) for history, depth in tree)
+    branches = (SubagentNode(_as_of(meter, history, upto), depth) for history, depth in tree)
     return [_agent(meter, branch) for branch in branches], count - 1
 
 
@@ -91,7 +91,7 @@ def _as_of(meter: Meter, history: History, upto: int | None) -> Conversation:
     )
 
 
-def _agent(meter: Meter, branch: Subagent) -> ConversationRow:
+def _agent(meter: Meter, branch: SubagentNode) -> ConversationRow:
     conversation = branch.conversation
     context, bill = conversation.context, conversation.billed
     is_subagent = conversation.parent is not None

@@ -57,7 +57,7 @@ class Setup(msgspec.Struct, frozen=True):
         )
 
 
-class Row(msgspec.Struct, array_like=True, kw_only=True):
+class TimelineRow(msgspec.Struct, array_like=True, kw_only=True):
     """One request, and the whole widget as it was then. `setup` is a key into the `setups`."""
 
     position: int | None = None
@@ -87,11 +87,11 @@ class Row(msgspec.Struct, array_like=True, kw_only=True):
     cached: float | None
 
 
-class NamedRow(Row, array_like=False):
+class NamedRow(TimelineRow, array_like=False):
     """A row that is sent with its names, for those who read a frame."""
 
 
-class Bucket(msgspec.Struct, array_like=True):
+class TimelineBucket(msgspec.Struct, array_like=True):
     """The requests numbered `first` to `last`, shown by their peak and their latest drop."""
 
     start: int
@@ -103,7 +103,7 @@ class Bucket(msgspec.Struct, array_like=True):
     falls: int
     misses: int
     drop: Drop | None
-    peak: Row
+    peak: TimelineRow
 
 
 class Charge(msgspec.Struct):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from .figures import SEGMENTS, Bucket, Level, Row, Setup
+from .figures import SEGMENTS, Level, Setup, TimelineBucket, TimelineRow
 from .frame import Frame
 from .markup import INK, LEVELS, WIDTH, box, image, svg_text
 from .series import Drop
@@ -36,7 +36,7 @@ _KEYED_ABOVE = 0.012
 class _PlottedSpan(NamedTuple):
     left: float
     right: float
-    row: Row
+    row: TimelineRow
     drop: Drop | None
     capacity: int | None
 
@@ -47,7 +47,7 @@ def segment_colours(level: Level) -> dict[str, str]:
     return dict(zip(SEGMENTS, shades, strict=True))
 
 
-def bar(row: Row, setup: Setup) -> str:
+def bar(row: TimelineRow, setup: Setup) -> str:
     shapes = [f'<rect width="{WIDTH}" height="14" rx="5" fill="{INK}" opacity=".18"/>']
     if row.fraction is not None and row.tokens and setup.capacity:
         scale, left = WIDTH / max(setup.capacity, row.tokens), 0.0
@@ -112,8 +112,8 @@ def timeline(frame: Frame, words: Words) -> tuple[str, dict[str, str]]:
 def _columns(frame: Frame) -> Iterator[_PlottedSpan]:
     stretch = frame.timeline
     slot = (WIDTH - _LEFT) / max(frame.count, _FEWEST_SLOTS)
-    buckets = [msgspec.json.decode(raw, type=Bucket) for raw in stretch.buckets]
-    rows = [msgspec.json.decode(raw, type=Row) for raw in stretch.rows]
+    buckets = [msgspec.json.decode(raw, type=TimelineBucket) for raw in stretch.buckets]
+    rows = [msgspec.json.decode(raw, type=TimelineRow) for raw in stretch.rows]
     spans = [(each.start, each.stop, each.peak, each.drop) for each in buckets]
     spans += [(at, at + 1, row, row.drop) for at, row in enumerate(rows, frame.count - len(rows))]
     for start, stop, row, drop in spans:

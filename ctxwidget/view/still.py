@@ -3,7 +3,7 @@
 from ..core.bills import RunningBill
 from ..core.meter import Meter
 from . import pictures
-from .figures import SEGMENTS, Charge, Row, Setup
+from .figures import SEGMENTS, Charge, Setup, TimelineRow
 from .frame import Frame, FrameBuilder
 from .markup import LEVELS, RULE, legend_key, muted, plain, spread, still_card
 from .series import Drop
@@ -28,7 +28,7 @@ def still_html(
     return still_card(body, words.locale)
 
 
-def _headline(frame: Frame, row: Row, setup: Setup, words: Words) -> str:
+def _headline(frame: Frame, row: TimelineRow, setup: Setup, words: Words) -> str:
     bound = "≤ " if setup.is_bound else ""
     tokens = "—" if row.tokens is None else f"{bound}{row.tokens:,}"
     hero = tokens if row.fraction is None else bound + percent(row.fraction)
@@ -47,7 +47,7 @@ def _headline(frame: Frame, row: Row, setup: Setup, words: Words) -> str:
     )
 
 
-def _legend(row: Row, setup: Setup, words: Words) -> str:
+def _legend(row: TimelineRow, setup: Setup, words: Words) -> str:
     colours = pictures.segment_colours(setup.level)
     keys = [
         legend_key(colours[name], f"{words(f'part.{name}')} {count:,}")
@@ -61,7 +61,7 @@ def _legend(row: Row, setup: Setup, words: Words) -> str:
     return spread(*keys)
 
 
-def _findings(frame: Frame, row: Row, words: Words) -> str:
+def _findings(frame: Frame, row: TimelineRow, words: Words) -> str:
     if frame.compaction:
         return words(f"compaction.{frame.compaction}")
     if row.drop:

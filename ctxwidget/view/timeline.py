@@ -18,7 +18,7 @@ from ..core.history import History
 from ..core.meter import Meter
 from ..core.records import Request, StatedParts, Threshold, Window
 from .bill_history import BillHistory
-from .figures import Bucket, Row, Setup, level_of, segments_of, trimmed
+from .figures import Setup, TimelineBucket, TimelineRow, level_of, segments_of, trimmed
 from .series import Series
 
 RECENT_ROWS = 200
@@ -38,7 +38,7 @@ class Stretch(msgspec.Struct):
     buckets: Sequence[Raw] = ()
     rows: Sequence[Raw] = ()
     setups: dict[int, Setup] = {}
-    fields: tuple[str, ...] = Row.__struct_fields__
+    fields: tuple[str, ...] = TimelineRow.__struct_fields__
 
 
 class Timeline:
@@ -94,7 +94,7 @@ class Timeline:
         best = (nlargest if descending else nsmallest)(RECENT_ROWS, known)
         return self._assemble([], sorted(position for _, position in best))
 
-    def row(self, position: int) -> tuple[Row, Setup]:
+    def row(self, position: int) -> tuple[TimelineRow, Setup]:
         meter, series = self._meter, self.series
         request = series.request(position)
         context = meter.context(series.history, request.seq)
@@ -132,7 +132,7 @@ class Timeline:
         row, setup = self.row(peak)
         resets = series.resets(start, stop)
         misses = self._answers.miss_seqs(series.history)
-        bucket = Bucket(
+        bucket = TimelineBucket(
             start=start,
             stop=stop,
             first=meter.ledger.number_of(first),
@@ -153,11 +153,11 @@ def gauge_row(
     request: Request | None,
     turn: tuple[int | None, int],
     billed: Bill,
-) -> tuple[Row, Setup]:
+) -> tuple[TimelineRow, Setup]:
     """What the gauge and the bills show, with `request` as the latest."""
     level = level_of(context.fraction, meter.settings.thresholds)
     status = None if request is None else "summary" if request.kind == "summary" else request.status
-    row = Row(
+    row = TimelineRow(
         setup=0,
         size=context.tokens,
         tokens=context.tokens,

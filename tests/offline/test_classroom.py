@@ -15,7 +15,7 @@ import pytest
 from google import genai
 
 from ctxwidget.offline import OfflineServer, Reply
-from ctxwidget.offline._proxies import ProxyBypass
+from ctxwidget.offline.proxies import ProxyBypass
 
 HELLO = [{"role": "user", "content": "Hello."}]
 STUDENTS = 40
@@ -38,7 +38,7 @@ class Gatekeeper(BaseHTTPRequestHandler):
 @pytest.fixture(autouse=True)
 def environment(monkeypatch):
     # Other tests leave servers open, such as the course's.
-    monkeypatch.setattr("ctxwidget.offline._server.BYPASS", ProxyBypass())
+    monkeypatch.setattr("ctxwidget.offline.server.BYPASS", ProxyBypass())
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
 

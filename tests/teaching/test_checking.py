@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ctxwidget.teaching.course import check
-from ctxwidget.teaching.course._checking import exercises
+from ctxwidget.teaching.course.checking import exercises
 
 
 @pytest.mark.parametrize(

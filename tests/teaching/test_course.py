@@ -12,7 +12,7 @@ import pytest
 
 from ctxwidget.offline import OfflineServer
 from ctxwidget.teaching.course import copy_course, practice
-from ctxwidget.teaching.course._checking import exercises
+from ctxwidget.teaching.course.checking import exercises
 
 ROOT = Path(__file__).parents[2]
 LESSONS = ROOT / "ctxwidget/teaching/course/lessons"

@@ -98,3 +98,11 @@ def test_a_bad_setting_is_named(settings, message):
 def test_simulate_wants_an_agent():
     with pytest.raises(TypeError, match=r"such as Agent\(steps=10\), not 10"):
         simulate(10)
+
+
+def test_a_prompt_that_is_too_short_is_not_cached():
+    table = simulate(Agent(steps=3, start=300, result=400, caching=True)).to_frame()
+    # The prompts are 300, 800, 1,300 and 1,800 tokens.
+    assert table.input.tolist() == [300, 800, 0, 0]
+    assert table.cache_write.tolist() == [0, 0, 1_300, 500]
+    assert table.cache_read.tolist() == [0, 0, 0, 1_300]

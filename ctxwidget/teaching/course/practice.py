@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...monitor import ContextMonitor
 from ...offline import OfflineServer, Reply, Request, ToolCall
-from .._agent import MODELS
+from ..agent import MODELS
 
 if TYPE_CHECKING:
     from anthropic import Anthropic

@@ -18,7 +18,7 @@ const widget = defineWidget({
     return frame.view === "wrong" ? (
       <WrongMeters lineups={frame} />
     ) : (
-      <Playground outcome={frame} />
+      <Playground experiment={frame} />
     );
   },
 });

@@ -2,7 +2,7 @@
 import { useMemo, useState } from "preact/hooks";
 import { useWidth } from "../shared/hooks";
 import { useWords } from "../shared/locale";
-import type { Column, Drop, Row } from "./frame";
+import type { Column, Drop, TimelineRow } from "./frame";
 import { HoverCard } from "./HoverCard";
 import type { Layer } from "./layers";
 import { BILL_BASE, box, HEIGHT, indexAt, layOut, TOP } from "./layout";
@@ -16,8 +16,8 @@ interface Props {
   byTime: boolean;
   isWhole: boolean;
   pending: Drop | null;
-  chosen: Row | null;
-  onChoose(row: Row | null): void;
+  chosen: TimelineRow | null;
+  onChoose(row: TimelineRow | null): void;
   onZoom(start: number, stop: number): void;
   onScale(factor: number): void;
   onPan(direction: number): void;

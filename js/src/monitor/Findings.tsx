@@ -1,7 +1,7 @@
 import { explained } from "../shared/floating";
 import { useWords } from "../shared/locale";
 import { Swatch } from "../shared/Swatch";
-import type { Details, Frame, FrameMoment, Row } from "./frame";
+import type { Details, Frame, FrameMoment, TimelineRow } from "./frame";
 import { useShade } from "./layers";
 import { dropSentence, withTool } from "./phrases";
 
@@ -52,7 +52,7 @@ export function Advice({ frame: { advice, faults } }: { frame: Frame }) {
 }
 
 interface CulpritProps {
-  culprit: NonNullable<Row["culprit"]>;
+  culprit: NonNullable<TimelineRow["culprit"]>;
   isStated: boolean;
 }
 

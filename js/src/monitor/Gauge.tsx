@@ -4,7 +4,7 @@ import { useNow } from "../shared/hooks";
 import { useWords } from "../shared/locale";
 import { Swatch } from "../shared/Swatch";
 import { Bar } from "./Bar";
-import { type Frame, type FrameMoment, type Row, SEGMENTS } from "./frame";
+import { type Frame, type FrameMoment, SEGMENTS, type TimelineRow } from "./frame";
 import { bounded } from "./phrases";
 import { fieldsOf } from "./wire";
 
@@ -43,7 +43,7 @@ export function Gauge({ frame, moment }: Props) {
   );
 }
 
-export function MainBar({ frame, row }: { frame: Frame; row: Row }) {
+export function MainBar({ frame, row }: { frame: Frame; row: TimelineRow }) {
   const { capacity, is_bound, state, threshold } = row.setup;
   return (
     <Bar
@@ -60,7 +60,7 @@ export function MainBar({ frame, row }: { frame: Frame; row: Row }) {
   );
 }
 
-export function Reading({ row, thresholds }: { row: Row; thresholds: number[] }) {
+export function Reading({ row, thresholds }: { row: TimelineRow; thresholds: number[] }) {
   const { t, count, percent } = useWords();
   const { tokens, fraction, setup } = row;
   const { capacity, is_bound, source, format } = setup;
@@ -126,7 +126,7 @@ function Age({ at }: { at: number }) {
   return <span class="muted age"> {seconds < 2 ? t("gauge.just_now") : ago(seconds)}</span>;
 }
 
-function Legend({ row }: { row: Row }) {
+function Legend({ row }: { row: TimelineRow }) {
   const { t, count, short } = useWords();
   const { threshold, format } = row.setup;
   const origin = (index: number) => {

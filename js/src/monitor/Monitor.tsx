@@ -3,7 +3,7 @@ import type { Link } from "../shared/widget";
 import { Bills } from "./Bills";
 import { Compact } from "./Compact";
 import { Findings } from "./Findings";
-import { columnsOf, type Frame, momentOf, type Row } from "./frame";
+import { columnsOf, type Frame, momentOf, type TimelineRow } from "./frame";
 import { Gauge } from "./Gauge";
 import { LeadingTools, leadingTools } from "./layers";
 import { Panels } from "./Panels";
@@ -17,12 +17,12 @@ export function Monitor({ frame, link }: { frame: Frame; link: Link<Choices> }) 
   const columns = useMemo(() => columnsOf(frame.timeline), [frame]);
   const leading = useMemo(() => leadingTools(columns), [columns]);
   // The chosen row may come from a zoom or a sort, or leave the frame as the run goes on.
-  const picked = useRef<Row>(undefined);
+  const picked = useRef<TimelineRow>(undefined);
   const moment = momentOf(frame, link.choices.selected, [
     ...columns.map(({ row }) => row),
     picked.current,
   ]);
-  const choose = (row: Row | null) => {
+  const choose = (row: TimelineRow | null) => {
     picked.current = row ?? undefined;
     link.choose({ selected: row?.number ?? null });
   };

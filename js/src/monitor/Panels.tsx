@@ -3,7 +3,7 @@ import { useWords } from "../shared/locale";
 import type { Ask } from "../shared/widget";
 import { Agents } from "./Agents";
 import { Contents } from "./Contents";
-import type { Details, Frame, FrameMoment, Row } from "./frame";
+import type { Details, Frame, FrameMoment, TimelineRow } from "./frame";
 import { Misses } from "./Misses";
 import { Requests } from "./Requests";
 
@@ -13,7 +13,7 @@ type Panel = keyof typeof DETAILED | "requests";
 interface Props {
   frame: Frame;
   moment: FrameMoment;
-  onChoose(row: Row | null): void;
+  onChoose(row: TimelineRow | null): void;
   ask: Ask | null;
 }
 

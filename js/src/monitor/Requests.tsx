@@ -6,7 +6,7 @@ import { type Order, SortHeader, sorted } from "../shared/SortHeader";
 import { Table } from "../shared/Table";
 import type { Ask } from "../shared/widget";
 import { everyRow, tableOf } from "./exporting";
-import { type Frame, type Row, rowsOf, type Stretch } from "./frame";
+import { type Frame, rowsOf, type Stretch, type TimelineRow } from "./frame";
 import { bounded, dropCause } from "./phrases";
 
 const SHOWN = 200;
@@ -15,8 +15,8 @@ type SortKey = (typeof SORTABLE)[number];
 
 interface Props {
   frame: Frame;
-  chosen: Row | null;
-  onChoose(row: Row | null): void;
+  chosen: TimelineRow | null;
+  onChoose(row: TimelineRow | null): void;
   ask: Ask | null;
 }
 
@@ -91,7 +91,7 @@ function RequestRow({
   isChosen,
   onChoose,
 }: {
-  row: Row;
+  row: TimelineRow;
   isChosen: boolean;
   onChoose: Props["onChoose"];
 }) {

@@ -4,15 +4,15 @@ import { useWords } from "../shared/locale";
 import { Swatch } from "../shared/Swatch";
 import type { Ask } from "../shared/widget";
 import { Chart } from "./Chart";
-import { type Column, columnsOf, type Frame, type Row, type Stretch } from "./frame";
+import { type Column, columnsOf, type Frame, type Stretch, type TimelineRow } from "./frame";
 import { type Layer, LeadingTools, layersOf } from "./layers";
 import { canNarrow, panned, scaled, visible, WHOLE, type Zoom, zoomTo } from "./zoom";
 
 interface Props {
   frame: Frame;
   columns: Column[];
-  chosen: Row | null;
-  onChoose(row: Row | null): void;
+  chosen: TimelineRow | null;
+  onChoose(row: TimelineRow | null): void;
   ask: Ask | null;
 }
 

@@ -1,11 +1,11 @@
 import type { Cell } from "../shared/csv";
 import type { Ask } from "../shared/widget";
-import { type Frame, type Row, rowsOf, SEGMENTS, type Stretch } from "./frame";
+import { type Frame, rowsOf, SEGMENTS, type Stretch, type TimelineRow } from "./frame";
 
 const PAGE = 2000;
 
 /** Names follow `to_frame()` in every locale, so that a script can read the file. */
-const COLUMNS: [name: string, cell: (row: Row) => Cell][] = [
+const COLUMNS: [name: string, cell: (row: TimelineRow) => Cell][] = [
   ["request", (row) => row.number],
   ["turn", (row) => row.turn],
   ["started_at", (row) => (row.at === null ? null : new Date(row.at * 1000).toISOString())],
@@ -26,14 +26,14 @@ const COLUMNS: [name: string, cell: (row: Row) => Cell][] = [
   ["cache_miss", (row) => row.miss?.[0] ?? null],
 ];
 
-export const tableOf = (rows: Row[]): Cell[][] => [
+export const tableOf = (rows: TimelineRow[]): Cell[][] => [
   COLUMNS.map(([name]) => name),
   ...rows.map((row) => COLUMNS.map(([, cell]) => cell(row))),
 ];
 
 /** The frame's rows, after the older ones if there is a kernel to ask for them. */
 export async function everyRow({ timeline, count, conversation }: Frame, ask: Ask | null) {
-  const pages: Row[][] = [];
+  const pages: TimelineRow[][] = [];
   const older = count - timeline.rows.length;
   for (let start = 0; ask && start < older; start += PAGE) {
     const stop = Math.min(start + PAGE, older);

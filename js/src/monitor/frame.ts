@@ -32,7 +32,7 @@ export interface Drop {
 }
 
 /** One request, and the gauge and the bills as they were then. */
-export interface Row {
+export interface TimelineRow {
   position: number;
   number: number;
   turn: number;
@@ -107,7 +107,7 @@ export interface Details {
 }
 
 interface SentMoment {
-  row: Omit<Row, "setup">;
+  row: Omit<TimelineRow, "setup">;
   setup: Setup;
   details: Details | null;
 }
@@ -159,21 +159,21 @@ export interface Column {
   drop: Drop | null;
   /** The height of the running bill. */
   billed: Figure;
-  row: Row;
+  row: TimelineRow;
 }
 
 export interface FrameMoment {
-  row: Row;
+  row: TimelineRow;
   /** Null for an earlier request, until the kernel is free to work them out. */
   details: Details | null;
   isPast: boolean;
 }
 
-function rowOf({ fields, setups }: Stretch, cells: unknown[]): Row {
+function rowOf({ fields, setups }: Stretch, cells: unknown[]): TimelineRow {
   const row: Record<string, unknown> = {};
   for (const [index, field] of fields.entries()) row[field] = cells[index];
   row.setup = setups[row.setup as number];
-  return row as unknown as Row;
+  return row as unknown as TimelineRow;
 }
 
 export const rowsOf = (stretch: Stretch) => stretch.rows.map((cells) => rowOf(stretch, cells));
@@ -214,7 +214,11 @@ export function columnsOf(stretch: Stretch): Column[] {
 }
 
 /** The chosen request as fully as it is known, else the present. */
-export function momentOf(frame: Frame, selected: Figure, rows: (Row | undefined)[]): FrameMoment {
+export function momentOf(
+  frame: Frame,
+  selected: Figure,
+  rows: (TimelineRow | undefined)[],
+): FrameMoment {
   const sent = frame.then.find(({ row }) => row.number === selected);
   const row = sent ? null : rows.find((each) => each?.number === selected);
   if (row) return { row, details: null, isPast: true };

@@ -1,14 +1,14 @@
 import { max } from "d3-array";
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
-import { type Column, type Row, SEGMENTS } from "./frame";
+import { type Column, SEGMENTS, type TimelineRow } from "./frame";
 
 export interface Layer {
   part: string;
   tool: string | null;
   /** The name of its colour. */
   shade: string;
-  tokens(row: Row): number;
+  tokens(row: TimelineRow): number;
   /** Somewhere it is thick enough to be seen, and so to need a key. */
   isVisible: boolean;
 }
@@ -51,13 +51,15 @@ export function layersOf(kinds: string[] | null, leading: string[], columns: Col
     const [shade, isVisible] = [shadeOf(leading, part, tool), most >= peak * VISIBLE_ABOVE];
     return most > 0 ? [{ part: name, tool, shade, tokens, isVisible }] : [];
   };
-  const ofTool = (tool: string) => (row: Row) => row.by_tool[row.setup.tools.indexOf(tool)] ?? 0;
+  const ofTool = (tool: string) => (row: TimelineRow) =>
+    row.by_tool[row.setup.tools.indexOf(tool)] ?? 0;
   const parts = kinds ? [...new Set([...FOUNDATION, ...kinds]), "output"] : SEGMENTS;
   return parts.flatMap((part) => {
     const [kind, segment] = [kinds?.indexOf(part) ?? -1, SEGMENTS.indexOf(part as "output")];
-    const whole = (row: Row) => (kind < 0 ? row.segments[segment] : row.stack?.[kind]) ?? 0;
+    const whole = (row: TimelineRow) => (kind < 0 ? row.segments[segment] : row.stack?.[kind]) ?? 0;
     if (part !== "tool_result" || leading.length === 0) return layer(part, null, whole);
-    const rest = (row: Row) => leading.reduce((left, tool) => left - ofTool(tool)(row), whole(row));
+    const rest = (row: TimelineRow) =>
+      leading.reduce((left, tool) => left - ofTool(tool)(row), whole(row));
     const named = leading.flatMap((tool) => layer(part, tool, ofTool(tool)));
     return [...named, ...layer(part, null, rest, "other_tools")];
   });

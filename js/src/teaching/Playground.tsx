@@ -1,20 +1,20 @@
 import { useWidth } from "../shared/hooks";
 import { useWords } from "../shared/locale";
 import { Columns } from "./Columns";
-import type { Curve, Outcome } from "./frames";
+import type { Experiment, FigureCurve } from "./frames";
 
 const HEIGHT = 76;
 const PADDING = 4;
 
-function Tile({ curve, outcome }: { curve: Curve; outcome: Outcome }) {
+function Tile({ curve, experiment }: { curve: FigureCurve; experiment: Experiment }) {
   const { t, count, money, short } = useWords();
   const [ref, width] = useWidth<HTMLDivElement>();
   const { name, values, baseline, change } = curve;
   const format = name === "cost" ? money : count;
   const highest = Math.max(...values, ...baseline);
-  const hasWindow = name === "context" && highest * 2 > outcome.window;
-  const top = Math.max(highest, hasWindow ? outcome.window : 0) || 1;
-  const x = (step: number) => (step / outcome.steps) * (width - PADDING);
+  const hasWindow = name === "context" && highest * 2 > experiment.window;
+  const top = Math.max(highest, hasWindow ? experiment.window : 0) || 1;
+  const x = (step: number) => (step / experiment.steps) * (width - PADDING);
   const y = (value: number) => HEIGHT - (value / top) * (HEIGHT - PADDING);
   const path = (points: number[]) =>
     `M${points.map((value, step) => `${x(step).toFixed(1)},${y(value).toFixed(1)}`).join("L")}`;
@@ -44,9 +44,9 @@ function Tile({ curve, outcome }: { curve: Curve; outcome: Outcome }) {
           <path class="under" d={`${path(values)}V${HEIGHT}H0Z`} />
           {hasWindow && (
             <>
-              <path class="limit" d={`M0,${y(outcome.window)}H${width}`} />
-              <text y={y(outcome.window) + 12}>
-                {t("teaching.window", { tokens: short(outcome.window) })}
+              <path class="limit" d={`M0,${y(experiment.window)}H${width}`} />
+              <text y={y(experiment.window) + 12}>
+                {t("teaching.window", { tokens: short(experiment.window) })}
               </text>
             </>
           )}
@@ -61,7 +61,7 @@ function Tile({ curve, outcome }: { curve: Curve; outcome: Outcome }) {
           )}
           <text y={HEIGHT + 14}>0</text>
           <text x={width} y={HEIGHT + 14} text-anchor="end">
-            {t("playground.steps", { n: outcome.steps })}
+            {t("playground.steps", { n: experiment.steps })}
           </text>
         </svg>
       </div>
@@ -69,29 +69,29 @@ function Tile({ curve, outcome }: { curve: Curve; outcome: Outcome }) {
   );
 }
 
-export function Playground({ outcome }: { outcome: Outcome }) {
+export function Playground({ experiment }: { experiment: Experiment }) {
   const { t } = useWords();
   return (
     <>
       <div class="card lesson">
         <p class="verdict" aria-live="polite">
-          {t(...outcome.verdict)}
+          {t(...experiment.verdict)}
         </p>
         <div class="tiles">
-          {outcome.curves.map((curve) => (
-            <Tile key={curve.name} curve={curve} outcome={outcome} />
+          {experiment.curves.map((curve) => (
+            <Tile key={curve.name} curve={curve} experiment={experiment} />
           ))}
         </div>
         <p class="key line muted note">
-          {outcome.baseline && (
+          {experiment.baseline && (
             <span>
-              <span class="dashes" /> {t(...outcome.baseline)}
+              <span class="dashes" /> {t(...experiment.baseline)}
             </span>
           )}
           <span class="end">{t("playground.simulated")}</span>
         </p>
       </div>
-      <Columns picture={outcome.picture} hasWire={false} />
+      <Columns picture={experiment.picture} hasWire={false} />
     </>
   );
 }

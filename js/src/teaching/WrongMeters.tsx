@@ -1,7 +1,7 @@
 import { useRef } from "preact/hooks";
 import { along, DASH } from "../shared/format";
 import { useWords } from "../shared/locale";
-import type { Lineup, Lineups, Reading } from "./frames";
+import type { Lineup, Lineups, WrongReading } from "./frames";
 import { Transport, usePlace } from "./Transport";
 
 type Shown = { tokens?: number | null; fraction?: number | null };
@@ -47,7 +47,7 @@ function Truth({ now }: { now: Lineup }) {
 
 interface RowProps {
   name: string;
-  reading: Reading;
+  reading: WrongReading;
   now: Lineup;
   /** The stop at which this meter is furthest out, if it ever is. */
   worst: Lineup | undefined;

@@ -40,7 +40,7 @@ export interface Picture {
   piled_top: number;
 }
 
-export interface Reading {
+export interface WrongReading {
   verdict: "wrong" | "agrees" | "idle";
   cause: Phrase;
   tokens?: number;
@@ -56,7 +56,7 @@ export interface Lineup {
   is_bound: boolean;
   capacity: number | null;
   fraction: number | null;
-  readings: Reading[];
+  readings: WrongReading[];
 }
 
 export interface Lineups {
@@ -67,21 +67,21 @@ export interface Lineups {
   earlier: number;
 }
 
-export interface Curve {
+export interface FigureCurve {
   name: "context" | "billed" | "cost";
   values: number[];
   baseline: number[];
   change: Phrase | null;
 }
 
-export interface Outcome {
+export interface Experiment {
   view: "playground";
   steps: number;
   window: number;
-  curves: Curve[];
+  curves: FigureCurve[];
   baseline: Phrase | null;
   verdict: Phrase;
   picture: Picture;
 }
 
-export type Frame = Picture | Lineups | Outcome;
+export type Frame = Picture | Lineups | Experiment;

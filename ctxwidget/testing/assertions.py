@@ -1,0 +1,102 @@
+"""The assertions."""
+
+import os
+from pathlib import Path
+
+from ..monitor import StrPath
+from ..runs.loading import RunsLike, as_runs
+from . import verdicts
+from .baselines import DEFAULT_TOLERANCE, Tolerance
+from .limits import Limits
+
+UPDATE_VARIABLE = "CTXWIDGET_UPDATE_BASELINES"
+_MOST_PROBLEMS = 10
+
+
+class BudgetError(AssertionError):
+    """A run is over a limit, or too little is known of it to say that it is not."""
+
+    __module__ = "ctxwidget.testing"
+
+
+def assert_budget(
+    runs: RunsLike,
+    *,
+    max_context: int | None = None,
+    max_fraction: float | None = None,
+    max_billed: int | None = None,
+    max_cost: float | None = None,
+    min_cache_share: float | None = None,
+    max_compactions: int | None = None,
+    max_requests: int | None = None,
+    subagents: bool = False,
+) -> None:
+    """Assert that each run was measured throughout, and stayed within every limit that is given.
+
+    Args:
+        runs: A monitor, several, or the path of a log or a folder of logs.
+        max_context: The most tokens of context at any request.
+        max_fraction: The same, as a share of the window from 0 to 1.
+        max_billed: The most tokens that all its agents may process.
+        max_cost: The most that they may cost, in US dollars.
+        min_cache_share: The least share of all prompts that is read from the cache.
+        max_compactions: The most completed compactions.
+        max_requests: The most requests.
+        subagents: Whether the limits on context and compactions hold for subagents too.
+
+    Raises:
+        BudgetError: It names the request that broke a limit, and what filled it.
+    """
+    __tracebackhide__ = True
+    limits = Limits(
+        max_context=max_context,
+        max_fraction=max_fraction,
+        max_billed=max_billed,
+        max_cost=max_cost,
+        min_cache_share=min_cache_share,
+        max_compactions=max_compactions,
+        max_requests=max_requests,
+    )
+    if not limits.given():
+        raise TypeError("assert_budget() needs at least one limit, such as max_context=100_000")
+    if problems := verdicts.over_budget(as_runs(runs), limits, subagents=subagents):
+        raise BudgetError(_message("The context budget is not met.", problems))
+
+
+def assert_baseline(
+    runs: RunsLike,
+    path: StrPath,
+    *,
+    tolerance: Tolerance = DEFAULT_TOLERANCE,
+    update: bool = False,
+    subagents: bool = False,
+) -> None:
+    """Assert that no figure of any run is worse than in a stored baseline, beyond a tolerance.
+
+    The figures are `peak_context`, `billed`, `cost`, `cache_share` and `compactions`.
+
+    Args:
+        runs: A monitor, several, or the path of a log or a folder of logs.
+        path: The baseline, a JSON file to commit. A missing one fails.
+        tolerance: How much worse a figure may be, as a share of its baseline. A mapping gives it
+            by figure, where `None` leaves that one unchecked.
+        update: Write the baseline instead, as `CTXWIDGET_UPDATE_BASELINES=1` does too.
+        subagents: Whether `peak_context` and `compactions` cover subagents too.
+
+    Raises:
+        BudgetError: It names the request that went past the baseline, and what filled it.
+    """
+    __tracebackhide__ = True
+    file = Path(path).expanduser()
+    if update or os.environ.get(UPDATE_VARIABLE, "").lower() in ("1", "true", "yes"):
+        if problems := verdicts.store_baseline(as_runs(runs), file, subagents=subagents):
+            raise BudgetError(_message(f"The baseline {file} was not updated.", problems))
+    elif problems := verdicts.over_baseline(as_runs(runs), file, tolerance, subagents=subagents):
+        advice = f"To accept these figures, run again with {UPDATE_VARIABLE}=1."
+        raise BudgetError(f"{_message(f'The baseline {file} is not met.', problems)}\n{advice}")
+
+
+def _message(heading: str, problems: list[str]) -> str:
+    left_out = len(problems) - _MOST_PROBLEMS
+    more = [f"{left_out:,} more are not shown."] if left_out > 0 else []
+    return "\n".join([heading, *problems[:_MOST_PROBLEMS], *more])
