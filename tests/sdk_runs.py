@@ -7,7 +7,10 @@ server's URL and whether to stream; an async one is the row's async modes.
 import json
 import os
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 from ctxwidget.offline import Reply, ToolCall
 
@@ -250,6 +253,40 @@ calls("litellm", "Messages", litellm_client(f"anthropic/{CLAUDE}", ""))
 calls("litellm", "Chat Completions", litellm_client(f"openai/{GPT}", "/v1"))
 
 
+def dspy_runs(api, model, suffix):
+    @contextmanager
+    def program(url, stream):
+        os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+        import dspy
+
+        sink = SimpleNamespace(send=AsyncMock()) if stream else None
+        with dspy.context(send_stream=sink):
+            yield dspy.LM(model, api_base=url + suffix, api_key="dummy", cache=False)
+        assert sink is None or sink.send.called
+
+    def request_of(history):
+        from dspy.lm15 import Message, Request
+
+        messages = tuple(getattr(Message, each["role"])(each["content"]) for each in history)
+        return Request(model=model, messages=messages)
+
+    @row("dspy", api, streams=[False])
+    def run(url, stream):
+        with program(url, stream) as lm:
+            for history in HISTORIES:
+                assert lm(request_of(history))
+
+    @row("dspy", api, is_async=True)
+    async def run_async(url, stream):
+        with program(url, stream) as lm:
+            for history in HISTORIES:
+                assert await lm.acall(request_of(history))
+
+
+dspy_runs("Messages", f"anthropic/{CLAUDE}", "/v1")
+dspy_runs("Chat Completions", f"openai/{GPT}", "/v1")
+
+
 def graph_of(model):
     from langgraph.graph import START, MessagesState, StateGraph
     from langgraph.prebuilt import ToolNode, tools_condition
@@ -388,6 +425,38 @@ def by_hand_with_requests(url, stream):
         body = chat_body(history, stream)
         with requests.post(f"{url}/v1/chat/completions", json=body, stream=stream) as response:
             assert list(response.iter_lines()) if stream else response.json()
+
+
+@row("urllib3", "Chat Completions")
+def by_hand_with_urllib3(url, stream):
+    import urllib3
+
+    for history in HISTORIES:
+        options = {"json": chat_body(history, stream), "preload_content": not stream}
+        response = urllib3.request("POST", f"{url}/v1/chat/completions", **options)
+        assert list(response) if stream else response.json()
+
+
+@row("urllib.request", "Chat Completions")
+def by_hand_with_urllib(url, stream):
+    from urllib.request import urlopen
+
+    for history in HISTORIES:
+        body = json.dumps(chat_body(history, stream)).encode()
+        with urlopen(f"{url}/v1/chat/completions", body) as response:
+            assert list(response) if stream else json.load(response)
+
+
+@row("http.client", "Chat Completions")
+def by_hand_with_http_client(url, stream):
+    from http.client import HTTPConnection
+
+    connection = HTTPConnection(url.removeprefix("http://"))
+    for history in HISTORIES:
+        connection.request("POST", "/v1/chat/completions", json.dumps(chat_body(history, stream)))
+        response = connection.getresponse()
+        assert list(response) if stream else json.load(response)
+    connection.close()
 
 
 @row("aiohttp", "Chat Completions", is_async=True)

@@ -1,59 +1,85 @@
 """Watching every model call in a block, or in the whole process."""
 
-import sys
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import ModuleType
 
 from ..core.meter import Meter
 from .calls import begin_execution
-from .taps import aiohttp, claude_agent_sdk, httpx, threads, urllib3, websockets
+from .taps import aiohttp, claude_agent_sdk, dspy, httpx, stdlib, threads, urllib3, websockets
 from .taps.patching import Patches
 from .taps.watchers import BLOCKS, EVERYWHERE, Watcher
 
-_TAPS = (threads, httpx, aiohttp, urllib3, websockets, claude_agent_sdk)
+_TAPS = (threads, httpx, aiohttp, urllib3, stdlib, dspy, websockets, claude_agent_sdk)
 
 
 class _Switch:
-    """Keeps the hooks in place for as long as any watcher is open."""
+    """Keeps the hooks in place for as long as any watcher is open.
+
+    No meter is touched under its lock, so the two kinds of lock cannot wait for each other.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._watchers: list[Watcher] = []
-        self._patches: Patches | None = None
-        self._unwatchable: list[str] = []
+        # Each with the packages that it has been told of.
+        self._watchers: dict[Watcher, set[str]] = {}
+        self._patches = Patches((hook for tap in _TAPS for hook in tap.HOOKS), self._on_import)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._renew_lock)
 
     def add(self, watcher: Watcher) -> None:
-        with self._lock, watcher.meter.faults:
-            is_outermost = all(other.meter is not watcher.meter for other in self._watchers)
-            self._watchers.append(watcher)
-            if self._patches is None:
-                hooks = [hook for tap in _TAPS for hook in tap.HOOKS]
-                self._patches = Patches(hooks, self._note_missing_hook)
-            self._patches.catch_up()
-            self._advise(watcher)
-            if is_outermost:
+        with watcher.meter.faults:
+            with self._lock:
+                others = self._open_watchers()
+                self._watchers[watcher] = set()
+            self.check(newcomer=watcher)
+            if all(other.meter is not watcher.meter for other in others):
                 begin_execution(watcher.meter)
 
     def remove(self, watcher: Watcher) -> None:
-        with self._lock, watcher.meter.faults:
+        try:
+            self.check()
+        finally:
             watcher.is_open = False
-            self._watchers.remove(watcher)
-            if self._patches is not None and not self._watchers:
-                patches, self._patches, self._unwatchable = self._patches, None, []
-                patches.remove()
+            with watcher.meter.faults, self._lock:
+                self._watchers = {each: self._watchers[each] for each in self._open_watchers()}
+                if not self._watchers:
+                    self._patches.remove()
 
-    def _note_missing_hook(self, package: str) -> None:
-        # Not under the lock: this runs during an import, which `add` may be waiting for.
-        name = f"{package} {getattr(sys.modules.get(package), '__version__', '')}".strip()
-        if name not in self._unwatchable:
-            self._unwatchable.append(name)
-        for watcher in tuple(self._watchers):
-            self._advise(watcher)
+    def check(self, *, newcomer: Watcher | None = None) -> None:
+        """Put every hook in place, and tell the watchers that may miss a call, or may have."""
+        news: list[tuple[Meter, str]] = []
+        with self._lock:
+            if not (watchers := self._open_watchers()):
+                return
+            failures = self._patches.apply()
+            for watcher in watchers:
+                told = self._watchers[watcher]
+                failed = failures.missing | (set() if watcher is newcomer else failures.displaced)
+                news += [(watcher.meter, package) for package in sorted(failed - told)]
+                told |= failed
+        for meter, package in news:
+            with meter.faults:
+                _report_unhooked(meter, package)
 
-    def _advise(self, watcher: Watcher) -> None:
-        if self._unwatchable:
-            watcher.meter.notices["hook_missing"] = ", ".join(self._unwatchable)
+    def _on_import(self, module: ModuleType) -> None:
+        with self._lock:
+            self._patches.note_import(module)
+        self.check()
+
+    def _open_watchers(self) -> list[Watcher]:
+        return [watcher for watcher in self._watchers if watcher.is_open]
+
+    def _renew_lock(self) -> None:
+        """The thread that held it at the fork does not exist in the child."""
+        self._lock = threading.RLock()
+
+
+def _report_unhooked(meter: Meter, package: str) -> None:
+    known = meter.notices.get("hook_missing", "").split(", ")
+    meter.notices["hook_missing"] = ", ".join(sorted({*known, package} - {""}))
 
 
 _switch = _Switch()
@@ -63,10 +89,10 @@ _switch = _Switch()
 def watch(meter: Meter) -> Iterator[None]:
     """Record in `meter` the calls that are sent in the block, or in its threads and tasks."""
     watcher = Watcher(meter)
-    _switch.add(watcher)
-    BLOCKS.set((*BLOCKS.get(), watcher))
     is_interrupted = True
     try:
+        _switch.add(watcher)
+        BLOCKS.set((*BLOCKS.get(), watcher))
         yield
         is_interrupted = False
     finally:
@@ -74,6 +100,11 @@ def watch(meter: Meter) -> Iterator[None]:
         # No token is reset, since a block can be left in another context than it was entered in.
         BLOCKS.set(tuple(other for other in BLOCKS.get() if other.is_open))
         watcher.settle(is_interrupted=is_interrupted)
+
+
+def check_hooks() -> None:
+    """For a watcher that is never left: do what the end of a block does for displaced hooks."""
+    _switch.check()
 
 
 def start_everywhere(watcher: Watcher) -> None:

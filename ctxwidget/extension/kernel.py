@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ..capture.calls import begin_execution
 from ..capture.taps.watchers import Watcher
-from ..capture.watching import start_everywhere, stop_everywhere
+from ..capture.watching import check_hooks, start_everywhere, stop_everywhere
 from ..core.meter import Meter
 from ..monitor import ContextMonitor
 from ..view.display import CellView
@@ -138,6 +138,7 @@ class KernelWatch:
     def _end_cell(self, *, is_interrupted: bool) -> None:
         cell, self._cell = self._cell, None
         if cell is not None and self._watcher is not None:
+            check_hooks()
             self._watcher.settle(is_interrupted=is_interrupted)
             self._end_view(cell)
 

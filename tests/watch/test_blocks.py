@@ -6,6 +6,8 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
+from unittest import mock
 
 import anthropic
 import httpx2
@@ -15,6 +17,7 @@ from sdk_runs import CLAUDE, QUESTION
 from ctxwidget import ContextMonitor
 
 REQUEST = {"model": CLAUDE, "max_tokens": 99, "messages": [QUESTION]}
+UNHOOKED = "cannot be watched"
 
 
 @pytest.fixture
@@ -134,6 +137,39 @@ def test_a_worker_begun_in_the_block_runs_other_callers_jobs_outside_it(monitor,
     assert monitor.billed.total == 120
 
 
+POOL_CALLS = {
+    "apply": lambda pool, job: pool.apply(func=job, args=[0]),
+    "map": lambda pool, job: pool.map(job, [0]),
+    "starmap": lambda pool, job: pool.starmap(job, [[0]]),
+    "imap": lambda pool, job: list(pool.imap(job, [0], chunksize=2)),
+    "imap_unordered": lambda pool, job: list(pool.imap_unordered(job, [0])),
+    "lazy arguments": lambda pool, job: list(pool.imap(str, map(job, [0]))),
+    "callback": lambda pool, job: pool.map_async(str, [0], callback=job).get(),
+}
+
+
+@pytest.mark.parametrize("call", POOL_CALLS.values(), ids=POOL_CALLS)
+def test_a_multiprocessing_thread_pool_runs_each_job_in_its_callers_blocks(call, monitor, ask):
+    maker = ContextMonitor()
+    outside = contextvars.copy_context()
+
+    def use(pool):
+        with monitor.watch():
+            call(pool, lambda _: ask())
+
+    with maker.watch(), ThreadPool(1) as pool:
+        outside.run(use, pool)
+    assert (monitor.billed.total, maker.billed.requests) == (120, 0)
+
+
+def test_a_timer_is_watched(monitor, ask):
+    timer = threading.Timer(0, ask)
+    with monitor.watch():
+        timer.start()
+        timer.join()
+    assert monitor.billed.total == 120
+
+
 def test_a_label_follows_a_job_into_a_thread(monitor, ask):
     with monitor.watch(), ThreadPoolExecutor(1) as pool:
         with monitor.conversation("judge"):
@@ -152,24 +188,29 @@ def test_the_users_own_context_variables_stay_out_of_threads(monitor):
 
 
 def test_leaving_restores_everything_even_after_an_error(monitor):
+    import http.client
+    import urllib.request
+
     import aiohttp
     import botocore.endpoint
     import claude_agent_sdk._internal.query
     import httpx
     import requests
+    import urllib3
     import websockets.asyncio.client
     import websockets.sync.client
 
     classes = [
         *(httpx.Client, httpx.AsyncClient, httpx2.Client, httpx2.AsyncClient),
-        *(aiohttp.ClientSession, botocore.endpoint.Endpoint, requests.adapters.HTTPAdapter),
+        *(aiohttp.ClientSession, botocore.endpoint.Endpoint, requests.adapters.BaseAdapter),
         *(websockets.sync.client.ClientConnection, websockets.asyncio.client.ClientConnection),
         *(claude_agent_sdk.ClaudeSDKClient, claude_agent_sdk._internal.query.Query),
-        *(threading.Thread, ThreadPoolExecutor),
+        *(threading.Thread, ThreadPoolExecutor, ThreadPool, urllib3.HTTPConnectionPool),
+        *(http.client.HTTPConnection, urllib.request.AbstractHTTPHandler),
     ]
 
     def state():
-        return [*(dict(vars(each)) for each in classes), list(sys.meta_path)]
+        return [{name: id(value) for name, value in vars(each).items()} for each in classes]
 
     def fail_inside():
         with monitor.watch():
@@ -180,7 +221,7 @@ def test_leaving_restores_everything_even_after_an_error(monitor):
     with pytest.raises(KeyError):
         fail_inside()
     assert state() == before
-    assert monitor._meter.notices == {}
+    assert UNHOOKED not in repr(monitor)
 
 
 def test_another_librarys_wrapper_survives_our_leaving(monitor, ask):
@@ -197,6 +238,47 @@ def test_another_librarys_wrapper_survives_our_leaving(monitor, ask):
     assert (len(seen), monitor.billed.total) == (2, 120)
 
 
+def test_a_wrapper_that_is_seen_to_call_ours_is_no_cause_for_a_notice(monitor, ask, monkeypatch):
+    monkeypatch.setattr(httpx2.Client, "_send_single_request", httpx2.Client._send_single_request)
+    with monitor.watch():
+        ours = httpx2.Client._send_single_request
+        httpx2.Client._send_single_request = lambda *args: ours(*args)
+        ask()
+    assert (monitor.billed.total, UNHOOKED in repr(monitor)) == (120, False)
+
+
+def test_a_displaced_hook_is_put_back_and_those_who_missed_a_call_are_told(monitor, ask):
+    original, later = httpx2.Client._send_single_request, ContextMonitor()
+    with monitor.watch():
+        httpx2.Client._send_single_request = original
+        ask()
+        with later.watch():
+            ask()
+    assert (monitor.billed.total, later.billed.total) == (120, 120)
+    assert f"httpx2 {httpx2.__version__} {UNHOOKED}" in repr(monitor)
+    assert UNHOOKED not in repr(later)
+    assert httpx2.Client._send_single_request is original
+
+
+def test_a_hook_that_is_displaced_until_the_end_of_the_block_is_reported(monitor):
+    original = httpx2.Client._send_single_request
+    with monitor.watch():
+        httpx2.Client._send_single_request = original
+    assert f"httpx2 {httpx2.__version__} {UNHOOKED}" in repr(monitor)
+
+
+def test_hooks_that_a_mock_puts_back_too_late_do_not_pile_up(monitor, ask):
+    original = httpx2.Client._send_single_request
+    for _ in range(3):
+        patcher = mock.patch.object(httpx2.Client, "_send_single_request")
+        with ContextMonitor().watch():
+            patcher.start()
+        patcher.stop()
+    with monitor.watch():
+        ask()
+    assert (monitor.billed.total, httpx2.Client._send_single_request) == (120, original)
+
+
 def test_a_version_without_the_hook_is_named_with_a_remedy(monitor, monkeypatch):
     monkeypatch.delattr(httpx2.Client, "_send_single_request")
     with monitor.watch():
@@ -205,10 +287,12 @@ def test_a_version_without_the_hook_is_named_with_a_remedy(monitor, monkeypatch)
     assert "track" in repr(monitor)
 
 
+@pytest.mark.slow
 def test_an_sdk_may_be_imported_inside_the_block_and_none_is_imported_for_it(server):
     script = f"""
 import sys, ctxwidget
 monitor = ctxwidget.ContextMonitor()
+print("wrapt" in sys.modules)
 with monitor.watch():
     print(sorted({{"httpx", "httpx2", "aiohttp", "botocore", "requests"}} & set(sys.modules)))
     import httpx
@@ -217,7 +301,7 @@ print(monitor.billed.total, type(httpx._client.__loader__).__name__)
 print(hasattr(httpx.Client._send_single_request, "__wrapped__"))
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert output.splitlines() == ["[]", "120 SourceFileLoader", "False"]
+    assert output.splitlines() == ["False", "[]", "120 SourceFileLoader", "False"]
 
 
 def test_many_threads_enter_and_leave_blocks_of_their_own(ask):
@@ -228,7 +312,43 @@ def test_many_threads_enter_and_leave_blocks_of_their_own(ask):
                 ask()
         return monitor.billed.total, monitor.faults
 
-    start = threading.Thread.start
+    send = httpx2.Client._send_single_request
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(run, range(1, 9))) == [(120 * calls, 0) for calls in range(1, 9)]
-    assert threading.Thread.start is start
+    assert httpx2.Client._send_single_request is send
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+def test_a_child_forked_while_another_thread_enters_a_block_can_watch(server):
+    """The other thread is held up at the moment when it sets a hook on a class."""
+    script = f"""
+import os, signal, threading, httpx, ctxwidget
+is_patching, has_forked = threading.Event(), threading.Event()
+
+class Slow(type):
+    def __setattr__(cls, name, value):
+        if not is_patching.is_set():
+            is_patching.set()
+            has_forked.wait()
+        super().__setattr__(name, value)
+
+httpx._client.AsyncClient = Slow("AsyncClient", (httpx.AsyncClient,), {{}})
+
+def enter():
+    with ctxwidget.ContextMonitor().watch():
+        pass
+
+threading.Thread(target=enter).start()
+is_patching.wait()
+if os.fork() == 0:
+    signal.alarm(30)
+    monitor = ctxwidget.ContextMonitor()
+    with monitor.watch():
+        httpx.post("{server.url}/v1/messages", json={REQUEST!r})
+    print(monitor.billed.total, {UNHOOKED!r} in repr(monitor), flush=True)
+    os._exit(0)
+has_forked.set()
+os.wait()
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "120 False\n"

@@ -1,76 +1,84 @@
 """aiohttp, which carries google-genai's async client and aiobotocore."""
 
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import Awaitable
 from typing import Any
 
 import msgspec
 
-from .exchange import Listener
-from .patching import Hook
-from .proxy import Proxy
+from .exchange import Listener, Receive
+from .patching import OutermostHook
 from .sending import Outgoing, as_bytes, wrap_async_send
+from .stream_proxy import StreamProxy, decompressing, gzip_decompressor
 
 
-class _TappedReader(Proxy):
+class _TappedReader(StreamProxy):
     """A response's `content`, through which `read`, `text` and `json` go as well."""
 
-    __slots__ = ()
+    # Bytes that the caller has put back, and that were shown when they were first read.
+    _self_put_back = 0
 
     def read(self, *args: Any, **kwargs: Any) -> Awaitable[Any]:
-        return self._shown(self._target.read(*args, **kwargs))
+        return self._self_awaited(self.__wrapped__.read(*args, **kwargs))
 
     def readany(self) -> Awaitable[Any]:
-        return self._shown(self._target.readany())
+        return self._self_awaited(self.__wrapped__.readany())
 
     def readchunk(self) -> Awaitable[Any]:
-        return self._shown(self._target.readchunk())
-
-    def readexactly(self, n: int) -> Awaitable[Any]:
-        return self._shown(self._target.readexactly(n))
+        return self._self_awaited(self.__wrapped__.readchunk())
 
     def readline(self, **kwargs: Any) -> Awaitable[Any]:
-        return self._shown(self._target.readline(**kwargs))
+        return self._self_awaited(self.__wrapped__.readline(**kwargs))
 
     def readuntil(self, *args: Any, **kwargs: Any) -> Awaitable[Any]:
-        return self._shown(self._target.readuntil(*args, **kwargs))
+        return self._self_awaited(self.__wrapped__.readuntil(*args, **kwargs))
 
     def read_nowait(self, n: int = -1) -> Any:
-        return self._show(self._target.read_nowait(n))
+        return self._self_took(self.__wrapped__.read_nowait(n))
 
-    # aiohttp's own iterators, made to read through the methods above.
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return self._iterator("__aiter__")
+    def unread_data(self, data: bytes) -> None:
+        self.__wrapped__.unread_data(data)
+        self._self_put_back += len(data)
 
-    def iter_any(self) -> AsyncIterator[bytes]:
-        return self._iterator("iter_any")
+    # aiohttp's own methods, made to read through those above.
+    def readexactly(self, n: int) -> Any:
+        return self._self_through_proxy("readexactly", n)
 
-    def iter_chunked(self, n: int) -> AsyncIterator[bytes]:
-        return self._iterator("iter_chunked", n)
+    def __aiter__(self) -> Any:
+        return self._self_through_proxy("__aiter__")
 
-    def iter_chunks(self) -> AsyncIterator[tuple[bytes, bool]]:
-        return self._iterator("iter_chunks")
+    def iter_any(self) -> Any:
+        return self._self_through_proxy("iter_any")
+
+    def iter_chunked(self, n: int) -> Any:
+        return self._self_through_proxy("iter_chunked", n)
+
+    def iter_chunks(self) -> Any:
+        return self._self_through_proxy("iter_chunks")
 
     def set_exception(self, *args: Any, **kwargs: Any) -> None:
         """How a response that is closed or released ends its reader."""
-        self._listener.abort()
-        self._target.set_exception(*args, **kwargs)
+        self._self_listener.abort()
+        self.__wrapped__.set_exception(*args, **kwargs)
 
-    def _iterator(self, name: str, *args: Any) -> AsyncIterator[Any]:
-        iterator: AsyncIterator[Any] = getattr(self.__class__, name)(self, *args)
-        return iterator
+    def _self_through_proxy(self, name: str, *args: Any) -> Any:
+        return getattr(self.__class__, name)(self, *args)
 
-    async def _shown(self, reading: Awaitable[Any]) -> Any:
+    async def _self_awaited(self, reading: Awaitable[Any]) -> Any:
         try:
-            return self._show(await reading)
+            return self._self_took(await reading)
         except BaseException as error:
             # A read that timed out or was cancelled can be tried again.
-            self._listener.settle(error)
+            self._self_listener.settle(error)
             raise
 
-    def _show(self, result: Any) -> Any:
-        self._listener.receive(result[0] if isinstance(result, tuple) else result)
-        if self._target.at_eof():
-            self._listener.finish()
+    def _self_took(self, result: Any) -> Any:
+        data = result[0] if isinstance(result, tuple) else result
+        repeated = min(self._self_put_back, len(data))
+        if repeated:
+            self._self_put_back -= repeated
+        self._self_show(data[repeated:])
+        if self.__wrapped__.at_eof():
+            self._self_listener.finish()
         return result
 
 
@@ -89,14 +97,30 @@ def _describe(session: Any, method: str, str_or_url: Any, **options: Any) -> Out
     return Outgoing(method.upper(), url.host or "", url.path, read_body)
 
 
+def _is_aiohttps_own(reader: Any) -> bool:
+    """vcrpy's reader holds a body that was decompressed before, under the original headers."""
+    return type(reader).__module__ == "aiohttp.streams"
+
+
 def _attach(response: Any, listener: Listener) -> None:
     listener.respond(response.status)
+    receive: Receive = listener.receive
+    # With `auto_decompress=False`, the reader has no count of compressed bytes.
+    reader = response.content
+    is_as_sent = getattr(reader, "total_compressed_bytes", 0) is None and _is_aiohttps_own(reader)
+    if is_as_sent and response.headers.get("content-encoding", "identity") != "identity":
+        receive = decompressing(listener, gzip_decompressor())
     if loaded := getattr(response, "_body", None):
-        # A middleware has read it.
-        listener.receive(loaded)
+        # A middleware or a cassette has read it.
+        receive(loaded)
         listener.finish()
     else:
-        response.content = _TappedReader(response.content, listener)
+        response.content = _TappedReader(reader, listener, receive)
 
 
-HOOKS = (Hook("aiohttp.client", "ClientSession", "_request", wrap_async_send(_describe, _attach)),)
+# vcrpy replaces this method, and nothing beneath it sees a cassette's answers.
+HOOKS = (
+    OutermostHook(
+        "aiohttp.client", "ClientSession", "_request", wrap_async_send(_describe, _attach)
+    ),
+)

@@ -12,39 +12,26 @@ from typing import Any
 
 from .exchange import Listener, Receive
 from .patching import Hook
-from .proxy import Proxy
 from .sending import Outgoing, as_bytes, wrap_async_send, wrap_send
+from .stream_proxy import StreamProxy, decompressing
 
 
-class _TappedStream(Proxy):
-    __slots__ = ("_receive",)
-    _receive: Receive
-
-    def __init__(self, stream: Any, listener: Listener, receive: Receive) -> None:
-        super().__init__(stream, listener)
-        object.__setattr__(self, "_receive", receive)
-
-
-class _SyncStream(_TappedStream):
-    __slots__ = ()
-
+class _SyncStream(StreamProxy):
     def __iter__(self) -> Iterator[bytes]:
-        return self._listener.relay(self._target, self._receive)
+        return self._self_listener.relay(self.__wrapped__, self._self_receive)
 
     def close(self) -> None:
-        self._listener.abort()
-        self._target.close()
+        self._self_listener.abort()
+        self.__wrapped__.close()
 
 
-class _AsyncStream(_TappedStream):
-    __slots__ = ()
-
+class _AsyncStream(StreamProxy):
     def __aiter__(self) -> AsyncIterator[bytes]:
-        return self._listener.relay_async(self._target, self._receive)
+        return self._self_listener.relay_async(self.__wrapped__, self._self_receive)
 
     async def aclose(self) -> None:
-        self._listener.abort()
-        await self._target.aclose()
+        self._self_listener.abort()
+        await self.__wrapped__.aclose()
 
 
 def _describe(_client: Any, request: Any) -> Outgoing:
@@ -55,7 +42,7 @@ def _describe(_client: Any, request: Any) -> Outgoing:
     return Outgoing(request.method, request.url.host, request.url.path, read_body)
 
 
-def _attach(package: str, tapped: type[_TappedStream], response: Any, listener: Listener) -> None:
+def _attach(package: str, tapped: type[StreamProxy], response: Any, listener: Listener) -> None:
     listener.respond(response.status_code)
     if hasattr(response, "_content"):
         # A mock transport or a cache has loaded it, so its stream will never be read.
@@ -74,16 +61,7 @@ def _receiver(package: str, response: Any, listener: Listener) -> Receive:
     blank = library.Response(
         200, headers={"content-encoding": encoding}, stream=library.ByteStream(b"")
     )
-    decompressor = blank._get_content_decoder()
-
-    def receive(chunk: bytes) -> None:
-        plain = decompressor.decode(chunk)
-        for piece in (plain,) if isinstance(plain, bytes) else plain:
-            listener.receive(piece)
-        # How a compressed chunk ends says nothing.
-        listener.whole_chunk_ends = ()
-
-    return receive
+    return decompressing(listener, blank._get_content_decoder().decode)
 
 
 HOOKS = tuple(

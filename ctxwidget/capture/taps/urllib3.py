@@ -1,61 +1,55 @@
-"""botocore (boto3) and requests, which both read their responses from urllib3."""
+"""urllib3, and botocore (boto3) and requests, which read their responses from it.
 
-from collections.abc import Callable, Iterator
+Those two have hooks of their own, since mocks answer them before urllib3 is reached.
+"""
+
+import sys
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from .exchange import Listener
-from .patching import Hook
-from .proxy import Proxy
+from .exchange import Listener, Receive
+from .patching import Hook, OutermostHook
 from .sending import Outgoing, as_bytes, wrap_send
+from .stream_proxy import decompressing, tap_file
 
 
-class _TappedBody(Proxy):
-    """A urllib3 response."""
+def _receiver(body: Any, listener: Listener) -> Receive | None:
+    """For a compressed body, which urllib3 gives as it is or decompressed, as its caller asks."""
+    encoding = getattr(body, "headers", {}).get("content-encoding", "").lower()
+    known = getattr(body, "CONTENT_DECODERS", ())
+    if not any(each.strip() in known for each in encoding.split(",")):
+        return None
+    decoder = sys.modules["urllib3.response"]._get_decoder(encoding)
+    receive_compressed = decompressing(listener, decoder.decompress)
 
-    __slots__ = ()
+    def receive(chunk: bytes) -> None:
+        is_plain = getattr(body, "_has_decoded_content", True)
+        (listener.receive if is_plain else receive_compressed)(chunk)
 
-    def __getattr__(self, name: str) -> Any:
-        # requests asks whether `stream` exists, and a mock's body may be a plain file.
-        attribute = getattr(self._target, name)
-        if name == "stream":
-            return lambda *args, **kwargs: self._listener.relay(attribute(*args, **kwargs))
-        return attribute
+    return receive
 
-    def read(self, amt: int | None = None, *args: Any, **kwargs: Any) -> Any:
-        data = self._read(lambda: self._target.read(amt, *args, **kwargs))
-        self._show(data, is_last=amt is None or amt < 0 or (amt > 0 and not data))
-        return data
 
-    def readinto(self, buffer: Any) -> Any:
-        size = self._read(lambda: self._target.readinto(buffer))
-        self._show(bytes(memoryview(buffer)[:size]), is_last=size == 0 and len(buffer) > 0)
-        return size
+def _tap(body: Any, listener: Listener) -> Any:
+    return tap_file(body, listener, _receiver(body, listener))
 
-    def close(self) -> None:
-        self._listener.abort()
-        self._target.close()
 
-    def __iter__(self) -> Iterator[bytes]:
-        return self._listener.relay(self._target)
+def _describe_urllib3(
+    pool: Any, conn: Any, method: str, url: str, body: Any = None, *args: Any, **kwargs: Any
+) -> Outgoing:
+    # The URL is whole only on its way to a proxy.
+    parts = urlsplit(url)
+    host = parts.hostname or pool.host
+    return Outgoing(method.upper(), host, unquote(parts.path), lambda: as_bytes(body))
 
-    def __enter__(self) -> "_TappedBody":
-        return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def _read(self, read: Callable[[], Any]) -> Any:
-        try:
-            return read()
-        except BaseException as error:
-            self._listener.settle(error)
-            raise
-
-    def _show(self, data: bytes, *, is_last: bool) -> None:
-        self._listener.receive(data)
-        if is_last:
-            self._listener.finish()
+def _attach_to_urllib3(response: Any, listener: Listener) -> Any:
+    listener.respond(response.status)
+    loaded = getattr(response, "_body", None)
+    if loaded is None:
+        return _tap(response, listener)
+    (_receiver(response, listener) or listener.receive)(loaded)
+    listener.finish()
+    return response
 
 
 def _describe(_sender: Any, request: Any, *args: Any, **kwargs: Any) -> Outgoing:
@@ -78,25 +72,35 @@ def _attach_to_botocore(result: tuple[Any, Exception | None], listener: Listener
         listener.receive(response.content)
         listener.finish()
     else:
-        unread._raw_stream = _TappedBody(unread._raw_stream, listener)
+        unread._raw_stream = _tap(unread._raw_stream, listener)
 
 
 def _attach_to_requests(response: Any, listener: Listener) -> None:
     listener.respond(response.status_code)
     if response._content is False:
-        response.raw = _TappedBody(response.raw, listener)
+        response.raw = _tap(response.raw, listener)
     else:
         listener.receive(response.content or b"")
         listener.finish()
 
 
+# Each is one attempt: retries and redirects are above it.
 HOOKS = (
-    # One attempt: botocore's retries are above this, and its `before-send` handlers below.
+    Hook(
+        "urllib3.connectionpool",
+        "HTTPConnectionPool",
+        "_make_request",
+        wrap_send(_describe_urllib3, _attach_to_urllib3),
+    ),
+    # Its `before-send` handlers, by which moto answers, are below this.
     Hook(
         "botocore.endpoint",
         "Endpoint",
         "_do_get_response",
         wrap_send(_describe, _attach_to_botocore),
     ),
-    Hook("requests.adapters", "HTTPAdapter", "send", wrap_send(_describe, _attach_to_requests)),
+    # responses replaces an adapter's `send`, and OpenTelemetry the session's.
+    OutermostHook(
+        "requests.adapters", "BaseAdapter", "send", wrap_send(_describe, _attach_to_requests)
+    ),
 )

@@ -1,9 +1,9 @@
 """websockets, which carries the Responses API's WebSocket mode in openai and openai-agents."""
 
 from collections import deque
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 from urllib.parse import urlsplit
-from weakref import WeakKeyDictionary
 
 import msgspec
 
@@ -64,7 +64,8 @@ class _Socket:
                 del self._lanes[envelope.stream_id]
 
 
-_sockets: WeakKeyDictionary[Any, _Socket] = WeakKeyDictionary()
+# Kept on the connection. A weak dictionary runs a callback, in which Ctrl-C would be lost.
+_SOCKET = "_ctxwidget_socket"
 
 
 def _sending(connection: Any, message: object) -> None:
@@ -82,17 +83,18 @@ def _sending(connection: Any, message: object) -> None:
         if envelope.type == "response.create":
             host = urlsplit("//" + connection.request.headers.get("Host", "")).hostname or ""
             if exchange := Exchange.begin(watchers, decoder, body, path, host):
-                _sockets.setdefault(connection, _Socket()).expect(envelope.stream_id, exchange)
+                socket = vars(connection).setdefault(_SOCKET, _Socket())
+                socket.expect(envelope.stream_id, exchange)
 
 
 def _received(connection: Any, message: object) -> None:
-    if socket := _sockets.get(connection):
+    if socket := vars(connection).get(_SOCKET):
         socket.receive(as_bytes(message))
 
 
 def _ended(connection: Any, error: Exception | None = None) -> None:
     # A read that timed out can be tried again.
-    if not isinstance(error, TimeoutError) and (socket := _sockets.pop(connection, None)):
+    if not isinstance(error, TimeoutError) and (socket := vars(connection).pop(_SOCKET, None)):
         socket.abort(error)
 
 
@@ -146,6 +148,41 @@ def _wrap_async_recv(recv: Method) -> Method:
     return watched_recv
 
 
+def _wrap_recv_streaming(recv_streaming: Method) -> Method:
+    def watched_fragments(connection: Any, fragments: Iterator[Any]) -> Iterator[Any]:
+        message = bytearray()
+        try:
+            for fragment in fragments:
+                message += as_bytes(fragment)
+                yield fragment
+        except Exception as error:
+            _ended(connection, error)
+            raise
+        _received(connection, message)
+
+    async def watched_async_fragments(
+        connection: Any, fragments: AsyncIterator[Any]
+    ) -> AsyncIterator[Any]:
+        message = bytearray()
+        try:
+            async for fragment in fragments:
+                message += as_bytes(fragment)
+                yield fragment
+        except Exception as error:
+            _ended(connection, error)
+            raise
+        _received(connection, message)
+
+    def watched_recv_streaming(connection: Any, *args: Any, **kwargs: Any) -> Any:
+        fragments = recv_streaming(connection, *args, **kwargs)
+        if _SOCKET not in vars(connection):
+            return fragments
+        is_async = isinstance(fragments, AsyncIterator)
+        return (watched_async_fragments if is_async else watched_fragments)(connection, fragments)
+
+    return watched_recv_streaming
+
+
 def _wrap_close(close: Method) -> Method:
     def watched_close(connection: Any, *args: Any, **kwargs: Any) -> Any:
         _ended(connection)
@@ -159,9 +196,11 @@ HOOKS = tuple(
     for flavour, method, wrap in (
         ("sync", "send", _wrap_send),
         ("sync", "recv", _wrap_recv),
+        ("sync", "recv_streaming", _wrap_recv_streaming),
         ("sync", "close", _wrap_close),
         ("asyncio", "send", _wrap_async_send),
         ("asyncio", "recv", _wrap_async_recv),
+        ("asyncio", "recv_streaming", _wrap_recv_streaming),
         ("asyncio", "close", _wrap_close),
     )
 )
