@@ -253,6 +253,15 @@ def test_other_traffic_gets_the_librarys_very_own_response(origin, monitor):
     assert kinds == [urllib3.HTTPResponse] * 2 + [http.client.HTTPResponse] * 2
 
 
+@pytest.mark.parametrize(
+    "post", [requests.post, lambda url, data: urllib.request.urlopen(url, data)]
+)
+def test_a_request_that_only_has_a_models_path_is_none_at_any_layer(post, origin, monitor):
+    with monitor.watch():
+        post(f"{origin}/survey/responses", b'{"rating": 5}')
+    assert monitor.conversations == {}
+
+
 def test_a_request_that_http_client_sends_in_steps(origin, monitor):
     connection = http.client.HTTPConnection(urlsplit(origin).netloc)
     with monitor.watch():

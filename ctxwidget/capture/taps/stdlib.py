@@ -66,7 +66,16 @@ def _wrap_send_output(send_output: Method) -> Method:
         send_output(connection, *args, **kwargs)
         return connection
 
-    return wrap_send(_describe_connection, _await_response)(send)
+    watched = wrap_send(_describe_connection, _await_response)(send)
+
+    def send_unless_urllib3s(connection: Any, *args: Any, **kwargs: Any) -> None:
+        # urllib3's own hook has judged this request by its body, which does not pass through here.
+        is_urllib3s = any(
+            each.__module__ == "urllib3.connection" for each in type(connection).mro()
+        )
+        (send_output if is_urllib3s else watched)(connection, *args, **kwargs)
+
+    return send_unless_urllib3s
 
 
 HOOKS = (

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -148,37 +149,38 @@ def _wrap_async_recv(recv: Method) -> Method:
     return watched_recv
 
 
+@contextmanager
+def _receiving_in_fragments(connection: Any) -> Iterator[bytearray]:
+    message = bytearray()
+    try:
+        yield message
+    except Exception as error:
+        _ended(connection, error)
+        raise
+    _received(connection, message)
+
+
+def _relay_fragments(connection: Any, fragments: Iterator[Any]) -> Iterator[Any]:
+    with _receiving_in_fragments(connection) as message:
+        for fragment in fragments:
+            message += as_bytes(fragment)
+            yield fragment
+
+
+async def _relay_async_fragments(connection: Any, fragments: Any) -> AsyncIterator[Any]:
+    with _receiving_in_fragments(connection) as message:
+        async for fragment in fragments:
+            message += as_bytes(fragment)
+            yield fragment
+
+
 def _wrap_recv_streaming(recv_streaming: Method) -> Method:
-    def watched_fragments(connection: Any, fragments: Iterator[Any]) -> Iterator[Any]:
-        message = bytearray()
-        try:
-            for fragment in fragments:
-                message += as_bytes(fragment)
-                yield fragment
-        except Exception as error:
-            _ended(connection, error)
-            raise
-        _received(connection, message)
-
-    async def watched_async_fragments(
-        connection: Any, fragments: AsyncIterator[Any]
-    ) -> AsyncIterator[Any]:
-        message = bytearray()
-        try:
-            async for fragment in fragments:
-                message += as_bytes(fragment)
-                yield fragment
-        except Exception as error:
-            _ended(connection, error)
-            raise
-        _received(connection, message)
-
     def watched_recv_streaming(connection: Any, *args: Any, **kwargs: Any) -> Any:
         fragments = recv_streaming(connection, *args, **kwargs)
         if _SOCKET not in vars(connection):
             return fragments
         is_async = isinstance(fragments, AsyncIterator)
-        return (watched_async_fragments if is_async else watched_fragments)(connection, fragments)
+        return (_relay_async_fragments if is_async else _relay_fragments)(connection, fragments)
 
     return watched_recv_streaming
 
