@@ -166,8 +166,8 @@ class Inspection:
 
     def _first_with(self, is_over: Callable[[Bill], bool]) -> Request:
         """The request with which the bill went over, or after which a harness's totals did."""
-        accrual, ledger = BillHistory(self._own), self._meter.ledger
-        seq = bisect_left(range(ledger.next_seq), True, key=lambda at: is_over(accrual.through(at)))
+        bills, ledger = BillHistory(self._own), self._meter.ledger
+        seq = bisect_left(range(ledger.next_seq), True, key=lambda at: is_over(bills.through(at)))
         return ledger.request(ledger.request_seqs[max(ledger.number_of(seq) - 1, 0)])
 
     def _filling(self, request: Request) -> list[str]:

@@ -165,6 +165,7 @@ def test_help_and_version(command):
     assert command("--version") == (0, f"ctxwidget {ctxwidget.__version__}\n", "")
 
 
+@pytest.mark.slow
 def test_the_script_prints_to_a_terminal_that_lacks_the_letters(tmp_path):
     ctxwidget.ContextMonitor(name="二").save(tmp_path / "a.jsonl")
     run(90).save(tmp_path / "b.jsonl")
@@ -175,6 +176,7 @@ def test_the_script_prints_to_a_terminal_that_lacks_the_letters(tmp_path):
     assert b"\\u4e8c" in out
 
 
+@pytest.mark.slow
 def test_the_module_stops_quietly_when_its_reader_has_gone(tmp_path):
     sweep(1, requests=2000)[0].save(tmp_path / "a.jsonl")
     line = [sys.executable, "-m", "ctxwidget", tmp_path, "--csv", "--requests"]

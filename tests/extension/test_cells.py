@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 FIRST_CALL = """
 import anthropic
 anthropic.Anthropic().messages.create(

@@ -4,6 +4,8 @@ import pytest
 
 import ctxwidget
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_bare_magic_shows_the_kernels_monitor(kernel):
     kernel.run("ask();")

@@ -140,6 +140,7 @@ def test_an_image_costs_the_same_whatever_its_size(serve):
     assert counts(connect(serve()).messages.create(**HELLO | {"messages": messages}))[0] == 1000
 
 
+@pytest.mark.slow
 def test_200_conversations_at_once_get_the_same_figures(serve, task):
     server = serve(task.script)
 

@@ -159,6 +159,7 @@ def study(url, together):
     return prompts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("server_count", [STUDENTS, 1])
 def test_a_whole_class_works_at_once(serve, server_count):
     together = threading.Barrier(STUDENTS)

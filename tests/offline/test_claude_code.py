@@ -1,7 +1,10 @@
 import asyncio
 
+import pytest
 from claude_agent_sdk import ResultMessage, UserMessage, query
 from claude_cli import isolated, read_notes
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_real_cli_runs_a_tool_turn(serve, tmp_path):

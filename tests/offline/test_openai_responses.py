@@ -101,6 +101,9 @@ def test_a_websocket_reports_a_refusal_and_goes_on(serve):
         refusal = connection.recv()
         connection.response.create(model="gpt-5", input="Hi.")
         assert connection.recv().type == "response.created"
+        # A client that closes with events unread waits ten seconds for the server.
+        while connection.recv().type != "response.completed":
+            pass
     assert (refusal.type, refusal.error.code) == ("error", "context_length_exceeded")
 
 

@@ -110,6 +110,7 @@ def test_a_stream_and_a_transcript_of_one_session():
     assert both.billed.total == both[0].billed.total > 0
 
 
+@pytest.mark.slow
 def test_the_real_cli_resumed_and_forked(tmp_path, serve):
     server = serve(claude_cli.read_notes)
     streams = tmp_path / "streams"

@@ -163,6 +163,7 @@ def test_without_a_child_this_process_reads_all(logs, monkeypatch):
     assert len(ctxwidget.load_runs(logs, processes=3)) == 3
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_main_guard(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(

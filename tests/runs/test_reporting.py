@@ -30,6 +30,7 @@ def bills(runs):
     return runs.summary().set_index("run").billed.to_dict()
 
 
+@pytest.mark.slow
 def test_a_pool_reports_and_a_returned_monitor_counts_once():
     runs = ctxwidget.Runs()
     with runs.reporter() as reporter, ProcessPoolExecutor(2, SPAWN) as pool:
@@ -61,6 +62,7 @@ def test_threads_share_a_reporter():
     assert (len(runs), runs.billed.total) == (40, 40 * 630)
 
 
+@pytest.mark.slow
 def test_a_killed_process_loses_nothing_and_its_retry_is_a_run(tmp_path):
     runs = ctxwidget.Runs()
     with runs.reporter() as reporter:
@@ -84,6 +86,7 @@ def test_an_agent_goes_on_when_the_reporter_has_closed(caplog):
     assert runs.billed.total == 630
 
 
+@pytest.mark.slow
 def test_a_peer_without_the_key_is_not_read():
     runs = ctxwidget.Runs()
     with runs.reporter() as reporter:
@@ -155,6 +158,7 @@ def client():
         yield connected
 
 
+@pytest.mark.slow
 def test_dask_workers_report(client):
     runs, others = ctxwidget.Runs(), ctxwidget.Runs()
     with runs.reporter(client) as reporter, others.reporter(client):
@@ -163,6 +167,7 @@ def test_dask_workers_report(client):
     assert len(others) == 0
 
 
+@pytest.mark.slow
 def test_an_async_dask_task_reports(client):
     async def task(reporter):
         report(reporter, 100)
@@ -173,6 +178,7 @@ def test_an_async_dask_task_reports(client):
         wait_until(lambda: runs.billed.total == 630)
 
 
+@pytest.mark.slow
 def test_a_killed_dask_worker_loses_nothing_and_the_retry_is_a_run(client, tmp_path):
     runs = ctxwidget.Runs()
     with runs.reporter(client) as reporter:

@@ -96,6 +96,7 @@ def test_a_missing_sdk_names_the_extra(monkeypatch):
         practice.client()
 
 
+@pytest.mark.slow
 def test_the_student_form_passes_strict_nbval_on_an_awkward_machine(tmp_path):
     """Each cell must give the solution's output, except that an exercise is still unanswered."""
     for path in copy_course(tmp_path).written:

@@ -69,6 +69,7 @@ def test_choosing_a_preset_sets_every_control():
     assert playground.monitor.billed.total == 905_100
 
 
+@pytest.mark.slow
 def test_any_setting_of_the_controls_can_be_drawn():
     playground, labels = Playground(), Words("en", "teaching").labels
 

@@ -38,6 +38,7 @@ def test_the_public_names():
         teaching.Column  # noqa: B018
 
 
+@pytest.mark.slow
 def test_the_course_is_copied_without_importing_widgets_or_an_sdk():
     heavy = "{'ipywidgets', 'anthropic', 'pandas'}"
     script = f"import sys, ctxwidget.teaching.course; print({heavy} & set(sys.modules))"

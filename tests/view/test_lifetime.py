@@ -4,6 +4,7 @@ import threading
 import weakref
 
 import comm
+import pytest
 from traffic import body, fed, usage
 
 
@@ -18,6 +19,7 @@ def settle():
             thread.join()
 
 
+@pytest.mark.slow
 def test_dropped_monitors_and_widgets_leave_nothing():
     def make_and_drop(count):
         for _ in range(count):

@@ -49,6 +49,7 @@ def pictures(html):
     return [b64decode(each) for each in re.findall(r"image/svg\+xml;base64,([^\"]+)", html)]
 
 
+@pytest.mark.slow
 def test_the_still_view_is_current_and_its_text_is_as_first_shown(outputs):
     live, still = outputs["shown"]
     assert WIDGET in live
@@ -56,25 +57,30 @@ def test_the_still_view_is_current_and_its_text_is_as_first_shown(outputs):
     assert still["text/plain"].startswith("Context: 1,000 / 200,000")
 
 
+@pytest.mark.slow
 def test_a_second_display_is_the_same_widget_with_its_own_text(outputs):
     live, still = outputs["shown again"]
     assert live == outputs["shown"][0]
     assert still["text/plain"].startswith("Context: 4,321 / 200,000")
 
 
+@pytest.mark.slow
 def test_a_monitor_that_was_a_local_variable_has_its_last_word(outputs):
     assert "<b>7,077</b>" in outputs["local"][1]["text/html"]
 
 
+@pytest.mark.slow
 def test_displayed_monitors_that_were_dropped_leave_no_comm(outputs):
     assert len(outputs["many"]) == 80
     assert int(outputs["left"][0]["text/plain"]) <= 0
 
 
+@pytest.mark.slow
 def test_the_variable_hides_it(outputs):
     assert outputs["hidden"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sanitize", [False, True])
 def test_nbconvert_shows_the_final_reading(notebook, sanitize):
     short = nbformat.v4.new_notebook(cells=notebook.cells[:3])

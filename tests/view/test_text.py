@@ -106,6 +106,7 @@ def test_number_formats(format, value, text):
     assert format(value) == text
 
 
+@pytest.mark.slow
 def test_a_script_gets_text_without_loading_the_widget():
     program = (
         "import sys, ctxwidget; ctxwidget.ContextMonitor()._ipython_display_();"

@@ -63,6 +63,7 @@ def test_each_bucket_keeps_its_peak_and_its_compactions(long_run, rows_of):
         assert peak["billed_tokens"] == sum(map(size_of, range(1, peak["number"] + 1)))
 
 
+@pytest.mark.slow
 def test_a_frame_does_not_grow_with_the_run(long_run):
     longer = fed(thresholds=())
     for number in range(1, 5 * COUNT):

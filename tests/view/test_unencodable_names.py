@@ -69,6 +69,7 @@ def test_a_baseline_finds_its_run(monitor, tmp_path):
     assert list(json.loads((tmp_path / "baseline.json").read_bytes())["runs"]) == [SPELLED, "other"]
 
 
+@pytest.mark.slow
 def test_a_kernel_shows_it():
     response = body(usage(100, out=1), model=NAME)
     source = f"import ctxwidget\nm = ctxwidget.ContextMonitor()\nm.feed({response!a})\nm"
