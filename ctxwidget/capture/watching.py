@@ -39,14 +39,12 @@ class _Switch:
                 begin_execution(watcher.meter)
 
     def remove(self, watcher: Watcher) -> None:
-        try:
-            self.check()
-        finally:
-            watcher.is_open = False
-            with watcher.meter.faults, self._lock:
-                self._watchers = {each: self._watchers[each] for each in self._open_watchers()}
-                if not self._watchers:
-                    self._patches.remove()
+        watcher.is_open = False
+        with watcher.meter.faults, self._lock:
+            # Any that an interrupt kept from being removed go too.
+            self._watchers = {each: self._watchers[each] for each in self._open_watchers()}
+            if not self._watchers:
+                self._patches.remove()
 
     def check(self, *, newcomer: Watcher | None = None) -> None:
         """Put every hook in place, and tell the watchers that may miss a call, or may have."""
@@ -96,7 +94,12 @@ def watch(meter: Meter) -> Iterator[None]:
         yield
         is_interrupted = False
     finally:
-        _switch.remove(watcher)
+        try:
+            _switch.check()
+        finally:
+            # Before any call, in which Ctrl-C could leave the block open for ever.
+            watcher.is_open = False
+            _switch.remove(watcher)
         # No token is reset, since a block can be left in another context than it was entered in.
         BLOCKS.set(tuple(other for other in BLOCKS.get() if other.is_open))
         watcher.settle(is_interrupted=is_interrupted)
@@ -114,5 +117,6 @@ def start_everywhere(watcher: Watcher) -> None:
 
 
 def stop_everywhere(watcher: Watcher) -> None:
+    _switch.check()
     EVERYWHERE.remove(watcher)
     _switch.remove(watcher)

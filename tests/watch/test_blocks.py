@@ -2,6 +2,8 @@
 
 import asyncio
 import contextvars
+import inspect
+import itertools
 import subprocess
 import sys
 import threading
@@ -18,6 +20,7 @@ from ctxwidget import ContextMonitor
 
 REQUEST = {"model": CLAUDE, "max_tokens": 99, "messages": [QUESTION]}
 UNHOOKED = "cannot be watched"
+PATCHERS = ("ctxwidget.capture.watching", "ctxwidget.capture.taps.patching", "wrapt")
 
 
 @pytest.fixture
@@ -352,3 +355,38 @@ has_forked.set()
 os.wait()
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "120 False\n"
+
+
+@pytest.mark.slow
+def test_ctrl_c_while_a_block_is_entered_or_left_arrives_and_spoils_no_later_block(ask):
+    original = httpx2.Client._send_single_request
+
+    def is_interrupted_at(step):
+        steps = itertools.count()
+
+        def interrupt(frame, *_):
+            # A tracer is also called as a dropped generator is closed, where no signal is handled.
+            is_ours = frame.f_globals["__name__"].startswith(PATCHERS)
+            is_generator = frame.f_code.co_flags & inspect.CO_GENERATOR
+            if is_ours and not is_generator and next(steps) == step:
+                raise KeyboardInterrupt
+
+        block, tracer = ContextMonitor().watch(), sys.gettrace()
+        sys.settrace(interrupt)
+        try:
+            with block:
+                pass
+        except KeyboardInterrupt:
+            return True
+        finally:
+            sys.settrace(tracer)
+        assert next(steps) <= step
+        return False
+
+    for step in itertools.takewhile(is_interrupted_at, itertools.count()):
+        monitor = ContextMonitor()
+        with monitor.watch():
+            ask()
+        assert (step, monitor.billed.total, UNHOOKED in repr(monitor)) == (step, 120, False)
+        assert httpx2.Client._send_single_request is original
+    assert step > 20

@@ -22,6 +22,7 @@ import httpx
 import pytest
 import requests
 import urllib3
+import vcr
 import websockets.asyncio.client
 import websockets.sync.client
 from sdk_runs import CLAUDE, GPT, QUESTION, bedrock_client
@@ -344,3 +345,28 @@ def test_websocket_messages_that_are_read_in_fragments(is_async, server, monitor
     with monitor.watch():
         asyncio.run(use_async()) if is_async else use()
     assert bill(monitor) == (120, ["completed"])
+
+
+async def whole_with_aiohttp(url):
+    async with aiohttp.ClientSession() as session, session.post(url, data=REQUEST) as response:
+        return await response.content.read()
+
+
+@pytest.mark.parametrize("is_stored_plain", [False, True])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda url: requests.post(url, data=REQUEST).content,
+        lambda url: urllib3.PoolManager().request("POST", url, body=REQUEST).data,
+        lambda url: urllib.request.urlopen(url, REQUEST).read(),
+        lambda url: asyncio.run(whole_with_aiohttp(url)),
+    ],
+    ids=["requests", "urllib3", "urllib", "aiohttp"],
+)
+def test_a_compressed_answer_from_a_cassette(call, is_stored_plain, origin, monitor, tmp_path):
+    def use():
+        with vcr.use_cassette(str(tmp_path / "a.yaml"), decode_compressed_response=is_stored_plain):
+            return call(f"{origin}/whole-gzip/v1/messages")
+
+    use()
+    check(monitor, use)

@@ -150,7 +150,7 @@ class _Patch:
 
     def is_in_place(self) -> bool:
         current = vars(self.owner).get(self._name)
-        if current is None:
+        if current is None or self._replacement is None:
             return False
         return not self.is_retired and (
             current is self.reached_through or wrapt.is_wrapped_by(current, self._replacement)
@@ -158,6 +158,8 @@ class _Patch:
 
     def remove(self) -> None:
         self.is_retired = True
+        if self._replacement is None:
+            return
         if type(self._replacement) is FunctionType:
             setattr(self._replacement, _RETIRED, self._replacement)
         with suppress(wrapt.WrapperNotOutermostError):
