@@ -1,8 +1,16 @@
 import os
+import tempfile
 
 import pytest
 
 pytest_plugins = ["pytester"]
+
+
+def pytest_configure(config):
+    # The digests' secret is made there, and not in the home folder of whoever runs the tests.
+    state = tempfile.TemporaryDirectory()
+    config.add_cleanup(state.cleanup)
+    os.environ["XDG_STATE_HOME"] = state.name
 
 
 def pytest_collectstart(collector):

@@ -1,4 +1,4 @@
-"""Fit the byte weights of `ctxwidget.formats.sizing` to the tuning half of the corpus.
+"""Fit the byte weights of `ctxwidget.prompts.sizing` to the tuning half of the corpus.
 
 Prints the weights to put in `FITTED_WEIGHTS`. See `token_corpus.py` for what must be installed.
 """
@@ -9,7 +9,7 @@ import random
 import numpy as np
 from token_corpus import GENRES, TOKENIZERS, Corpus, tokenizer
 
-from ctxwidget.formats.sizing import FITTED_WEIGHTS, UNITS, weigh
+from ctxwidget.prompts.sizing import FITTED_WEIGHTS, UNITS, weigh
 
 PASSAGES = 1000
 

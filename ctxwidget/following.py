@@ -5,16 +5,18 @@ import threading
 import time
 import weakref
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Self
 
-from .capture.feeding import feeder_of
 from .core.faults import warn
 from .core.meter import Meter
 from .core.settings import Settings
 from .monitor import ContextMonitor, StrPath
+from .readers.json_log import JsonLog
+from .recording.recorder import recorder_of
+from .storage.errors import FormatError
 from .storage.growing import GrowingFile
-from .storage.loading import Log
 from .view.words import checked_locale
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
@@ -81,14 +83,15 @@ class _Follower:
     def __init__(self, meter: Meter, path: Path) -> None:
         self.stopped = threading.Event()
         self._meter, self._path = meter, path
-        self._file = GrowingFile(path, meter.faults.record)
-        self._log = Log(meter, self._file, is_growing=True)
+        self._file = GrowingFile(path, partial(_note_fault, meter))
+        self._log = JsonLog(recorder_of(meter), self._file)
+        self._log.input.let_grow()
         self._changes = meter.ledger.cursor()
         self._reading = threading.RLock()
         self._has_warned = False
 
     def start(self) -> None:
-        self._log.go_live()
+        self._log.input.go_live()
         arguments = (weakref.ref(self), self.stopped)
         name = f"ctxwidget follows {self._path.name}"
         threading.Thread(target=_keep_up, args=arguments, name=name, daemon=True).start()
@@ -124,9 +127,13 @@ class _Follower:
                 return
             self.catch_up()
             self.stopped.set()
-            for source in self._log.finish():
-                feeder_of(self._meter).adopt(source)
+            self._log.finish()
         self._meter.publish()
+
+
+def _note_fault(meter: Meter, error: FormatError) -> None:
+    meter.faults.record(error)
+    recorder_of(meter).notice("unread_line", error.path.name)
 
 
 def _keep_up(reference: "weakref.ref[_Follower]", stopped: threading.Event) -> None:

@@ -3,27 +3,30 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from .analysis import dataframes
 from .analysis.forecast import Forecast
-from .capture import scopes, tracking
+from .capture import tracking
 from .capture.feeding import feeder_of
-from .core import conversations
 from .core import events as ev
 from .core.alarms import DEFAULT_THRESHOLDS, Alarms, Crossing
-from .core.encoding import spelled_out
 from .core.faults import warn
 from .core.meter import Meter
 from .core.roster import Conversation
 from .core.settings import Parameter, Settings
 from .core.usage import Usage
+from .readers.registry import read_meters
+from .recording import labels
+from .recording.recorder import Sent, recorder_of
 from .storage import journal as journals
 from .storage import saved
-from .storage.loading import read_into
+from .storage.errors import FormatError
 from .traits import Figure, HasFigures, Setting
-from .view.words import checked_locale
+from .view.notices import Notice, notices_of
+from .view.words import Words, checked_locale
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
     from .view.widget import MonitorWidget
 
 StrPath = str | os.PathLike[str]
+RequestBody = Mapping[str, Any] | str | bytes
 _Stream = TypeVar("_Stream")
 _Callback = TypeVar("_Callback", bound=Callable[[Crossing], object])
 
@@ -116,26 +120,34 @@ class ContextMonitor(HasFigures):
 
     @main.setter
     def main(self, name: str) -> None:
+        key = self._meter.ledger.names.get(name)
+        if key is None:
+            raise ValueError(f"no conversation is named {name!r}; see `conversations`")
+        recorder_of(self._meter).state(ev.MainChosen(key=key, by_user=True))
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        """What the monitor knows that it missed or doubts. An ordinary run has none."""
         with self._meter.lock:
-            ledger = self._meter.ledger
-            if name not in ledger.names:
-                raise ValueError(f"no conversation is named {name!r}; see `conversations`")
-            conversations.choose_main(ledger, ledger.names[name], by_user=True)
-        self._meter.publish()
+            return notices_of(self._meter.ledger.notices, Words(self.locale))
 
     @property
     def faults(self) -> int:
         """How many errors were logged instead of being raised into the watched code."""
         return self._meter.faults.count
 
-    def feed(self, event: object) -> None:
-        """Take one event or response of any supported format: a dict, an SDK object or JSON."""
-        if not self._feeder.skips(event):
-            self._feeder.feed(event)
+    def feed(self, event: object, *, request: RequestBody | None = None) -> None:
+        """Take one event or response of any supported format: a dict, an SDK object or JSON.
 
-    def track(self, stream: _Stream) -> _Stream:
+        `request` is what was sent: the call's keywords or its JSON. With it, the monitor tells
+        conversations apart and breaks the prompt down, as under `watch`.
+        """
+        if not self._feeder.skips(event):
+            self._feeder.feed(event, _sent(request))
+
+    def track(self, stream: _Stream, *, request: RequestBody | None = None) -> _Stream:
         """Pass a stream, a stream helper or a whole response through, measuring it on the way."""
-        return tracking.track(self._meter, stream)  # type: ignore[no-any-return]
+        return tracking.track(self._meter, stream, _sent(request))  # type: ignore[no-any-return]
 
     def watch(self) -> AbstractContextManager[object]:
         """Observe every model call that is made in the block, whatever the SDK."""
@@ -151,15 +163,15 @@ class ContextMonitor(HasFigures):
 
     def conversation(self, name: str) -> AbstractContextManager[None]:
         """Give the block's requests to the conversation `name`, which begins if it is new."""
-        return scopes.conversation(self._meter, spelled_out(str(name)))
+        return labels.conversation(self._meter, str(name))
 
     def subagent(self, name: str = "subagent") -> AbstractContextManager[None]:
         """Give the block's requests to a new subagent of the conversation at hand."""
-        return scopes.subagent(self._meter, str(name))
+        return labels.subagent(self._meter, str(name))
 
     def compacting(self, *, trigger: str = "manual") -> AbstractContextManager[None]:
         """Mark a block that summarises the history. Its requests are billed and are not context."""
-        return scopes.compacting(self._meter, str(trigger))
+        return labels.compacting(self._meter, str(trigger))
 
     def mark_compaction(
         self,
@@ -176,15 +188,15 @@ class ContextMonitor(HasFigures):
             pre_tokens=sizes.input,
             post_tokens=sizes.output,
         )
-        scopes.mark(self._meter, compaction)
+        labels.mark(self._meter, compaction)
 
     def mark_turn(self) -> None:
         """Say that a turn begins. From here on, only these marks begin turns."""
-        scopes.mark(self._meter, ev.TurnStarted())
+        labels.mark(self._meter, ev.TurnStarted())
 
     def mark_cleared(self) -> None:
         """Say that the conversation was emptied. The bill stays."""
-        scopes.mark(self._meter, ev.ConversationCleared())
+        labels.mark(self._meter, ev.ConversationCleared())
 
     def on_warning(self, callback: _Callback) -> _Callback:
         """Call `callback(crossing)` each time context crosses a threshold. Works as a decorator."""
@@ -272,10 +284,18 @@ def load(path: StrPath) -> ContextMonitor:
     Raises:
         FormatError: The file cannot be read. The message names the file, the line and the cause.
     """
-    meter = Meter()
-    for source in read_into(meter, Path(path).expanduser()):
-        feeder_of(meter).adopt(source)
-    return ContextMonitor._of(meter)
+    file = Path(path).expanduser()
+    meters = list(islice(read_meters(file), 2))
+    if len(meters) != 1:
+        cause = "it holds several runs; use load_runs" if meters else "it holds no run"
+        raise FormatError(file, None, cause)
+    return ContextMonitor._of(meters[0])
+
+
+def _sent(request: RequestBody | None) -> Sent | None:
+    if request is None:
+        return None
+    return Sent(request.encode(errors="replace") if isinstance(request, str) else request)
 
 
 def _unpickle(data: bytes, locale: str) -> ContextMonitor:

@@ -27,7 +27,7 @@ import atheris
 with atheris.instrument_imports(include=["ctxwidget"]):
     import ctxwidget
     from ctxwidget.core.faults import Faults
-    from ctxwidget.storage.values import JsonFile
+    from ctxwidget.storage.json_file import JsonFile
 
     # The package imports its parts late, and they must be instrumented now.
     for part in ("core", "formats", "storage", "capture"):

@@ -1,7 +1,7 @@
 """A conversation whose prompts are lists of items with chosen sizes, and no text."""
 
 import ctxwidget
-from ctxwidget.core import events
+from ctxwidget.core import events, writer
 from ctxwidget.core.channel import Channel
 from ctxwidget.core.contents import Item
 from ctxwidget.core.usage import Usage
@@ -27,6 +27,13 @@ def parts(monitor, request=None):
     return {tool or kind: tokens for kind, tool, tokens in found}
 
 
+def write(monitor, channel, *news):
+    """Give the ledger events that no wire format could, such as prompts of chosen sizes."""
+    for event in news:
+        writer.write(monitor._meter.ledger, channel, event)
+    monitor._meter.publish()
+
+
 class Talk:
     """Tells a monitor of requests, with their bodies (`send`) or as a harness would (`log`)."""
 
@@ -36,7 +43,7 @@ class Talk:
         self._positions = {}
 
     def tell(self, *news):
-        self.monitor._meter.apply(self.channel, news)
+        write(self.monitor, self.channel, *news)
 
     def send(self, items, usage, *, model="m", at=None, outcome="completed", **more):
         """`usage` may be just the prompt's size."""

@@ -31,9 +31,9 @@ from ctxwidget.core.context import Context
 Context.tokens = property(lambda context: context.usage.total or 0)
 """,
     "subagent counted in the parent": """
-from ctxwidget.core import conversations
-assert conversations.subagent
-conversations.subagent = lambda ledger, root, *rest: root
+from ctxwidget.core import events, writer
+history_of = writer._history_of
+writer._history_of = lambda ledger, channel, event: history_of(ledger, channel, events.Event())
 """,
 }
 

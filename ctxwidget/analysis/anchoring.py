@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from ..core.contents import Contents, ItemTable
 from ..core.records import UPPER_BOUNDS, Request, StatedParts
-from ..formats.sizing import is_other_script
+from ..prompts.sizing import is_other_script
 from .apportion import Prior, apportion, divide, fit, rescale
 from .difference import Ranges, compare
 from .parts import PREAMBLE, REASONING, UNATTRIBUTED, Kind, PartKey, PartSizes, part_of

@@ -73,7 +73,7 @@ def find_miss(
     if last is None or (now.cache_read is None and not state.has_read and not state.has_written):
         return None
     before = cast("Usage", last.reading)
-    rules = cache_rules(last.model, last.format) or _USUAL
+    rules = last.terms.cache or cache_rules(last.model, last.format) or _USUAL
     # An automatic cache may report writes of 0. From a marked one, 0 means that nothing is marked.
     is_marked = before.cache_write is not None and (state.has_written or rules.is_marked)
     cached = (before.prompt or 0) - ((before.input or 0) if is_marked else 0)
@@ -135,7 +135,9 @@ def extra_cost(request: Request, tokens: int, prices: PriceList) -> float | None
     """What `tokens` cost as they were billed, less what reading them from the cache would have."""
     reading = cast("Usage", request.reading)
     is_local = request.venue == "local"
-    rates = prices.rates(request.model, reading.prompt or 0, request.started_at, is_local=is_local)
+    rates = prices.rates(
+        request.model, reading.prompt or 0, request.started_at, request.terms, is_local=is_local
+    )
     if rates is None:
         return None
     written = min(tokens, reading.cache_write or 0)

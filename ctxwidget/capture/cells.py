@@ -8,7 +8,7 @@ import weakref
 from typing import Any, Protocol
 
 from ..core.records import Outcome
-from .scopes import outcome_of
+from ..recording.recorder import outcome_of
 
 
 class Breakable(Protocol):

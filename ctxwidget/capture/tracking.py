@@ -1,37 +1,34 @@
 """Passing a stream through, unchanged, while a meter reads it."""
 
 import threading
-from collections.abc import AsyncIterator, Callable, Generator, Iterator, Sequence
+from collections.abc import AsyncIterator, Generator, Iterator, Sequence
 from typing import Any
 
-from ..core.channel import DEFAULT_CONVERSATION, Channel
-from ..core.events import RequestStarted
 from ..core.meter import Meter
 from ..core.records import Outcome
-from ..formats import registry
-from ..formats.source import Source
+from ..providers import registry
+from ..recording.labels import current_label
+from ..recording.recorder import Sent, outcome_of, recorder_of
 from . import cells
-from .echoes import echoes_of
 from .feeding import feeder_of
-from .scopes import current_scope, outcome_of
 from .taps.watchers import current_watchers, meters_of
 
 _PROTOCOLS = ("__iter__", "__aiter__", "__enter__", "__aenter__", "__await__")
 
 
-def track(meter: Meter, stream: Any) -> Any:
+def track(meter: Meter, stream: Any, sent: Sent | None = None) -> Any:
     """`stream`, or a stand-in for it that reports to `meter`."""
     if not isinstance(stream, Tracked) and _is_whole_response(meter, stream):
-        feeder_of(meter).feed(stream)
+        feeder_of(meter).feed(stream, sent)
         return stream
     if not any(hasattr(type(stream), name) for name in _PROTOCOLS):
         raise TypeError(f"track() takes a stream or a response, not {type(stream).__name__}")
     may_repeat_ended = isinstance(stream, Sequence) or meter in meters_of(current_watchers())
-    return _attach(_Reading(meter, may_repeat_ended=may_repeat_ended), stream)
+    return _attach(_Reading(meter, sent, may_repeat_ended=may_repeat_ended), stream)
 
 
 def _is_whole_response(meter: Meter, stream: object) -> bool:
-    with meter.faults:
+    with recorder_of(meter).guard:
         return registry.recognise(stream) is not None
     return False
 
@@ -53,58 +50,29 @@ class _Reading:
         may_repeat_ended: The stream may hold the events of a watched request that is over.
     """
 
-    def __init__(self, meter: Meter, *, may_repeat_ended: bool) -> None:
-        self.meter = meter
-        self.skips: Callable[[object], bool] = lambda event: False
-        self._scope = current_scope(meter)
-        self._source: Source | None = None
-        self._has_failed = False
-        with meter.lock:
-            self._first_live_seq = echoes_of(meter).oldest_in_flight()
-        self._since = 0 if may_repeat_ended else self._first_live_seq
-        if threading.current_thread() is threading.main_thread():
-            with meter.faults:
+    def __init__(self, meter: Meter, sent: Sent | None, *, may_repeat_ended: bool) -> None:
+        recorder = recorder_of(meter)
+        self.meter, self.sent = meter, sent
+        self.input = recorder.open("fed", current_label(meter))
+        with recorder.guard, meter.lock:
+            self._first_live_seq = recorder.sightings.oldest_in_flight()
+            self.input.since = 0 if may_repeat_ended else self._first_live_seq
+            if threading.current_thread() is threading.main_thread():
                 cells.follow(self)
-
-    def feed(self, event: object) -> None:
-        with self.meter.faults:
-            feeder, source = feeder_of(self.meter), self._source
-            decoder_type = feeder.recognise(event, source)
-            if decoder_type is None:
-                return
-            if source is None or type(source.decoder) is not decoder_type:
-                self.break_off(None)
-                source = self._source = feeder.open(decoder_type, self._scope, self._since)
-                self.skips = source.decoder.skips
-            source.feed(self.meter, event)
 
     def break_off(self, outcome: Outcome | None) -> None:
         """End what is in flight with `outcome`, or with `None` as the stream's proper end."""
-        with self.meter.faults:
-            if self._source is not None:
-                self.meter.apply(self._source.channel, self._source.ending(outcome))
+        self.input.end(outcome)
 
     def fail(self, error: BaseException) -> None:
         """The stream itself raised."""
-        if self._source is None and not self._has_failed and not isinstance(error, GeneratorExit):
-            self._has_failed = True
-            conversation, is_summary = self._scope
-            channel = Channel(
-                "unknown", conversation or DEFAULT_CONVERSATION, is_summary=is_summary
-            )
-            with self.meter.faults:
-                if not self._was_watched_failing():
-                    self.meter.apply(channel, [RequestStarted(outcome=outcome_of(error))])
-        self.break_off(outcome_of(error))
-
-    def _was_watched_failing(self) -> bool:
-        with self.meter.lock:
-            echoes = echoes_of(self.meter)
-            watched = echoes.unechoed(self._first_live_seq)
-            return echoes.claim(each for each in watched if each.status != "completed")
+        self.input.since = self._first_live_seq
+        self.input.end(
+            outcome_of(error), None if isinstance(error, GeneratorExit) else error, self.sent
+        )
 
     def leave(self, error: BaseException | None) -> None:
-        self.break_off("cancelled" if error is None else outcome_of(error))
+        self.input.end(outcome_of(error))
 
 
 class Tracked:
@@ -176,7 +144,7 @@ class Tracked:
         except BaseException as error:
             self._ctxwidget_reading.fail(error)
             raise
-        return track(self._ctxwidget_reading.meter, result)
+        return track(self._ctxwidget_reading.meter, result, self._ctxwidget_reading.sent)
 
     def _entered(self, stream: Any) -> Any:
         return (
@@ -185,10 +153,11 @@ class Tracked:
 
 
 def _pump(reading: _Reading, events: Iterator[Any]) -> Iterator[Any]:
+    target = reading.input
     try:
         for event in events:
-            if not reading.skips(event):
-                reading.feed(event)
+            if not target.skips(event):
+                target.feed(event, reading.sent)
             yield event
     except BaseException as error:
         reading.fail(error)
@@ -215,8 +184,8 @@ class _AsyncPump:
         except BaseException as error:
             reading.fail(error)
             raise
-        if not reading.skips(event):
-            reading.feed(event)
+        if not reading.input.skips(event):
+            reading.input.feed(event, reading.sent)
         return event
 
     def __del__(self) -> None:

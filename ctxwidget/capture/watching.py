@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from types import ModuleType
 
 from ..core.meter import Meter
-from .calls import begin_execution
+from ..recording.recorder import recorder_of
 from .taps import aiohttp, claude_agent_sdk, dspy, httpx, stdlib, threads, urllib3, websockets
 from .taps.patching import Patches
 from .taps.watchers import BLOCKS, EVERYWHERE, Watcher
@@ -36,7 +36,7 @@ class _Switch:
                 self._watchers[watcher] = set()
             self.check(newcomer=watcher)
             if all(other.meter is not watcher.meter for other in others):
-                begin_execution(watcher.meter)
+                recorder_of(watcher.meter).begin_execution()
 
     def remove(self, watcher: Watcher) -> None:
         watcher.is_open = False
@@ -60,7 +60,7 @@ class _Switch:
                 told |= failed
         for meter, package in news:
             with meter.faults:
-                _report_unhooked(meter, package)
+                recorder_of(meter).notice("hook", package)
 
     def _on_import(self, module: ModuleType) -> None:
         with self._lock:
@@ -73,11 +73,6 @@ class _Switch:
     def _renew_lock(self) -> None:
         """The thread that held it at the fork does not exist in the child."""
         self._lock = threading.RLock()
-
-
-def _report_unhooked(meter: Meter, package: str) -> None:
-    known = meter.notices.get("hook_missing", "").split(", ")
-    meter.notices["hook_missing"] = ", ".join(sorted({*known, package} - {""}))
 
 
 _switch = _Switch()

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from msgspec.structs import astuple
 
 from .ledger import Ledger
+from .notices import is_gap
 from .prices import PERIOD_SECONDS, PICODOLLARS, PriceList, Rates, rates_for
-from .records import Record, Request, Share, Totals, Venue
+from .records import Incident, Record, Request, Share, Terms, Totals, Venue
 from .usage import Usage
 
 UNKNOWN_MODEL = "unknown"
@@ -25,6 +26,7 @@ class Bill(Usage, frozen=True, kw_only=True, gc=True):
         saved: What caching saved, in US dollars; negative while writes outweigh reads.
         unpriced: The models whose tokens have no known price.
         by_model: The same figures for each model.
+        is_complete: False while there is a gap, and then every figure is "at least".
     """
 
     requests: int = 0
@@ -32,6 +34,7 @@ class Bill(Usage, frozen=True, kw_only=True, gc=True):
     saved: float | None = None
     unpriced: tuple[str, ...] = ()
     by_model: Mapping[str, "Bill"] = {}
+    is_complete: bool = True
 
     def __post_init__(self) -> None:
         """Its terms were checked, and their sum has no limit."""
@@ -46,7 +49,8 @@ class Bill(Usage, frozen=True, kw_only=True, gc=True):
     def __repr__(self) -> str:
         return (
             f"Bill(total={self.total}, input={self.input}, cache_read={self.cache_read}, "
-            f"cache_write={self.cache_write}, output={self.output}, requests={self.requests})"
+            f"cache_write={self.cache_write}, output={self.output}, requests={self.requests}"
+            f"{'' if self.is_complete else ', is_complete=False'})"
         )
 
 
@@ -61,6 +65,7 @@ class _Sums(NamedTuple):
     saved: int = 0
     rated: int = 0
     unpriced: int = 0
+    gaps: int = 0
 
     def combined(self, other: "_Sums", sign: int) -> "_Sums":
         operation = add if sign > 0 else sub
@@ -79,6 +84,7 @@ class _Sums(NamedTuple):
             saved=self.saved / PICODOLLARS if self.rated else None,
             unpriced=unpriced,
             by_model=by_model,
+            is_complete=not self.gaps,
         )
 
 
@@ -144,6 +150,8 @@ class RunningBill:
             if type(record) is not Request:
                 if type(record) is Totals and self.conversation is None:
                     yield from totals_entries(record, self._prices, with_carried=not self.since)
+                elif type(record) is Incident and self.conversation is None:
+                    yield from incident_entries(record)
             elif record.is_reported and self.conversation is None:
                 reported[record.model] += record.kind in _COUNTED
             elif self.conversation in (None, record.conversation):
@@ -162,34 +170,44 @@ def totals_entries(
         yield share.model or UNKNOWN_MODEL, _priced(share.usage, share.cost, rates, 0)
 
 
+def incident_entries(incident: Incident) -> Iterator[Entry]:
+    yield UNKNOWN_MODEL, _Sums(gaps=is_gap(incident))
+
+
 def request_entries(request: Request, prices: PriceList) -> Iterator[Entry]:
     """One request's bill, pass by pass. A cost that was reported for it goes with the first."""
     cost, count = request.cost, int(request.kind in _COUNTED)
     for share in request.shares or (Share(None, request.usage),):
         model, prompt = share.model or request.model, share.usage.prompt or 0
-        rates = prices.rates(model, prompt, request.started_at, is_local=request.venue == "local")
+        rates = prices.rates(
+            model, prompt, request.started_at, request.terms, is_local=request.venue == "local"
+        )
         yield model or UNKNOWN_MODEL, _priced(share.usage, cost, rates, count)
         cost, count = None if cost is None else 0.0, 0
+    if is_gap(request):
+        yield request.model or UNKNOWN_MODEL, _Sums(gaps=1)
 
 
 def summed_entries(requests: Iterable[Request], prices: PriceList) -> Iterator[Entry]:
     """The sum of these requests' entries. Those with the same rates are priced together."""
-    alike: defaultdict[tuple[str | None, Venue, float], list[Usage]] = defaultdict(list)
+    alike: defaultdict[tuple[str | None, Venue, Terms, float], list[Usage]] = defaultdict(list)
     for request in requests:
         usage, at = request.usage, request.started_at
         if (
             at is not None
             and request.kind == "request"
+            and request.status == "completed"
+            and usage.output is not None
             and request.cost is None
             and not request.shares
             and (usage.input or usage.cache_read)
             and (usage.cache_write_1h or 0) <= (usage.cache_write or 0)
         ):
-            alike[request.model, request.venue, at // PERIOD_SECONDS].append(usage)
+            alike[request.model, request.venue, request.terms, at // PERIOD_SECONDS].append(usage)
         else:
             yield from request_entries(request, prices)
-    for (model, venue, period), usages in alike.items():
-        tiers = prices.tiers(model, period * PERIOD_SECONDS, is_local=venue == "local")
+    for (model, venue, terms, period), usages in alike.items():
+        tiers = prices.tiers(model, period * PERIOD_SECONDS, terms, is_local=venue == "local")
         for rates, part in _by_rates(usages, tiers):
             yield model or UNKNOWN_MODEL, _priced_together(part, rates)
 

@@ -33,19 +33,30 @@ def window_of(model: str) -> int | None:
 
 
 @lru_cache(maxsize=1024)
-def entry_for(model: str) -> "ModelInfo | None":
+def entry_for(model: str, seller: str | None = None) -> "ModelInfo | None":
     # Importing the catalogue takes a quarter of a second.
     from genai_prices.data_snapshot import get_snapshot
 
     name = WINDOW_SUFFIX.sub("", model)
     own_name = _last_segment(name)
     # As its maker names it; as Bedrock does ("us.anthropic.…"); as OpenRouter does ("maker/…").
-    for reference, provider in ((own_name, None), (own_name, "aws"), (name, "openrouter")):
+    places = ((own_name, None), (own_name, "aws"), (name, "openrouter"))
+    for reference, provider in ((name, seller), *places) if seller else places:
         try:
             return get_snapshot().find_provider_model(reference, None, provider, None)[1]
         except LookupError:
             continue
     return None
+
+
+@lru_cache(maxsize=256)
+def seller_at(url: str) -> str | None:
+    """The catalogue's id for whoever sells what this URL serves."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    # Its own `find_provider` would remember every URL that it is asked about.
+    sellers = get_snapshot().providers
+    return next((each.id for each in sellers if re.match(each.api_pattern, url)), None)
 
 
 def _last_segment(model: str) -> str:

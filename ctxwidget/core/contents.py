@@ -5,7 +5,8 @@ table and the ranges of the table that make up its prompt, so a long history cos
 """
 
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
 import msgspec
@@ -20,32 +21,43 @@ _PACKED = struct.Struct("<BIIq")
 
 
 # An `Item`, or the plain tuple of its fields, which is several times quicker to make.
-ItemFields = tuple[ItemKind, int, str | None, int]
+ItemFields = tuple[ItemKind, int, str | None, int, str]
 
 
 class Item(NamedTuple):
     """One block of a prompt.
 
-    `size` is an estimate in tokens, `tool` the tool that is defined, called or answered, and
-    `digest` a signed 64-bit hash of the content, or 0 where the content was not seen.
+    Attributes:
+        size: An estimate in tokens.
+        tool: The tool that is defined, called or answered.
+        digest: A keyed 64-bit hash of the content, or 0 where the content was not seen.
+        call_id: The id of the tool call that it is or answers, with no line break in it.
     """
 
     kind: ItemKind
     size: int
     tool: str | None = None
     digest: int = 0
+    call_id: str = ""
 
 
 class Contents(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """One request's prompt. `ranges` is start, stop, start, stop… in its conversation's table.
 
-    `is_whole` tells a request body from a harness's rows, which leave out system prompt and tools.
+    Attributes:
+        added: The items that it adds to the table, packed.
+        is_whole: It is from a request body. A harness's rows leave out system prompt and tools.
+        call_ids: A line for each item in `added`, with that item's call id if it has one.
+        cache_marks: Count, seconds, count, seconds…: the request asks for its first so many items
+            to be cached for so long.
     """
 
     ranges: tuple[int, ...]
     added: bytes = b""
     new_tools: tuple[str, ...] = ()
     is_whole: bool = False
+    call_ids: str = ""
+    cache_marks: tuple[int, ...] = ()
 
     def positions(self) -> Iterator[int]:
         for start, stop in zip(self.ranges[::2], self.ranges[1::2], strict=True):
@@ -55,56 +67,67 @@ class Contents(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 class ItemTable:
     """Every item that a conversation has held, in the order of first appearance."""
 
-    __slots__ = ("_packed", "_tool_codes", "_tools", "size")
+    __slots__ = ("_call_ids", "_id_starts", "_packed", "_tool_codes", "_tools", "size")
 
     def __init__(self) -> None:
         self.size = 0
         self._packed = bytearray()
         self._tools: list[str | None] = [None]
         self._tool_codes: dict[str | None, int] = {None: 0}
+        # The requests' own `call_ids`, and the position at which each begins.
+        self._call_ids: list[str] = []
+        self._id_starts = array("I")
 
     def __len__(self) -> int:
         return self.size
 
     def __getitem__(self, position: int) -> Item:
+        """An item without its call id, which few readers need. `call_ids` has those."""
         kind, size, tool, digest = _PACKED.unpack_from(self._packed, position * _PACKED.size)
         return Item(_KINDS[kind], size, self._tools[tool], digest)
 
-    def pack(self, new: Iterable[ItemFields], ranges: Sequence[int], *, is_whole: bool) -> Contents:
+    def call_ids(self) -> dict[int, str]:
+        """By position, the id of each tool call and result."""
+        return {
+            position: call_id
+            for start, lines in zip(self._id_starts, self._call_ids, strict=True)
+            for position, call_id in enumerate(lines.split("\n"), start)
+            if call_id
+        }
+
+    def pack(
+        self,
+        new: Iterable[ItemFields],
+        ranges: Sequence[int],
+        *,
+        is_whole: bool = False,
+        cache_marks: tuple[int, ...] = (),
+    ) -> Contents:
         """Describe a prompt. `ranges` counts `new` as if it were already at the table's end."""
         codes, pack = self._tool_codes, _PACKED.pack
         new_codes: dict[str, int] = {}
-        packed = []
-        for kind, size, tool, digest in new:
+        packed, call_ids = [], []
+        for kind, size, tool, digest, call_id in new:
             if tool is None or tool in codes:
                 code = codes[tool]
             else:
                 code = new_codes.setdefault(tool, len(self._tools) + len(new_codes))
             packed.append(pack(_KIND_CODES[kind], size, code, digest))
-        return Contents(tuple(ranges), b"".join(packed), tuple(new_codes), is_whole)
-
-    def add(self, new: Sequence[ItemFields], start: int) -> Contents | None:
-        """`pack` and `extend` in one, for a harness's prompt that is all items from `start` on."""
-        codes, pack, packed = self._tool_codes, _PACKED.pack, []
-        new_tools: list[str] = []
-        for kind, size, tool, digest in new:
-            if tool not in codes and tool is not None:
-                codes[tool] = len(self._tools)
-                self._tools.append(tool)
-                new_tools.append(tool)
-            packed.append(pack(_KIND_CODES[kind], size, codes[tool], digest))
-        added = b"".join(packed)
-        self._packed += added
-        self.size = stop = self.size + len(packed)
-        return Contents((start, stop), added, tuple(new_tools)) if start < stop else None
+            call_ids.append(call_id)
+        lines = "\n".join(call_ids).rstrip("\n")
+        return Contents(
+            tuple(ranges), b"".join(packed), tuple(new_codes), is_whole, lines, cache_marks
+        )
 
     def check(self, contents: Contents) -> None:
         """Raise a `ValueError` if `contents`, which a file gave, cannot extend this table."""
         added, ranges = contents.added, contents.ranges
         count, remainder = divmod(len(added), _PACKED.size)
         size, tools = len(self) + count, len(self._tools) + len(contents.new_tools)
-        if remainder or len(ranges) % 2:
+        if remainder or len(ranges) % 2 or len(contents.cache_marks) % 2:
             raise ValueError("its contents are cut short")
+        if contents.call_ids and contents.call_ids.count("\n") >= count:
+            raise ValueError("its contents have more call ids than items")
         for kind, _, tool, _ in _PACKED.iter_unpack(added):
             if kind >= len(_KINDS) or tool >= tools:
                 raise ValueError("its contents name an unknown kind or tool")
@@ -113,8 +136,18 @@ class ItemTable:
                 raise ValueError("its contents are not in its conversation")
 
     def extend(self, contents: Contents) -> None:
+        if contents.call_ids:
+            self._call_ids.append(contents.call_ids)
+            self._id_starts.append(self.size)
         self._packed += contents.added
         self.size = len(self._packed) // _PACKED.size
         for tool in contents.new_tools:
             self._tool_codes[tool] = len(self._tools)
             self._tools.append(tool)
+
+
+def with_digests(contents: Contents, change: Callable[[int], int]) -> Contents:
+    """The same prompt with each digest that was seen passed through `change`."""
+    items = _PACKED.iter_unpack(contents.added)
+    added = (_PACKED.pack(*fields, digest and change(digest)) for *fields, digest in items)
+    return msgspec.structs.replace(contents, added=b"".join(added))

@@ -1,16 +1,16 @@
-"""What decoders tell the core, in terms that no provider owns.
+"""What the ledger's writer is told, in terms that no provider owns.
 
 Every event may give `agent`, the id of the subagent that it is about, and `at`, its time in seconds
 since the epoch. A mark that gives an `id` takes effect once, however often it is seen.
 """
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 import msgspec
 
 from .contents import Contents, ItemFields
-from .records import CompactionStatus, Outcome, Share
+from .records import CompactionStatus, Outcome, Placement, Record, Share
 from .usage import Usage
 
 
@@ -43,7 +43,15 @@ class RequestUpdated(Event, kw_only=True):
         outcome: How it ended. `None` while it is in flight.
         cost: What a gateway says that it cost, in US dollars.
         session: The harness session whose `TotalsReported` will include it.
-        hint: The code of advice for the user.
+        hint: A code for what was unusual about it, such as why it has no usage.
+        has_final_usage: Nothing more is billed, even if it did not complete or a count is absent.
+        seller, tier, speed, region: Its `Terms`.
+        prices: What its format lists for its model. The recorder adds these.
+        itemised: Counts that have a rate of their own. They replace earlier ones, name by name.
+        link: The name by which a later request can go on from it, where that is not `id`.
+        stamp: What tells a response with no id from others with equal counts, such as its time.
+        error: Why it failed, where the input's event holds more than this request.
+        reply: Its answer for the request parser, where the input's event holds more than that.
     """
 
     id: str | None = None
@@ -59,18 +67,37 @@ class RequestUpdated(Event, kw_only=True):
     cost: float | None = None
     session: str | None = None
     hint: str | None = None
+    has_final_usage: bool = False
+    seller: str | None = None
+    tier: str | None = None
+    speed: str | None = None
+    region: str | None = None
+    prices: tuple[tuple[str, float], ...] = ()
+    itemised: Mapping[str, int] | None = None
+    link: str | None = None
+    stamp: str | None = None
+    error: str | None = None
+    reply: Any = None
 
 
 class RequestStarted(RequestUpdated, kw_only=True):
     """A request begins, perhaps with no id yet. A whole response is this event with an outcome.
 
-    `model` of a request with no id and no usage is the model that was asked for.
+    Attributes:
+        request: The body that was sent, for the format's request parser. The recorder reduces it
+            to `contents` and `asked_model`, and keeps none of it.
     """
 
+    request: Any = None
     contents: Contents | None = None
+    asked_model: str | None = None
 
 
-class Step(msgspec.Struct, gc=False):
+class RequestWithdrawn(Event, kw_only=True):
+    """The request that the input has only announced is recorded elsewhere, or was never sent."""
+
+
+class LoggedRequest(msgspec.Struct, gc=False):
     """A completed request of one pass, with an id and a prompt count, as most in a log are.
 
     Attributes:
@@ -90,10 +117,10 @@ class Step(msgspec.Struct, gc=False):
     ended_at: float
 
 
-class StepsTaken(Event, kw_only=True):
+class RequestsLogged(Event, kw_only=True):
     """Requests that followed one another with no other news between them."""
 
-    steps: list[Step]
+    requests: list[LoggedRequest]
 
 
 class TurnStarted(Event, kw_only=True):
@@ -170,10 +197,30 @@ class ThresholdStated(Event, kw_only=True):
 
 
 class ConversationEntered(Event, kw_only=True):
-    """Later events belong to the conversation `name`, or with `None` to the input's own again."""
+    """Later events belong to the conversation `key`, or with `None` to the input's own again.
 
-    name: str | None
+    With `is_main`, the gauge moves there at the next request. A user's label outranks all this.
+    """
+
+    key: str | None
+    by: Placement
     is_main: bool = False
+
+
+class ConversationBegun(Event, kw_only=True):
+    """The conversation `key` begins, unless it has. Its `name` gets a number if that is taken."""
+
+    key: str
+    name: str
+    parent: str | None = None
+    is_guess: bool = False
+
+
+class MainChosen(Event, kw_only=True):
+    """The gauge is to show the conversation `key`. Only the user can undo the user's choice."""
+
+    key: str
+    by_user: bool = False
 
 
 class SubagentSeen(Event, kw_only=True):
@@ -183,6 +230,16 @@ class SubagentSeen(Event, kw_only=True):
     parent: str | None = None
     outcome: Outcome | None = None
     handed_back: int | None = None
+
+
+class SubagentResumed(Event, kw_only=True):
+    """The subagent `agent` goes on after it was taken to have ended."""
+
+
+class SubagentDisowned(Event, kw_only=True):
+    """`agent` was wrongly taken for a subagent, and is a conversation of its own called `name`."""
+
+    name: str
 
 
 class ItemsAppended(Event, kw_only=True):
@@ -202,3 +259,21 @@ class InputEnded(Event, kw_only=True):
     """Nothing more will come, so requests in flight end with `outcome`."""
 
     outcome: Outcome = "incomplete"
+
+
+class RecordingStopped(Event, kw_only=True):
+    """Whatever was being recorded, by any input, will not be finished."""
+
+
+class Noticed(Event, kw_only=True):
+    """Something was missed or is in doubt. `notices` lists the kinds."""
+
+    kind: str
+    about: str = ""
+    count: int = 1
+
+
+class RecordsRestored(Event, kw_only=True):
+    """Records that were made earlier, or revisions of them, from a file or another ledger."""
+
+    records: Sequence[Record]

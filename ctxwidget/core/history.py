@@ -20,7 +20,7 @@ from .usage import Usage
 
 
 class History:
-    """Where one conversation's records are, and what they add up to. The ledger keeps it current.
+    """Where one conversation's records are, and what they add up to. `indexing` keeps it current.
 
     Attributes:
         requests: The seq of each request record, in order.
@@ -95,7 +95,7 @@ class History:
     def index_request(self, old: Request | None, request: Request) -> None:
         if old is None:
             self.requests.append(request.seq)
-            if request.turn > self.turn:
+            if request.turn > self.turn and request.kind != "void":
                 self._enter_turn(request.turn, request.seq)
             if request.contents is not None:
                 self.items.extend(request.contents)
@@ -103,8 +103,10 @@ class History:
                 self._readings.append(request.seq)
         elif request.reading is not None and old.reading is None:
             insort(self._readings, request.seq)
+        elif request.kind == "void" and request.seq == self.turn_start:
+            self._leave_turn(request)
 
-    def index_steps(self, turn: int, seqs: list[int]) -> None:
+    def index_logged(self, turn: int, seqs: list[int]) -> None:
         self.requests += seqs
         self._readings += seqs
         if turn > self.turn:
@@ -139,6 +141,17 @@ class History:
 
     def _enter_turn(self, turn: int, seq: int) -> None:
         self.turn, self.turn_start, self.turn_end = turn, seq, None
+
+    def _leave_turn(self, void: Request) -> None:
+        """The request that began the turn was withdrawn, so the turn before it is the latest."""
+        others = (each for each in self._backwards(self.requests, None) if each.kind != "void")
+        kept = (each for each in others if each.seq != void.seq)
+        if not self.has_turn_marks:
+            self.turn, self.turn_start = 0, self.declaration.seq
+            for request in kept:
+                if request.turn < self.turn:
+                    break
+                self.turn, self.turn_start = request.turn, request.seq
 
     def _reset(self, boundary: int, seq: int) -> None:
         insort(self.resets, (boundary, seq))

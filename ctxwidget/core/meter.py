@@ -2,17 +2,14 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from msgspec.structs import asdict
 
-from . import tracker
 from .bills import Bill, RunningBill, restated
 from .capacity import Capacity, find_capacity
-from .channel import Channel
 from .context import Context, read_context
-from .events import Event
 from .faults import Faults
 from .history import History
 from .ledger import Ledger
@@ -26,37 +23,25 @@ _Attachment = TypeVar("_Attachment")
 
 
 class Meter:
-    """What capture writes to and what views read. `ContextMonitor` is its public face.
+    """What the recorder writes to and what views read. `ContextMonitor` is its public face.
 
     Hold `lock` to read `ledger`, or to read several figures as of one moment.
 
     Attributes:
         run: Tells this ledger's records from those of any other.
         listeners: Called after each change, in the thread that made it and outside the lock.
-        notices: Advice that is not about one request: its code, and what it is about.
     """
 
     def __init__(self, settings: Settings | None = None) -> None:
         self.lock = threading.RLock()
         self.faults = Faults()
         self.listeners: list[Listener] = []
-        self.notices: dict[str, str] = {}
         self.run = os.urandom(8).hex()
         self.ledger = Ledger()
         self.settings = settings or Settings()
         self._attachments: dict[object, Any] = {}
         self._roster: Roster | None = None
         self._reprice(PriceList(self.settings.prices))
-
-    def apply(self, channel: Channel, events: Iterable[Event]) -> None:
-        """Record events, and tell the listeners."""
-        self.record(channel, events)
-        self.publish()
-
-    def record(self, channel: Channel, events: Iterable[Event]) -> None:
-        with self.lock:
-            for event in events:
-                tracker.apply(self.ledger, channel, event)
 
     def attachment(self, kind: "Callable[[Meter], _Attachment]") -> _Attachment:
         """This meter's own `kind(meter)`, made on first use, which lives as long as the meter."""
@@ -142,15 +127,6 @@ class Meter:
         with self.lock:
             histories = self.ledger.histories.values()
             return tuple(self.conversation(history) for history in histories)
-
-    def hints(self) -> dict[str, str]:
-        """The advice that applies now: its code, and what it is about."""
-        with self.lock:
-            latest = self.ledger.main.latest() if self.ledger.main else None
-            if latest is None or latest.reading is not None or latest.status == "in_flight":
-                return dict(self.notices)
-            code = latest.hint or ("no_usage" if latest.status == "completed" else None)
-            return self.notices | ({code: latest.format} if code else {})
 
     def _capacity(
         self, history: History, model: str | None, latest: Request | None, upto: int | None

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from . import catalogue
+from .records import NO_TERMS, Terms
 from .usage import Usage
 
 PICODOLLARS = 10**12
@@ -55,20 +56,32 @@ class PriceList:
         self._now = time.time()
 
     def rates(
-        self, model: str | None, prompt: int, at: float | None, *, is_local: bool = False
+        self,
+        model: str | None,
+        prompt: int,
+        at: float | None,
+        terms: Terms = NO_TERMS,
+        *,
+        is_local: bool = False,
     ) -> Rates | None:
         """The rates for one pass with `prompt` tokens, or `None` if they are not known."""
-        return rates_for(prompt, self.tiers(model, at, is_local=is_local))
+        return rates_for(prompt, self.tiers(model, at, terms, is_local=is_local))
 
-    def tiers(self, model: str | None, at: float | None, *, is_local: bool) -> tuple[Rates, ...]:
+    def tiers(
+        self, model: str | None, at: float | None, terms: Terms, *, is_local: bool
+    ) -> tuple[Rates, ...]:
         """A model's rates at one time, from the longest prompts down."""
         if model is None:
             return ()
         if self._rates and (own := self._own(model)):
             return (own,)
+        if terms.prices:
+            return (_rates(-1, dict(terms.prices)),)
         if is_local:
             return ()
-        return _listed_tiers(model, int((self._now if at is None else at) // PERIOD_SECONDS))
+        return _listed_tiers(
+            model, terms.seller, int((self._now if at is None else at) // PERIOD_SECONDS)
+        )
 
     def _own(self, model: str) -> Rates | None:
         entry = catalogue.entry_for(model)
@@ -107,9 +120,9 @@ def _rates(above: int, prices: Mapping[str, float]) -> Rates:
 
 
 @lru_cache(maxsize=4096)
-def _listed_tiers(model: str, period: int) -> tuple[Rates, ...]:
+def _listed_tiers(model: str, seller: str | None, period: int) -> tuple[Rates, ...]:
     """The catalogue's rates, from the longest prompts down."""
-    entry = catalogue.entry_for(model)
+    entry = catalogue.entry_for(model, seller)
     if entry is None:
         return ()
     listed = entry.get_prices(datetime.fromtimestamp(period * PERIOD_SECONDS, UTC))

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from .caching import CacheRules
 from .contents import Contents
 from .usage import NO_USAGE, Usage
 
@@ -17,6 +18,8 @@ Source = Literal["iterations", "usage", "request_total", "turn_total"]
 # A "loopback" server may be a proxy for a paid API; a "local" one runs the model itself.
 Venue = Literal["api", "harness", "loopback", "local"]
 CompactionStatus = Literal["in_progress", "completed", "failed"]
+# What put a request in its conversation. "content" is inferred, and "default" is for want of any.
+Placement = Literal["label", "harness", "span", "link", "content", "default"]
 
 UPPER_BOUNDS: tuple[Source, ...] = ("request_total", "turn_total")
 
@@ -39,6 +42,29 @@ class Share(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     cost: Cost | None = None
 
 
+class Terms(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """Who served a request and on what terms, as far as its traffic says.
+
+    Attributes:
+        seller: The price catalogue's id for whoever is paid, such as "aws" or "groq".
+        tier: The class of service, such as "flex", "priority" or "batch".
+        speed: A faster mode that is priced apart, such as "fast".
+        region: Where it ran, if that was chosen.
+        prices: What a third party's format lists for the model, in US dollars a million tokens.
+        cache: How a third party's format says that its cache works.
+    """
+
+    seller: str | None = None
+    tier: str | None = None
+    speed: str | None = None
+    region: str | None = None
+    prices: tuple[tuple[str, Cost], ...] = ()
+    cache: CacheRules | None = None
+
+
+NO_TERMS = Terms()
+
+
 class Request(_Record, frozen=True, tag="request"):
     """One request to a model.
 
@@ -52,7 +78,12 @@ class Request(_Record, frozen=True, tag="request"):
         session: The harness session whose running totals will include it.
         is_reported: Those totals have arrived, and stand in for it in the overall bill.
         is_merged: A later event left out the prompt counts, which are an earlier one's.
-        hint: The code of advice for the user, such as how to get usage.
+        hint: A code for what was unusual about it, such as why it has no usage.
+        has_final_usage: Its usage is all that it is billed, though its status or a missing count
+            would suggest otherwise. A refusal is billed nothing.
+        itemised: Counts that have a rate of their own, by the price catalogue's name for them:
+            tokens of a modality, which `usage` includes, and uses of a tool that has a fee.
+        link: The name by which a later request can go on from it, where that is not `id`.
     """
 
     conversation: str
@@ -77,12 +108,19 @@ class Request(_Record, frozen=True, tag="request"):
     contents: Contents | None = None
     hint: str | None = None
     is_merged: bool = False
+    has_final_usage: bool = False
+    terms: Terms = NO_TERMS
+    itemised: tuple[tuple[str, Whole], ...] = ()
+    placed_by: Placement = "default"
+    link: str | None = None
 
 
 class Declaration(_Record, frozen=True, tag="conversation"):
     """A conversation's key and name. A subagent has a `parent`, and an `outcome` once it ends.
 
-    `handed_back` estimates the tokens of the answer that a subagent gave its parent.
+    Attributes:
+        handed_back: An estimate of the tokens in the answer that a subagent gave its parent.
+        is_guess: Nothing stated that it is a subagent. It began while its parent was waiting.
     """
 
     key: str
@@ -90,6 +128,11 @@ class Declaration(_Record, frozen=True, tag="conversation"):
     parent: str | None = None
     outcome: Outcome | None = None
     handed_back: Whole | None = None
+    is_guess: bool = False
+
+    @property
+    def is_stated_subagent(self) -> bool:
+        return self.parent is not None and not self.is_guess
 
 
 class MainChoice(_Record, frozen=True, tag="main"):
@@ -190,6 +233,14 @@ class StatedParts(_Record, frozen=True, tag="parts"):
     parts: tuple[tuple[str, str | None, Whole], ...]
 
 
+class Incident(_Record, frozen=True, tag="notice"):
+    """Something that the monitor missed or doubts, `count` times. `notices` lists the kinds."""
+
+    kind: str
+    about: str = ""
+    count: Whole = 1
+
+
 Record = (
     Request
     | Declaration
@@ -202,4 +253,5 @@ Record = (
     | Window
     | Threshold
     | StatedParts
+    | Incident
 )

@@ -16,6 +16,7 @@ class Conversation(msgspec.Struct, frozen=True, kw_only=True):
     Attributes:
         name: Unique within its monitor.
         parent: The name of the conversation that started this subagent.
+        is_guessed: Nothing stated that it is a subagent. It began while `parent` was waiting.
         outcome: How a subagent ended, once it has.
         peak: Its largest context.
         billed: Its own requests, as far as the input shows them.
@@ -31,6 +32,7 @@ class Conversation(msgspec.Struct, frozen=True, kw_only=True):
     billed: Bill
     compactions: tuple[Compaction, ...]
     handed_back: int | None
+    is_guessed: bool = False
 
 
 class Roster:
@@ -57,6 +59,7 @@ class Roster:
             billed=self._tallies.get(history.key, Tally()).bill(),
             compactions=tuple(history.compactions.values()),
             handed_back=declaration.handed_back,
+            is_guessed=declaration.is_guess,
         )
 
     def _catch_up(self) -> None:

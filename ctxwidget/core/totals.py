@@ -2,52 +2,56 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from typing import NamedTuple
 
-from .channel import Channel
 from .events import TotalsReported
 from .history import History
 from .ledger import Ledger
-from .records import Request, Share, Totals
+from .records import Request, Share
 from .usage import NO_USAGE, Usage, add, increase, is_at_least
 
 Table = tuple[Share, ...]
 
 
-def record_totals(
-    ledger: Ledger, history: History, channel: Channel, event: TotalsReported
-) -> None:
-    """Bill what is new in a report, in place of the requests that it includes."""
+class Settlement(NamedTuple):
+    """What a report means for the bill.
+
+    Attributes:
+        added: What was processed since the report before.
+        carried: What was processed before this input began.
+        covered: The session's unreported requests that the report stands in for.
+        uncovered: Those that no report will ever include, which stay billed one by one.
+    """
+
+    added: Table
+    carried: Table
+    covered: Sequence[Request]
+    uncovered: Sequence[Request]
+
+
+def settle(
+    ledger: Ledger, history: History, event: TotalsReported, opened_at: int
+) -> Settlement | None:
+    """`None` for a report with no news. `opened_at` is the seq at which its process began."""
     table = tuple(event.table)
     pending = [ledger.request(seq) for seq in sorted(ledger.unreported.get(event.session, ()))]
     before = ledger.totals_by_session.get(event.session) or ledger.latest_totals
     is_same_session = before is not None and before.session == event.session
     if not table or (before and is_same_session and before.stated == table and not pending):
-        return
-
-    included, carried = pending, Table()
+        return None
     if event.new is not None:
         added = tuple(event.new)
-        if before is None:
-            carried = growth(added, table)
+        carried = growth(added, table) if before is None else ()
+        lost = 0
         if event.is_first_of_process and not carried:
             # The process before this one died, and took its last requests' counts with it.
-            included = [request for request in pending if request.seq >= channel.opened_at]
-    elif before is None:
-        added = table
-    elif carries_on(before.stated, table, _completed_in(history, pending)):
-        added = growth(before.stated, table)
-    elif not is_same_session:
-        added = table
-    else:
-        added, included = (), []
-
-    included_seqs = {request.seq for request in included}
-    for request in pending:
-        ledger.settle(request, is_reported=request.seq in included_seqs)
-    at = channel.time_of(event.at)
-    ledger.put(
-        Totals(ledger.next_seq, history.key, event.session, table, added, carried, at, event.id)
-    )
+            lost = sum(request.seq < opened_at for request in pending)
+        return Settlement(added, carried, pending[lost:], pending[:lost])
+    if before is not None and carries_on(before.stated, table, _completed_in(history, pending)):
+        return Settlement(growth(before.stated, table), (), pending, ())
+    if is_same_session:
+        return Settlement((), (), (), pending)
+    return Settlement(table, (), pending, ())
 
 
 def increase_of_session(ledger: Ledger, event: TotalsReported) -> tuple[Table, Usage | None]:

@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..capture.calls import begin_execution
 from ..capture.taps.watchers import Watcher
 from ..capture.watching import check_hooks, start_everywhere, stop_everywhere
 from ..core.meter import Meter
 from ..monitor import ContextMonitor
+from ..recording.recorder import recorder_of
 from ..view.display import CellView
 
 
@@ -130,8 +130,7 @@ class KernelWatch:
 
     def _begin_cell(self, code: str | None) -> _Cell:
         meter = self.monitor._meter
-        with meter.faults:
-            begin_execution(meter)
+        recorder_of(meter).begin_execution()
         self._cell = _Cell(code, self._view_of(meter))
         return self._cell
 

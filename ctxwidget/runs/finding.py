@@ -8,11 +8,12 @@ from itertools import takewhile
 from pathlib import Path
 
 from ..core.encoding import printable
+from ..readers import registry
+from ..readers.json_log import SUFFIXES
 from ..storage.errors import FormatError
 
 StrPath = str | os.PathLike[str]
 ReadFailure = FormatError | OSError
-SUFFIXES = (".jsonl", ".ndjson", ".json", ".sse")
 _NO_LOGS = f"No file in the folder ends in {', '.join(SUFFIXES)}"
 # What Claude Code keeps in SESSION/, beside SESSION.jsonl.
 _SESSION_FOLDERS = ("subagents", "tool-results")
@@ -45,14 +46,14 @@ class FoundFiles:
         self._files.setdefault(os.path.realpath(file), file)
 
     def _files_in(self, match: Path) -> Iterator[Path]:
-        if not match.is_dir():
+        if not match.is_dir() or registry.recognise(match):
             yield match
             return
         for folder, folders, names in os.walk(match, onerror=self._note):
-            folders[:] = sorted(name for name in folders if not name.startswith("."))
-            for name in sorted(names):
-                if name.lower().endswith(SUFFIXES) and not name.startswith("."):
-                    yield Path(folder, name)
+            visible = sorted(name for name in (*names, *folders) if not name.startswith("."))
+            logs = [name for name in visible if registry.recognise(Path(folder, name))]
+            folders[:] = sorted(set(folders).intersection(visible).difference(logs))
+            yield from (Path(folder, name) for name in logs)
 
     def _note(self, error: OSError) -> None:
         self.errors[Path(error.filename)] = error

@@ -91,7 +91,7 @@ def read_runs(
     found: FoundFiles, processes: int | None = None, progress: bool | None = None
 ) -> Runs:
     work = {path: _size(path) + _BYTES_PER_FILE for path in found.files}
-    results: dict[Path, Meter | ReadFailure] = {}
+    results: dict[Path, list[Meter] | ReadFailure] = {}
     reading = pool.read_all(work, pool.process_count(work, processes))
     with _progress_bar(sum(work.values()), progress) as advance, contextlib.closing(reading):
         for path, result in reading:
@@ -99,12 +99,14 @@ def read_runs(
             advance(work[path])
     runs = Runs()
     runs.errors.update(found.errors)
-    names = names_of([path for path in found.files if isinstance(results[path], Meter)])
+    names = names_of([path for path in found.files if isinstance(results[path], list)])
     for path in found.files:
         result = results[path]
-        if isinstance(result, Meter):
-            result.configure(name=result.settings.name or names[path])
-            runs._set.join(Member(result, path=path))
+        if isinstance(result, list):
+            for number, meter in enumerate(result, 1):
+                name = names[path] if len(result) == 1 else f"{names[path]}/{number}"
+                meter.configure(name=meter.settings.name or name)
+                runs._set.join(Member(meter, path=path))
         else:
             runs.errors[path] = result
     return runs

@@ -15,6 +15,7 @@ from ..core.records import UPPER_BOUNDS, Record, Request
 from ..core.settings import Parameter
 from ..core.usage import add_counts
 from ..monitor import ContextMonitor
+from ..recording.recorder import meter_of
 
 
 class Member:
@@ -45,9 +46,7 @@ class Member:
         if not self.corrections:
             return self.meter
         if self._own is None:
-            self._own = Meter(self.meter.settings)
-            for record in self.own_records():
-                self._own.ledger.put(record)
+            self._own = meter_of(self.own_records(), self.meter.settings)
         return self._own
 
     def records(self) -> list[Record]:
@@ -138,6 +137,7 @@ def add_bills(bills: Sequence[Bill]) -> Bill:
         saved=_dollars(bill.saved for bill in bills),
         unpriced=tuple(sorted({model for bill in bills for model in bill.unpriced})),
         by_model={model: add_bills(parts) for model, parts in sorted(by_model.items())},
+        is_complete=all(bill.is_complete for bill in bills),
     )
 
 

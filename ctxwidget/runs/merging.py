@@ -9,6 +9,7 @@ from ..core.bills import bill_of
 from ..core.meter import Meter
 from ..core.records import Compaction, Declaration, Record, Request
 from ..core.settings import Settings
+from ..recording.recorder import recorder_of
 from .members import NamedRun
 
 _KEY_FIELDS = ("conversation", "key", "parent", "session")
@@ -22,8 +23,7 @@ def merge(entries: Sequence[NamedRun]) -> Meter:
             entry.summary.requests or entry.summary.billed
         )
         if not is_all_copied:
-            for record in _moved(entry, merged):
-                merged.ledger.put(record)
+            recorder_of(merged).restore(_moved(entry, merged))
     return merged
 
 

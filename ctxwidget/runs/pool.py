@@ -22,10 +22,10 @@ from typing import IO, NamedTuple, cast
 from ..core import catalogue
 from ..core.faults import logger, warn
 from ..core.meter import Meter
-from ..formats import registry
+from ..providers.registry import decoders
+from ..readers.registry import read_meters, readers
 from ..storage import saved
 from ..storage.errors import FormatError
-from ..storage.loading import read_into
 from .finding import ReadFailure
 
 # A child takes about as long to start as this much takes to read.
@@ -37,9 +37,9 @@ _READY = b"ctxwidget\n"
 
 
 class _ChildAnswer(NamedTuple):
-    """A file as `saved` would write it, or why it cannot be read."""
+    """A file's runs as `saved` would write them, or why it cannot be read."""
 
-    outcome: bytes | ReadFailure
+    outcome: list[bytes] | ReadFailure
     warnings: list[str]
 
 
@@ -48,7 +48,9 @@ _Answers = queue.SimpleQueue[tuple[Path, _ChildAnswer | None]]
 
 def process_count(work: Mapping[Path, int], wanted: int | None) -> int:
     """How many processes should read these files, this one included."""
-    is_built_in = all(each.__module__.startswith("ctxwidget.") for each in registry.decoders())
+    is_built_in = all(
+        each.__module__.startswith("ctxwidget.") for each in (*decoders(), *readers())
+    )
     if not is_built_in or getattr(sys, "frozen", False):
         # A child would not know the user's formats, and a frozen program is no interpreter.
         return 1
@@ -58,7 +60,7 @@ def process_count(work: Mapping[Path, int], wanted: int | None) -> int:
 
 def read_all(
     work: Mapping[Path, int], processes: int
-) -> Generator[tuple[Path, Meter | ReadFailure], None, None]:
+) -> Generator[tuple[Path, list[Meter] | ReadFailure], None, None]:
     """Read each file of `work`, which gives their sizes, and yield them as they are done."""
     waiting = deque(sorted(work, key=work.__getitem__, reverse=True))
     answers: _Answers = queue.SimpleQueue()
@@ -139,10 +141,11 @@ def _take(waiting: deque[Path]) -> Path | None:
         return None
 
 
-def _unpack(answer: _ChildAnswer) -> Meter | ReadFailure:
+def _unpack(answer: _ChildAnswer) -> list[Meter] | ReadFailure:
     for message in answer.warnings:
         warn(message)
-    return saved.from_bytes(answer.outcome) if isinstance(answer.outcome, bytes) else answer.outcome
+    outcome = answer.outcome
+    return list(map(saved.from_bytes, outcome)) if isinstance(outcome, list) else outcome
 
 
 def _cores() -> int:
@@ -150,16 +153,11 @@ def _cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
-def read_file(path: Path) -> Meter | ReadFailure:
-    meter = Meter()
+def read_file(path: Path) -> list[Meter] | ReadFailure:
     try:
-        read_into(meter, path)
+        return list(read_meters(path)) or FormatError(path, None, "it holds no run")
     except (FormatError, OSError) as error:
         return error.with_traceback(None)
-    except Exception as error:
-        # Whatever went wrong, the other files are still wanted.
-        return FormatError(path, None, f"{type(error).__name__}: {error}")
-    return meter
 
 
 class _Warnings(logging.Handler):
@@ -182,7 +180,11 @@ def serve() -> None:
     answers.put(_READY)
     while True:
         result = read_file(pickle.load(sys.stdin.buffer))
-        outcome = b"".join(saved.lines_of(result)) if isinstance(result, Meter) else result
+        outcome = (
+            [b"".join(saved.lines_of(each)) for each in result]
+            if isinstance(result, list)
+            else result
+        )
         answers.put(pickle.dumps(_ChildAnswer(outcome, warnings.messages)))
         warnings.messages.clear()
 

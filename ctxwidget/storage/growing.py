@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .errors import OnFault
+from .json_file import JsonFile
 from .lines import Block
-from .values import JsonFile
 
 # The first four bytes tell the encoding.
 _SMALLEST_FILE = 4
@@ -40,24 +40,24 @@ class GrowingFile(JsonFile):
         self._stamp = Stamp()
         self._hashes = array("q")
         self._is_rest_new = False
-        self._framed = 0
+        self._found = 0
 
     def refresh(self) -> None:
         stamp = Stamp.of(self.path)
         if stamp != self._stamp and not self._has_only_grown(stamp):
             self._start()
-            self._framed = 0
+            self._found = 0
         self._stamp = stamp
 
     def warn_of_skips(self) -> None:
-        self._framer.warn_of_strays()
+        self._finder.warn_of_strays()
 
     def _has_only_grown(self, stamp: Stamp) -> bool:
         is_longer = stamp.inode == self._stamp.inode and stamp.size > self._stamp.size
         return is_longer and self._lines.is_unchanged()
 
-    def _unframed_block(self) -> None:
-        """Every object must pass through `_frame`, which knows it again."""
+    def _fresh_block(self) -> None:
+        """Every object must pass through `_find_objects`, which knows it again."""
 
     def _next_block(self) -> Block | None:
         if self._stamp.size < _SMALLEST_FILE:
@@ -68,14 +68,14 @@ class GrowingFile(JsonFile):
             return block
         is_new = self._is_rest_new or self._lines.offset > offset
         self._is_rest_new = False
-        is_whole = is_new and self._framer.would_close(bytes(self._lines.rest))
+        is_whole = is_new and self._finder.would_close(bytes(self._lines.rest))
         return self._lines.take_rest() if is_whole else None
 
-    def _frame(self, numbers: range, lines: list[bytes]) -> None:
+    def _find_objects(self, numbers: range, lines: list[bytes]) -> None:
         for number, line in zip(numbers, lines, strict=True):
-            for value in self._framer.values(number, line):
-                place, digest = self._framed, hash(value.data)
-                self._framed += 1
+            for value in self._finder.values(number, line):
+                place, digest = self._found, hash(value.data)
+                self._found += 1
                 if place < len(self._hashes) and self._hashes[place] == digest:
                     self.taken += 1
                 else:

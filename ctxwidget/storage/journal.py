@@ -15,7 +15,7 @@ from ..core.meter import Meter
 from ..core.settings import Settings
 from . import saved
 from .errors import FormatError
-from .values import JsonFile
+from .json_file import JsonFile
 
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 
@@ -52,7 +52,7 @@ def _restore(meter: Meter, path: Path) -> None:
         first = file.peek()
         if first is None or not saved.is_header(first.data):
             raise FormatError(path, None, "it is not a saved monitor, so it cannot be a journal")
-        saved.Reader(meter).read_file(file)
+        saved.Restorer(meter).read_file(file)
     file.warn_of_skips()
     saved.settle(meter)
     meter.configure(**{name: value for name, value in given.items() if value != defaults[name]})

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from ..formats.wire import LINE_END
+from ..providers.fields import LINE_END
 from .errors import FormatError, OnFault
 
 # A request holds at most 32 MB of inline images, and a transcript's row can hold them twice.

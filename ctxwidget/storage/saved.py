@@ -8,15 +8,17 @@ from typing import Any, get_args
 
 import msgspec
 
-from ..core import requests
+from ..core import events as ev
 from ..core.encoding import to_json
 from ..core.meter import Meter
 from ..core.records import Record
 from ..core.settings import Settings
-from .soundness import check
-from .values import JsonFile
+from ..recording.recorder import recorder_of
+from .checks import check
+from .json_file import JsonFile
+from .migration import from_version_1
 
-VERSION = 1
+VERSION = 2
 _RECORDS_A_WRITE = 1000
 
 
@@ -111,12 +113,13 @@ class Feed:
         return rows
 
 
-class Reader:
+class Restorer:
     """Puts a saved file's lines into a meter. A line that is read again changes nothing."""
 
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
         self._is_other_run = False
+        self._version = VERSION
 
     def read(self, data: bytes) -> None:
         """Take lines that `lines_of` or a `Feed` gave."""
@@ -138,17 +141,28 @@ class Reader:
         ledger = self._meter.ledger
         if isinstance(row, _Header):
             self._begin(row)
-        elif row is not None and not (row.seq < ledger.next_seq and ledger.records[row.seq] == row):
+            return
+        record = self._current(row) if row else None
+        if record and not (record.seq < ledger.next_seq and ledger.records[record.seq] == record):
             if check_first:
-                check(ledger, row)
-            ledger.put(row)
+                check(ledger, record)
+            recorder_of(self._meter).restore([record])
+
+    def read_whole(self, data: bytes) -> None:
+        """Quickly take what `lines_of` gave: one header, and each record once."""
+        header, _, lines = data.partition(b"\n")
+        self.read(header)
+        recorder_of(self._meter).restore(map(self._current, _records.decode_lines(lines)))
+
+    def _current(self, record: Record) -> Record:
+        return record if self._version == VERSION else from_version_1(record)
 
     def _begin(self, header: _Header) -> None:
         meter = self._meter
         self._is_other_run = header.run != meter.run and bool(meter.ledger.records)
         if self._is_other_run:
             raise ValueError("another run begins here, and a monitor holds only one")
-        meter.run = header.run
+        meter.run, self._version = header.run, header.ctxwidget
         if header.settings != meter.settings:
             meter.configure(**msgspec.structs.asdict(header.settings))
 
@@ -165,24 +179,19 @@ def _parse(data: bytes) -> _Header | Record | None:
         return None
     if isinstance(kind.ctxwidget, int) and kind.ctxwidget > VERSION:
         raise ValueError(f"it is in format version {kind.ctxwidget}; upgrade ctxwidget to read it")
-    if kind.ctxwidget != VERSION:
+    if kind.ctxwidget not in range(1, VERSION + 1):
         raise ValueError("its header has no valid format version")
     return msgspec.json.decode(data, type=_Header, strict=False)
 
 
 def settle(meter: Meter) -> None:
     """Nothing will finish the requests that were in flight."""
-    with meter.lock:
-        for request in [each for each in meter.ledger.requests() if each.status == "in_flight"]:
-            requests.end(meter.ledger, request, "incomplete")
+    recorder_of(meter).state(ev.RecordingStopped())
 
 
 def from_bytes(data: bytes) -> Meter:
-    """A new meter from what `lines_of` gave."""
+    """A new meter from what `lines_of` gave, in this release or an earlier one."""
     meter = Meter()
-    header, _, records = data.partition(b"\n")
-    Reader(meter).read(header)
-    for record in _records.decode_lines(records):
-        meter.ledger.put(record)
+    Restorer(meter).read_whole(data)
     settle(meter)
     return meter

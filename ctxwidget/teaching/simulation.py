@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..capture import scopes
 from ..capture.feeding import feeder_of
 from ..core.caching import cache_rules
-from ..core.channel import Channel
 from ..core.events import CapacityStated
 from ..core.meter import Meter
 from ..core.settings import Settings
 from ..monitor import ContextMonitor
+from ..recording import labels
+from ..recording.recorder import recorder_of
 from .agent import MODELS, REPORT_TOKENS, SUBAGENT_STEPS, SUMMARY_TOKENS, Agent
 
 # The made-up models speak this format, and so have the cache rules that are assumed for it.
@@ -55,7 +55,7 @@ class Simulation:
         self._feed = feeder_of(self.meter).feed
         self._done = 0
         windows = [CapacityStated(model=name, tokens=each.window) for name, each in MODELS.items()]
-        self.meter.apply(Channel(_FORMAT), windows)
+        recorder_of(self.meter).state(*windows)
         try:
             self._work()
         except _Refused:
@@ -78,7 +78,7 @@ class Simulation:
 
     def _delegate(self, steps: int) -> None:
         own = _NextPrompt(self.agent.subagent_model or self.agent.model, self.agent.start)
-        with scopes.subagent(self.meter, "subagent"):
+        with labels.subagent(self.meter, "subagent"):
             for _ in range(steps):
                 self._ask(own, "tool_use")
                 self._call_tool(own)
@@ -92,7 +92,7 @@ class Simulation:
         agent = self.agent
         compacted = agent.start + SUMMARY_TOKENS
         if agent.compacts_at is not None and main.size >= max(agent.compacts_at, compacted + 1):
-            with scopes.compacting(self.meter, "auto"):
+            with labels.compacting(self.meter, "auto"):
                 self._stream(main, "end_turn", SUMMARY_TOKENS, writes_cache=False)
             main.size, main.cached = compacted, min(main.cached, agent.start)
             if not self._can_cache(main.model, main.cached):

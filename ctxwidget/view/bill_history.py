@@ -1,8 +1,8 @@
 """The overall bill as it stood at any record."""
 
-from ..core.bills import Bill, Tally, request_entries, totals_entries
+from ..core.bills import Bill, Tally, incident_entries, request_entries, totals_entries
 from ..core.meter import Meter
-from ..core.records import Request, Totals
+from ..core.records import Incident, Request, Totals
 
 _STRIDE = 32
 
@@ -59,6 +59,8 @@ class BillHistory:
             tally.change(request_entries(record, self._prices), 1)
             if record.is_reported and record.session is not None:
                 position.awaiting.setdefault(record.session, record.seq)
+        elif isinstance(record, Incident):
+            tally.change(incident_entries(record), 1)
         elif isinstance(record, Totals):
             tally.change(totals_entries(record, self._prices), 1)
             first = position.awaiting.pop(record.session, record.seq)

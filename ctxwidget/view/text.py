@@ -4,6 +4,7 @@ from ..core.bills import Bill
 from ..core.context import Context
 from ..core.encoding import spelled_out
 from ..core.meter import Meter
+from .notices import notices_of
 from .words import Words, money, percent
 
 _BAR_WIDTH = 20
@@ -45,15 +46,8 @@ def bill_text(bill: Bill, words: Words, *, is_priced: bool = True) -> str:
 
 
 def advice(meter: Meter, words: Words) -> list[str]:
-    """Each of the meter's hints as a sentence with its remedy."""
-    return [
-        words(
-            f"hint.{code}" if f"hint.{code}" in words.labels else "hint.other",
-            about=about,
-            code=code,
-        )
-        for code, about in meter.hints().items()
-    ]
+    """Each of the meter's notices as a sentence with its remedy."""
+    return [notice.message for notice in notices_of(meter.ledger.notices, words)]
 
 
 def _gauge(context: Context, words: Words) -> str:

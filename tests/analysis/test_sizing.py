@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxwidget.formats.sizing import estimate_text, estimate_tokens, is_other_script
+from ctxwidget.prompts.sizing import estimate_text, estimate_tokens, is_other_script
 
 # Each text with its count by Llama 3's tokenizer.
 TEXTS = {

@@ -3,8 +3,9 @@
 import random
 from itertools import count
 
+from prompts import write
+
 from ctxwidget import ContextMonitor
-from ctxwidget.core import conversations
 from ctxwidget.core import events as ev
 from ctxwidget.core.channel import Channel
 from ctxwidget.core.contents import Item
@@ -24,14 +25,14 @@ class Agent:
 
     def __init__(self, monitor, *, model=SONNET, key=None, conversation="main", clock=None):
         self.monitor, self.meter, self.model, self.key = monitor, monitor._meter, model, key
-        self.channel = Channel("anthropic", conversation)
+        self.channel = Channel("anthropic", label=conversation)
         self.clock = clock or [START]
         self._ranges, self._new, self._size, self._cached = [], [], 0, 0
         self._head = [item("tools", 4200), item("system", 2600)]
         self.add(*self._head)
 
     def tell(self, *events):
-        self.meter.apply(self.channel, events)
+        write(self.monitor, self.channel, *events)
 
     def add(self, *items):
         self._new += items
@@ -85,8 +86,9 @@ class Agent:
 
     def _contents(self):
         ledger, name = self.meter.ledger, self.key or self.channel.conversation
-        with self.meter.lock:
-            table = conversations.declare(ledger, name, name).items
+        if name not in ledger.histories:
+            self.tell(ev.ConversationBegun(key=name, name=name))
+        table = ledger.histories[name].items
         start, new, self._new = len(table), self._new, []
         if self._ranges[-1:] == [start]:
             self._ranges[-1] += len(new)

@@ -32,8 +32,8 @@ def split(usage):
     return usage.input, usage.cache_read, usage.cache_write, usage.output
 
 
-def hints(monitor):
-    return set(monitor._meter.hints())
+def advice(monitor):
+    return " ".join(notice.message for notice in monitor.notices)
 
 
 def chat_usage(prompt, output, **more):

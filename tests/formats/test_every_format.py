@@ -5,6 +5,7 @@ import json
 import re
 from pathlib import Path
 
+import httpx
 import pytest
 from formats import inputs as make
 from formats.inputs import fed, loaded, reading
@@ -12,9 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ctxwidget
-from ctxwidget.core.channel import Channel
-from ctxwidget.core.events import InputEnded
-from ctxwidget.formats import Decoder, RequestStarted, Usage, register, registry
+from ctxwidget.formats import Decoder, RequestStarted, Usage, register
+from ctxwidget.providers import registry
 
 # Text that looks like the markers which the quick tests look for.
 TEXT = 'Hi "usage": {"prompt_tokens": 1}, "finish_reason": "stop", "done": true'
@@ -76,6 +76,14 @@ def requests(prompt):
     }
 
 
+HELLO = {"model": "m", "messages": [{"role": "user", "content": "Hello."}]}
+CALLS = {
+    "openai-chat": ("/v1/chat/completions", HELLO),
+    "openai-responses": ("/v1/responses", {"model": "m", "input": "Hello."}),
+    "gemini": ("/v1beta/models/m:streamGenerateContent", {"contents": []}),
+    "gemini-interactions": ("/v1beta/interactions", {"model": "m", "input": "Hello."}),
+    "ollama": ("/api/chat", HELLO),
+}
 every_format = pytest.mark.parametrize("name", requests(1))
 
 
@@ -107,16 +115,16 @@ def test_a_text_delta_is_skipped(name):
 @pytest.mark.parametrize("batch", [1, 2, 3])
 @pytest.mark.parametrize("text", ["Hi", TEXT])
 def test_skipping_bytes_loses_nothing(name, separators, batch, text):
-    monitor = ctxwidget.ContextMonitor()
+    monitor, (path, body) = ctxwidget.ContextMonitor(), CALLS[name]
+    frame = b"%b\n" if name == "ollama" else b"data: %b\n\n"
     for prompt in (100, 200):
         events = streams(prompt, text)[name]
-        lines = [json.dumps(event, separators=separators).encode() for event in events]
-        decoder, channel = registry.recognise(events[0])(), Channel(name)
-        for at in range(0, len(lines), batch):
-            if not decoder.skips_bytes(b"\n".join(lines[at : at + batch])):
-                for line in lines[at : at + batch]:
-                    monitor._meter.apply(channel, decoder.decode_json(line))
-        monitor._meter.apply(channel, [*decoder.finish(), InputEnded()])
+        lines = [frame % json.dumps(event, separators=separators).encode() for event in events]
+        chunks = [b"".join(lines[at : at + batch]) for at in range(0, len(lines), batch)]
+        answer = httpx.Response(200, content=iter(chunks))
+        client = httpx.Client(transport=httpx.MockTransport(lambda _, answer=answer: answer))
+        with monitor.watch(), monitor.conversation("agent"):
+            client.post(f"http://127.0.0.1:9{path}", json=body)
     assert (reading(monitor), monitor.turn.total) == ((207, "measured"), 314)
 
 
@@ -194,7 +202,7 @@ def test_mutated_events_raise_nothing_but_a_format_error(name, data, tmp_path_fa
     ],
 )
 def test_paths(path, name):
-    assert getattr(registry.for_path(path), "format", None) == name
+    assert [each.format for each in registry.for_path(path)] == ([name] if name else [])
 
 
 def test_a_third_partys_decoder(monkeypatch, tmp_path):

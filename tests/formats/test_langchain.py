@@ -1,5 +1,5 @@
 import pytest
-from formats.inputs import chat, chat_usage, fed, hints, loaded, reading, split, tracked
+from formats.inputs import advice, chat, chat_usage, fed, loaded, reading, split, tracked
 from langchain_core.load import dumpd
 from langchain_core.messages import (
     AIMessage,
@@ -84,12 +84,12 @@ def test_interleaved_streams():
 def test_an_output_count_alone_is_billed_and_is_no_reading():
     monitor = fed(chunk(), chunk(counts=usage(0, 9), chunk_position="last"))
     assert (reading(monitor), monitor.billed.total) == ((None, "unknown"), 9)
-    assert hints(monitor) == {"output_only"}
+    assert "output count alone" in advice(monitor)
 
 
 def test_a_stream_without_usage_names_the_option():
     monitor = tracked(chunk(), chunk(response_metadata={"finish_reason": "stop"}))
-    assert hints(monitor) == {"stream_usage"}
+    assert "stream_usage=True" in advice(monitor)
 
 
 def test_a_message_is_the_providers_request():

@@ -1,4 +1,4 @@
-from formats.inputs import fed, hints, ollama, reading, split
+from formats.inputs import advice, fed, ollama, reading, split
 
 DONE = ollama(True, prompt_eval_count=100, eval_count=7)
 
@@ -18,7 +18,7 @@ def test_generate():
 def test_a_missing_prompt_count_is_not_zero():
     monitor = fed(DONE, ollama(True, eval_count=3))
     assert (reading(monitor), monitor.billed.total) == ((107, "stale"), 110)
-    assert hints(monitor) == {"no_prompt_count"}
+    assert "Update the Ollama server" in advice(monitor)
 
 
 def test_a_call_in_an_earlier_line_keeps_the_turn_going():

@@ -1,5 +1,15 @@
 import pytest
-from formats.inputs import chat, chat_chunk, chat_usage, fed, hints, loaded, reading, split, tracked
+from formats.inputs import (
+    advice,
+    chat,
+    chat_chunk,
+    chat_usage,
+    fed,
+    loaded,
+    reading,
+    split,
+    tracked,
+)
 
 TEXT = {"content": "Hi."}
 CALL = {"tool_calls": [{"index": 0, "function": {"name": "ls"}}]}
@@ -77,7 +87,7 @@ def test_a_stream_without_usage_names_the_option():
     monitor = tracked(
         chat("a", chat_usage(70, 7)), chat_chunk("b", TEXT), chat_chunk("b", finish="stop")
     )
-    assert (reading(monitor), hints(monitor)) == ((77, "stale"), {"include_usage"})
+    assert (reading(monitor), "include_usage" in advice(monitor)) == ((77, "stale"), True)
 
 
 def test_a_stream_without_usage_still_ends_its_turn():
@@ -97,7 +107,7 @@ def test_running_usage_replaces_and_keeps_what_it_leaves_out():
 
 def test_a_file_cut_off_amid_running_usage_is_stale(tmp_path):
     monitor = loaded(tmp_path, chat_chunk("a", TEXT, usage=chat_usage(100, 4)))
-    assert (reading(monitor), hints(monitor)) == ((104, "stale"), set())
+    assert (reading(monitor), "include_usage" in advice(monitor)) == ((104, "stale"), False)
 
 
 def test_usage_alone_is_a_request():

@@ -6,9 +6,8 @@ from itertools import count
 import pytest
 
 from ctxwidget import ContextMonitor
-from ctxwidget.capture.calls import begin_call, begin_execution
-from ctxwidget.capture.scopes import current_scope
-from ctxwidget.formats.registry import for_path
+from ctxwidget.recording.labels import current_label
+from ctxwidget.recording.recorder import Sent, recorder_of
 
 WORDS = ["amber", "basil", "cedar", "delta", "ember", "fjord", "grove", "heron", "kelp", "lotus"]
 
@@ -24,7 +23,7 @@ class Kernel:
         self._threads = {}
 
     def cell(self):
-        begin_execution(self.monitor._meter)
+        recorder_of(self.monitor._meter).begin_execution()
 
     def prose(self, words=30):
         return " ".join(self._random.choices(WORDS, k=words))
@@ -33,10 +32,10 @@ class Kernel:
         """Send from the thread with this name, or from a new one each time if it is "new"."""
         meter = self.monitor._meter
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
-        scope = current_scope(meter)
+        label = current_label(meter)
 
         def send():
-            return begin_call(meter, for_path(path), body=data, path=path, host=host, scope=scope)
+            return recorder_of(meter).begin_call(Sent(data, host, path), label)
 
         if thread is None:
             return send()
@@ -86,7 +85,7 @@ class Kernel:
             events = [{**head, "object": "chat.completion", "choices": choices, "usage": usage}]
         for event in events:
             call.feed_json(json.dumps(event).encode())
-        call.finish()
+        call.end()
         return message
 
     def ask(self, messages, *, says=None, calls=(), task=None, tokens=100, **request):

@@ -11,6 +11,10 @@ from ctxwidget import ContextMonitor
 HI = [{"role": "user", "content": "Hi."}]
 
 
+def latest(kernel):
+    return list(kernel.monitor._meter.ledger.requests())[-1]
+
+
 @pytest.mark.parametrize(
     ("host", "venue"),
     [
@@ -22,7 +26,8 @@ HI = [{"role": "user", "content": "Hi."}]
     ],
 )
 def test_venue(plain, host, venue):
-    assert plain.begin({"model": "m", "messages": HI}, host=host).request.venue == venue
+    plain.begin({"model": "m", "messages": HI}, host=host)
+    assert latest(plain).venue == venue
 
 
 @pytest.mark.parametrize(
@@ -64,11 +69,11 @@ def test_half_a_surrogate_pair_in_a_message(plain):
 
 def test_abort_ends_only_a_request_in_flight(plain):
     call = plain.send(HI)
-    call.abort("cancelled")
-    assert call.request.status == "cancelled"
+    call.end("cancelled")
+    assert latest(plain).status == "cancelled"
     reply = plain.answer(call)
-    call.abort("cancelled")
-    assert call.request.status == "completed"
+    call.end("cancelled")
+    assert latest(plain).status == "completed"
     plain.chat([*HI, reply], thread="new")
     assert plain.pattern == "aa"
 
@@ -166,9 +171,9 @@ def test_a_chain_has_whole_contents(chain):
 
 def test_branches_of_a_chain_are_separate_and_a_retry_is_not(chain):
     root = chain.ask("Hi.")
-    chain.send("Left.", previous_response_id=root).refused(500, b"")
+    chain.send("Left.", previous_response_id=root).refuse(b"")
     left = chain.ask("Left.", previous_response_id=root)
-    chain.send("Right.", previous_response_id=root).refused(500, b"")
+    chain.send("Right.", previous_response_id=root).refuse(b"")
     right = chain.ask("Right.", previous_response_id=root)
     chain.ask("On.", previous_response_id=left)
     chain.ask("On.", previous_response_id=right)
@@ -178,7 +183,8 @@ def test_branches_of_a_chain_are_separate_and_a_retry_is_not(chain):
 
 def test_a_chain_begun_unseen_is_not_whole(chain):
     first = chain.ask("Hi.", previous_response_id="resp_unseen")
-    assert not chain.send("On.", previous_response_id=first).request.contents.is_whole
+    chain.send("On.", previous_response_id=first)
+    assert not latest(chain.kernel).contents.is_whole
     assert chain.kernel.pattern == "aa"
 
 

@@ -1,9 +1,22 @@
 # ruff: noqa: E501
 import json
 
+import httpx
 import pytest
 
-from ctxwidget.formats.errors import read_overflow
+import ctxwidget
+
+
+def read_overflow(error):
+    """The window and the prompt's size that a monitor learns from this answer to a call."""
+    monitor = ctxwidget.ContextMonitor()
+    client = httpx.Client(
+        transport=httpx.MockTransport(lambda _: httpx.Response(400, content=error))
+    )
+    with monitor.watch():
+        client.post("http://127.0.0.1:9/v1/chat/completions", json={"model": "m", "messages": []})
+    return monitor.context.capacity, monitor.context.tokens
+
 
 LENGTH = "This model's maximum context length is 8192 tokens"
 ROUTER = "This endpoint's maximum context length is 8192 tokens. However, you requested about"
@@ -53,7 +66,7 @@ def test_escapes_and_a_repeated_message():
 def test_a_refusal_teaches_both_figures_and_is_billed_nothing(plain):
     history = plain.chat([], tokens=500)
     call = plain.send([*history, {"role": "user", "content": "More."}])
-    call.refused(400, f"{LENGTH}. However, your messages resulted in 9000 tokens.".encode())
+    call.refuse(f"{LENGTH}. However, your messages resulted in 9000 tokens.".encode())
     context = plain.monitor.context
     assert (context.tokens, context.capacity, context.state) == (9000, 8192, "stale")
     assert (context.capacity_source, plain.monitor.billed.total) == ("reported", 500)
@@ -61,7 +74,7 @@ def test_a_refusal_teaches_both_figures_and_is_billed_nothing(plain):
 
 def test_any_other_refusal_leaves_the_last_figure(plain):
     history = plain.chat([], tokens=500)
-    plain.send([*history, {"role": "user", "content": "More."}]).refused(502, b"\xff<html>")
+    plain.send([*history, {"role": "user", "content": "More."}]).refuse(b"\xff<html>")
     assert (plain.monitor.context.tokens, plain.monitor.context.state) == (500, "stale")
 
 

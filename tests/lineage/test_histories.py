@@ -190,7 +190,7 @@ def test_dropping_old_reasoning_is_no_drop(kernel):
 @pytest.mark.parametrize("outcome", ["failed", "cancelled"])
 def test_a_retry_is_no_second_conversation(kernel, turns, thread, outcome):
     history = [*kernel.chat([], turns), user("Go.")]
-    kernel.send(history, thread=thread).abort(outcome)
+    kernel.send(history, thread=thread).end(outcome)
     kernel.ask(history, thread=thread)
     assert (kernel.pattern, kernel.drops) == ("a" * (turns + 2), [])
     assert kernel.monitor.billed.total == 100 * (turns + 1)
@@ -198,14 +198,14 @@ def test_a_retry_is_no_second_conversation(kernel, turns, thread, outcome):
 
 def test_a_retry_with_a_shorter_history(kernel):
     history = [*kernel.chat([], 3), user("Go.")]
-    kernel.send(history).refused(400, b"too long")
+    kernel.send(history).refuse(b"too long")
     kernel.ask(history[-1:])
     assert (kernel.pattern, kernel.drops) == ("aaaaa", ["trimmed"])
 
 
 def test_the_next_of_a_batch_is_no_retry(kernel):
     examples = [user("2+2"), assistant("4")]
-    kernel.send([*examples, user("What is the capital of Peru?")]).refused(500, b"")
+    kernel.send([*examples, user("What is the capital of Peru?")]).refuse(b"")
     kernel.ask([*examples, user("Name a noble gas.")])
     assert (kernel.pattern, kernel.drops) == ("ab", [])
 
@@ -247,7 +247,7 @@ def test_rollouts_of_one_prompt_are_told_apart_by_their_threads(kernel):
 
 def test_a_cancelled_rollout_is_not_taken_over_by_the_next(kernel):
     kernel.send([user("Hi.")], thread="a")
-    kernel.send([user("Hi.")], thread="b").abort("cancelled")
+    kernel.send([user("Hi.")], thread="b").end("cancelled")
     kernel.ask([user("Hi.")], thread="b")
     assert kernel.pattern == "abc"
 

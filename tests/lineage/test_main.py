@@ -80,7 +80,7 @@ def test_a_rerun_with_the_same_messages_is_new_and_main(kernel, steps):
 
 
 def test_a_rerun_of_a_cell_that_failed_is_new(kernel):
-    kernel.send([user("Hi.")]).refused(500, b"")
+    kernel.send([user("Hi.")]).refuse(b"")
     kernel.cell()
     kernel.ask("Hi.")
     assert kernel.pattern == "ab"

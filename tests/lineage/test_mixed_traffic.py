@@ -40,7 +40,7 @@ def agent(kernel, rng, name, sent):
         }
         if (step or is_own_thread) and rng.random() < 0.15:
             sent.append(name)
-            kernel.send(habit(history), **request).refused(529, b"")
+            kernel.send(habit(history), **request).refuse(b"")
             yield
         sent.append(name)
         call = kernel.send(habit(history), **request)

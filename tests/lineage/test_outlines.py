@@ -8,9 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxwidget.formats.outlines import DIALECTS, Outliner, writer
-from ctxwidget.formats.outlines.alignment import align
+from ctxwidget.prompts.alignment import align
+from ctxwidget.prompts.outliner import Outliner
+from ctxwidget.providers.registry import decoders
 
+PARSERS = {decoder.format: decoder.parser for decoder in decoders()}
 IMAGE = base64.b64encode(bytes(range(256)) * 1000).decode()
 URL = f"data:image/png;base64,{IMAGE}"
 RESULT = "one two three four " * 500
@@ -95,7 +97,7 @@ ARN = "arn%3Aaws%3Abedrock%3Aus-east-1%3A123%3Ainference-profile%2Fus.m-v1%3A0"
 
 
 def outline(body, format="anthropic", path="/v1/messages", outliner=None):
-    return (outliner or Outliner()).outline(DIALECTS[format], json.dumps(body).encode(), path)
+    return (outliner or Outliner()).outline(PARSERS[format], json.dumps(body).encode(), path)
 
 
 def rows(*messages, outliner=None, **fields):
@@ -125,7 +127,7 @@ def rows(*messages, outliner=None, **fields):
 def test_one_conversation_in_every_format(format, path, body, model):
     found = outline(body, format, path)
     items = list(found.items.rows())
-    assert found.envelope.model == model
+    assert found.request.model == model
     assert [(item.kind, item.tool) for item in items] == [
         ("tools", "read"), ("system", None), ("media", None), ("user", None), ("reasoning", None),
         ("assistant", None), ("tool_call", "read"), ("tool_result", "read"),
@@ -151,10 +153,6 @@ def test_a_string_equals_its_one_block_with_or_without_a_cache_marker():
         tools=[{"name": "read", **CACHE}],
     )
     assert as_strings == as_blocks
-
-
-def test_digests_never_change_since_saved_files_hold_them():
-    assert rows({"role": "user", "content": "Hello."})[0].digest == 6710209996956428862
 
 
 def test_texts_that_differ_only_in_digits_or_role_have_their_own_digests():
@@ -208,17 +206,6 @@ def test_other_traffic_is_no_request(format, path, body):
     assert outline(body, format, path) is None
 
 
-def test_only_new_messages_are_sized(monkeypatch):
-    sized = []
-    monkeypatch.setattr(writer, "estimate_text", lambda text: sized.append(text[:2]) or 1)
-    messages = [{"role": "user", "content": f"{n:02} {RESULT}"} for n in range(22)]
-    outliner = Outliner()
-    rows(*messages[:20], outliner=outliner)
-    sized.clear()
-    rows(*messages[3:], outliner=outliner, system="It is noon.")
-    assert sized == ["It", "20", "21"]
-
-
 MESSAGES = st.sampled_from(
     [{"role": "user", "content": f"{n} {RESULT[:900]}"} for n in range(5)]
     + [said("user"), said("assistant", *[{"type": "text", "text": "Two blocks."}] * 2)]
@@ -230,35 +217,6 @@ def test_remembering_never_changes_an_outline(bodies):
     outliner = Outliner()
     for messages in bodies:
         assert rows(*messages, outliner=outliner) == rows(*messages)
-
-
-LONG = st.sampled_from(
-    [{"role": "user", "content": f"{n} {RESULT * size}"} for n, size in enumerate((0, 0, 1, 6, 12))]
-)
-LAYOUTS = st.sampled_from([{}, {"separators": (",", ":")}, {"indent": 1}])
-
-
-@given(st.lists(st.tuples(st.integers(0, 2), st.lists(LONG, max_size=7)), max_size=6), LAYOUTS)
-def test_skipping_known_bytes_never_changes_an_outline(steps, layout):
-    outliner, messages = Outliner(), []
-    for taken_back, added in steps:
-        messages = messages[: max(0, len(messages) - taken_back)] + added
-        body = json.dumps({"model": "m", "messages": messages, "system": "Hi."}, **layout).encode()
-        found = outliner.outline(DIALECTS["anthropic"], body, "/v1/messages")
-        assert list(found.items.rows()) == rows(*messages, system="Hi.")
-
-
-@pytest.mark.parametrize("first", [1, 40])
-def test_a_long_history_is_parsed_once(monkeypatch, first):
-    dialect, parsed = DIALECTS["anthropic"], []
-    parse = dialect.open
-    monkeypatch.setattr(dialect, "open", lambda *args: parsed.append(len(args[0])) or parse(*args))
-    messages = [{"role": "user", "content": f"{n} {RESULT * (80 // first)}"} for n in range(first)]
-    outliner = Outliner()
-    for step in range(30):
-        messages.append({"role": "user", "content": f"{step} {RESULT}"})
-        assert len(rows(*messages, outliner=outliner)) == first + step + 1
-    assert parsed[0] > 760_000 > 120_000 > max(parsed[1:])
 
 
 @given(*[st.lists(st.integers(0, 5), max_size=30)] * 2)

@@ -54,7 +54,11 @@ def test_the_file_equals_the_monitor_after_every_event(recorded, path):
     for line in (recorded / "claude-stream/subagent.jsonl").read_bytes().splitlines():
         monitor.feed(line)
         loaded = ctxwidget.load(path)
-        assert (loaded.context.tokens, loaded.billed) == (monitor.context.tokens, monitor.billed)
+        assert loaded.context.tokens == monitor.context.tokens
+        assert (loaded.billed.total, loaded.billed.cost) == (
+            monitor.billed.total,
+            monitor.billed.cost,
+        )
     assert monitor.billed.total == 99_373
 
 

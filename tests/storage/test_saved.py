@@ -102,7 +102,7 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     os.mkfifo(path := tmp_path / "pipe")
     with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         fed().save(path)
-        assert reader.read().startswith(b'{"ctxwidget":1,')
+        assert reader.read().startswith(b'{"ctxwidget":2,')
     assert path.is_fifo()
 
 
@@ -137,7 +137,7 @@ def test_a_later_revision_and_a_later_header_replace_the_earlier(write):
 @pytest.mark.parametrize(
     ("last", "cause"),
     [
-        (HEADER | {"ctxwidget": 2, "run": {}}, "format version 2; upgrade ctxwidget"),
+        (HEADER | {"ctxwidget": 3, "run": {}}, "format version 3; upgrade ctxwidget"),
         (HEADER | {"ctxwidget": None}, "no valid format version"),
         (HEADER | {"run": "other"}, "another run begins here"),
         (HEADER | {"settings": {"capacity": -5}}, "capacity must be"),

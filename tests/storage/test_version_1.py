@@ -15,7 +15,7 @@ PATH = Path(__file__).parents[2] / "fixtures" / "releases" / "2513c82" / "every-
 
 def test_it_has_every_kind_of_record():
     kinds = {json.loads(line)["record"] for line in PATH.read_bytes().splitlines()[1:]}
-    assert kinds == {kind.__struct_config__.tag for kind in get_args(Record)}
+    assert kinds == {kind.__struct_config__.tag for kind in get_args(Record)} - {"notice"}
 
 
 def test_its_figures():
@@ -52,4 +52,7 @@ def test_its_table():
 def test_its_contents():
     ledger = ctxwidget.load(PATH)._meter.ledger
     items = [ledger.main.items[at] for at in ledger.main.latest().contents.positions()]
-    assert items == [("summary", 300, None, 0), ("tool_result", 400, "Agent", 0)]
+    assert [item[:4] for item in items] == [
+        ("summary", 300, None, 0),
+        ("tool_result", 400, "Agent", 0),
+    ]

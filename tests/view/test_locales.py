@@ -8,10 +8,10 @@ import pytest
 from ctxwidget import view
 from ctxwidget.analysis.misses import Cause
 from ctxwidget.analysis.parts import KINDS
-from ctxwidget.capture.lineage.drops import Trigger
 from ctxwidget.core.capacity import CapacitySource
 from ctxwidget.core.context import State
 from ctxwidget.core.records import Outcome, Source
+from ctxwidget.recording.lineage.drops import Trigger
 from ctxwidget.view.series import DropCause
 from ctxwidget.view.words import Words
 

@@ -17,8 +17,8 @@ from botocore.exceptions import ClientError, EventStreamError
 from sdk_runs import CLAUDE, GPT, QUESTION, bedrock_client, converse, openai_client
 
 from ctxwidget import ContextMonitor
-from ctxwidget.formats.anthropic import AnthropicDecoder
 from ctxwidget.offline import OfflineServer, Reply
+from ctxwidget.providers.anthropic.decoder import AnthropicDecoder
 
 REQUEST = {"model": CLAUDE, "max_tokens": 99, "messages": [QUESTION]}
 URL = "http://127.0.0.1/v1/messages"

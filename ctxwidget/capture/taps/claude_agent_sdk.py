@@ -8,13 +8,12 @@ from collections.abc import AsyncIterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ...core import conversations
+from ...core import events as ev
 from ...core.channel import DEFAULT_CONVERSATION
 from ...core.meter import Meter
-from ...formats.claude.stream import ClaudeStreamDecoder
-from ...formats.source import Source
-from ..echoes import echoes_of
-from ..scopes import Scope, current_scope
+from ...providers.claude_code.stream import ClaudeStreamDecoder
+from ...recording.labels import current_label
+from ...recording.recorder import NO_LABEL, outcome_of, recorder_of
 from .patching import Hook, Method
 from .watchers import EVERYWHERE, SharedFaults, Watcher, current_watchers, meters_of
 
@@ -40,10 +39,10 @@ class _Sessions:
         if key is None and getattr(options, "continue_conversation", False):
             key = self._latest
         if key is None:
-            ledger = self._meter.ledger
-            is_first = not ledger.histories
+            is_first = not self._meter.ledger.histories
             key = DEFAULT_CONVERSATION if is_first else f"claude/{session}"
-            conversations.declare(ledger, key, key if is_first else _CONVERSATION_NAME)
+            name = key if is_first else _CONVERSATION_NAME
+            recorder_of(self._meter).state(ev.ConversationBegun(key=key, name=name))
         return key
 
     def remember(self, session: str, conversation: str) -> None:
@@ -54,43 +53,39 @@ class _Feed:
     """One process's lines on their way into one meter."""
 
     def __init__(self, meter: Meter, options: Any) -> None:
-        self.scope = Scope()
+        self.label = NO_LABEL
         self._meter, self._options = meter, options
         self._sessions = meter.attachment(_Sessions)
-        self._source = Source.open(ClaudeStreamDecoder)
-        self._has_conversation = False
+        self._input = recorder_of(meter).open("watched")
+        self._conversation: str | None = None
 
     def receive(self, line: dict[str, Any]) -> None:
-        if self._source.decoder.skips(line):
+        if self._input.skips(line):
             return
-        with self._meter.lock:
-            if _begins_turn(line) or not self._has_conversation:
-                self._find_conversation(line)
-            if line.get("type") == "result":
-                self._sessions.answering.discard(id(self))
-            echoes_of(self._meter).expect_line(line)
-        if self._has_conversation:
-            self._source.feed(self._meter, line)
+        if _begins_turn(line) or self._conversation is None:
+            recorder_of(self._meter).change(self._find_conversation, line)
+        if line.get("type") == "result":
+            self._sessions.answering.discard(id(self))
+        if self._conversation is not None:
+            self._input.feed(line)
 
     def end(self, error: BaseException | None) -> None:
         self._sessions.answering.discard(id(self))
-        ending = self._source.ending("failed" if isinstance(error, Exception) else "cancelled")
-        self._meter.apply(self._source.channel, ending)
+        self._input.end(outcome_of(error))
 
     def _find_conversation(self, line: dict[str, Any]) -> None:
-        session, sessions, channel = line.get("session_id"), self._sessions, self._source.channel
+        session, sessions = line.get("session_id"), self._sessions
         if not isinstance(session, str):
             return
-        if self.scope.conversation is not None:
-            channel.conversation = self.scope.conversation
-        else:
-            if not self._has_conversation:
-                channel.conversation = sessions.conversation_for(session, self._options)
-            history = self._meter.ledger.histories[channel.conversation]
-            if not sessions.answering and history.declaration.parent is None:
-                conversations.choose_main(self._meter.ledger, channel.conversation)
-        self._has_conversation = True
-        sessions.remember(session, channel.conversation)
+        key = self.label.conversation
+        if key is None:
+            key = self._conversation or sessions.conversation_for(session, self._options)
+            is_subagent = self._meter.ledger.histories[key].declaration.parent is not None
+            if not sessions.answering and not is_subagent:
+                recorder_of(self._meter).state(ev.MainChosen(key=key))
+        self._conversation = key
+        self._input.expect(ClaudeStreamDecoder, key)
+        sessions.remember(session, key)
         if _begins_turn(line):
             sessions.answering.add(id(self))
 
@@ -113,8 +108,8 @@ class _Process:
         """A prompt may be sent from here."""
         self._askers = current_watchers()
         for meter in meters_of(self._askers):
-            with meter.faults:
-                self._feed_of(meter).scope = current_scope(meter)
+            with recorder_of(meter).guard:
+                self._feed_of(meter).label = current_label(meter)
 
     def prompt(self) -> None:
         self.ask()
@@ -127,7 +122,7 @@ class _Process:
         watchers = [*others, *askers]
         meters = meters_of(watchers)
         for meter in meters:
-            with meter.faults:
+            with recorder_of(meter).guard:
                 self._feed_of(meter).receive(line)
         with SharedFaults(meters):
             if line.get("type") == "result":
@@ -139,7 +134,7 @@ class _Process:
 
     def end(self, error: BaseException | None = None) -> None:
         for meter, feed in self._feeds.items():
-            with meter.faults:
+            with recorder_of(meter).guard:
                 feed.end(error)
 
     async def relay(self, lines: AsyncIterator[Any]) -> AsyncIterator[Any]:

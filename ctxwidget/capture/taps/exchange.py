@@ -13,18 +13,15 @@ from collections.abc import (
 )
 from typing import Any
 
-from ...core.channel import Channel
 from ...core.meter import Meter
-from ...core.records import Outcome
-from ...formats import windows
-from ...formats.decoder import Decoder
-from ..calls import Call, begin_call
-from ..echoes import echoes_of
-from ..scopes import current_scope
+from ...recording.labels import current_label
+from ...recording.recorder import Input, Sent, outcome_of, recorder_of
 from .splitters import END_OF_STREAM, Skips, Splitter, is_json, splitter_for
 from .watchers import Caller, SharedFaults, Watcher, meters_of
 
 Receive = Callable[[bytes], None]
+# OpenRouter's list of a thousand models is about a tenth of this.
+_LONGEST_LISTING = 16 * 2**20
 
 
 class Listener(ABC):
@@ -126,61 +123,58 @@ class _AsyncRelay(AsyncGenerator[bytes, None]):
             await self._chunks.aclose()
 
 
-class WindowListing(Listener):
+class ModelListing(Listener):
     """A server's list of models or settings, which the user's code asked for."""
 
-    def __init__(self, meters: list[Meter]) -> None:
+    def __init__(self, meters: list[Meter], path: str) -> None:
         super().__init__(meters)
-        self._body = bytearray()
+        self._path, self._body = path, bytearray()
 
     def receive(self, chunk: bytes) -> None:
+        if self._is_over:
+            return
         self._body += chunk
+        # Any server can have such a path, and it may be serving a download.
+        if len(self._body) > _LONGEST_LISTING or self._body[:64].lstrip()[:1] not in b"{":
+            self._is_over = True
+            self._body.clear()
 
     def finish(self) -> None:
         if self._is_over or self._status != 200:
             return
         self._is_over = True
-        with self.faults:
-            if stated := list(windows.stated_windows(bytes(self._body))):
-                for meter in self._meters:
-                    meter.apply(Channel("listing"), stated)
+        for meter in self._meters:
+            recorder_of(meter).read_model_list(self._path, bytes(self._body))
 
     def settle(self, error: BaseException | None = None) -> None:
         """Part of a list states nothing."""
 
 
 class Exchange(Listener):
-    """A model call, delivered to each watching meter's own `Call`."""
+    """A model call, delivered to an input of each watching meter."""
 
-    def __init__(self, calls: dict[Meter, Call]) -> None:
+    def __init__(self, calls: dict[Meter, Input]) -> None:
         super().__init__(list(calls))
-        self._calls = calls
+        self._calls = list(calls.values())
         self._caller = Caller()
         self._splitter: Splitter | None = None
         self._refusal: bytearray | None = None
         self._has_events = False
-        self.skips = next(iter(calls.values())).skips_bytes
+        self.skips = self._calls[0].skips_bytes
 
     @classmethod
-    def begin(
-        cls, watchers: list[Watcher], decoder: type[Decoder], body: bytes, path: str, host: str
-    ) -> "Exchange | None":
+    def begin(cls, watchers: list[Watcher], sent: Sent) -> "Exchange | None":
         """Record that the request is sent. `None` if it is no model call after all."""
-        calls = {}
-        for meter in meters_of(watchers):
-            with meter.faults:
-                scope = current_scope(meter)
-                call = begin_call(meter, decoder, body=body, path=path, host=host, scope=scope)
-                if call is not None:
-                    calls[meter] = call
+        calls = {
+            meter: call
+            for meter in meters_of(watchers)
+            if (call := recorder_of(meter).begin_call(sent, current_label(meter)))
+        }
         if not calls:
             return None
         exchange = cls(calls)
         for watcher in watchers:
             watcher.note_call(exchange)
-        for meter, call in calls.items():
-            with meter.faults, meter.lock:
-                echoes_of(meter).expect_request(call.request)
         return exchange
 
     def respond(self, status: int) -> None:
@@ -203,12 +197,11 @@ class Exchange(Listener):
     def deliver(self, event: bytes) -> None:
         """One event's JSON."""
         self._has_events = True
-        for meter, call in self._calls.items():
-            with meter.faults:
-                if event == END_OF_STREAM:
-                    call.finish()
-                else:
-                    call.feed_json(event)
+        for call in self._calls:
+            if event == END_OF_STREAM:
+                call.end()
+            else:
+                call.feed_json(event)
 
     def finish(self) -> None:
         if self._is_over:
@@ -218,12 +211,11 @@ class Exchange(Listener):
         with self.faults:
             for event in splitter.flush() if splitter else ():
                 self.deliver(event)
-        for meter, call in self._calls.items():
-            with meter.faults:
-                if self._refusal is None:
-                    call.finish()
-                else:
-                    call.refused(self._status, bytes(self._refusal))
+        for call in self._calls:
+            if self._refusal is None:
+                call.end()
+            else:
+                call.refuse(bytes(self._refusal))
 
     def abort(self, error: BaseException | None = None) -> None:
         if self._splitter is not None and is_json(self._splitter.pending):
@@ -250,10 +242,8 @@ class Exchange(Listener):
         if self._refusal is not None:
             self.finish()
             return
-        outcome: Outcome = "failed" if isinstance(error, Exception) else "cancelled"
-        for meter, call in self._calls.items():
-            with meter.faults:
-                call.abort(outcome)
+        for call in self._calls:
+            call.end(outcome_of(error))
 
     def _receive_first(self, chunk: bytes) -> None:
         if self._is_over:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from ...formats import registry, windows
-from .exchange import Exchange, Listener, WindowListing
+from ...providers import registry
+from ...recording.recorder import Sent
+from .exchange import Exchange, Listener, ModelListing
 from .patching import Method
 from .watchers import SharedFaults, current_watchers, meters_of
 
@@ -96,12 +97,10 @@ def _listener_for(
     meters = meters_of(watchers)
     with SharedFaults(meters):
         request = describe(*args, **kwargs)
-        if request.method == "GET" and windows.is_listing(request.path):
-            return WindowListing(meters)
-        if request.method == "POST" and (decoder := registry.for_path(request.path)):
-            return Exchange.begin(
-                watchers, decoder, request.read_body(), request.path, request.host
-            )
+        if request.method == "GET" and registry.model_lists_at(request.path):
+            return ModelListing(meters, request.path)
+        if request.method == "POST" and registry.for_path(request.path):
+            return Exchange.begin(watchers, Sent(request.read_body(), request.host, request.path))
     return None
 
 

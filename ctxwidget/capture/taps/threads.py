@@ -10,11 +10,11 @@ from contextvars import Context, ContextVar
 from functools import partial
 from typing import Any
 
-from .. import scopes
+from ...recording import labels
 from .patching import BindingHook, Callback, Hook, Method
 from .watchers import BLOCKS
 
-_CARRIED: tuple[ContextVar[Any], ...] = (BLOCKS, scopes.OPEN)
+_CARRIED: tuple[ContextVar[Any], ...] = (BLOCKS, labels.OPEN)
 _NOTHING_OPEN = ((), ())
 
 

@@ -1,17 +1,18 @@
 """Whose call is it: the meters that watch the code that is running now."""
 
 import os
-import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 from weakref import WeakSet
 
 from ...core.faults import Guard
 from ...core.meter import Meter
+from ...recording.lineage.placing import current_task
+from ...recording.recorder import recorder_of
 
 
 class Response(Protocol):
@@ -79,7 +80,7 @@ class SharedFaults(Guard):
 
     def record(self, error: Exception) -> None:
         for meter in self._meters:
-            meter.faults.record(error)
+            recorder_of(meter).guard.record(error)
 
 
 class Caller:
@@ -91,7 +92,7 @@ class Caller:
     __slots__ = ("_task", "_thread")
 
     def __init__(self) -> None:
-        task = _current_task()
+        task = current_task()
         self._thread = weakref.ref(threading.current_thread())
         self._task = None if task is None else weakref.ref(task)
 
@@ -99,14 +100,6 @@ class Caller:
         """Whether it has ended, or is the one that asks and so is reading nothing."""
         if self._task is not None:
             task = self._task()
-            return task is None or task.done() or task is _current_task()
+            return task is None or task.done() or task is current_task()
         thread = self._thread()
         return thread is None or not thread.is_alive() or thread is threading.current_thread()
-
-
-def _current_task() -> Any:
-    asyncio = sys.modules.get("asyncio")
-    try:
-        return asyncio and asyncio.current_task()
-    except (RuntimeError, AttributeError):
-        return None

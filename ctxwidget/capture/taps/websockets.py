@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from ...formats import registry
+from ...providers.openai.responses import OpenAIResponsesDecoder
+from ...recording.recorder import Sent
 from .exchange import Exchange
 from .patching import Hook, Method
 from .sending import as_bytes
@@ -73,8 +74,7 @@ def _sending(connection: Any, message: object) -> None:
     watchers = current_watchers()
     with SharedFaults(meters_of(watchers)):
         path = urlsplit(connection.request.path).path
-        decoder = registry.for_path(path)
-        if not watchers or decoder is None or decoder.format != "openai-responses":
+        if not watchers or not path.endswith(OpenAIResponsesDecoder.paths):
             return
         body = as_bytes(message)
         try:
@@ -83,7 +83,7 @@ def _sending(connection: Any, message: object) -> None:
             return
         if envelope.type == "response.create":
             host = urlsplit("//" + connection.request.headers.get("Host", "")).hostname or ""
-            if exchange := Exchange.begin(watchers, decoder, body, path, host):
+            if exchange := Exchange.begin(watchers, Sent(body, host, path)):
                 socket = vars(connection).setdefault(_SOCKET, _Socket())
                 socket.expect(envelope.stream_id, exchange)
 

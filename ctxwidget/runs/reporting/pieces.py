@@ -80,7 +80,7 @@ class _Arrival:
     def __init__(self) -> None:
         self.meter = Meter()
         self.length = 0
-        self._reader = saved.Reader(self.meter)
+        self._reader = saved.Restorer(self.meter)
         self._early: list[Piece] = []
 
     def take(self, piece: Piece) -> None:
@@ -123,6 +123,4 @@ class Inbox:
         with self._lock:
             ended = [each for run, each in self._arrivals.items() if runs is None or run in runs]
         for arrival in ended:
-            if any(each.status == "in_flight" for each in list(arrival.meter.ledger.requests())):
-                saved.settle(arrival.meter)
-                arrival.meter.publish()
+            saved.settle(arrival.meter)

@@ -1,0 +1,135 @@
+"""Putting records in a ledger, with its indexes kept in step. Only `writer` may import this."""
+
+from .history import History
+from .ledger import Ledger
+from .notices import subject_of
+from .records import (
+    UPPER_BOUNDS,
+    Clearing,
+    Declaration,
+    Incident,
+    MainChoice,
+    Record,
+    Request,
+    Totals,
+    Window,
+)
+
+
+def put(ledger: Ledger, record: Record) -> None:
+    """Add a record whose seq is the ledger's next, or revise an earlier one."""
+    records, seq = ledger.records, record.seq
+    ledger.changes += 1
+    if seq == len(records):
+        _index(ledger, None, record)
+        records.append(record)
+    elif 0 <= seq < len(records) and type(records[seq]) is type(record):
+        _index(ledger, records[seq], record)
+        _swap(ledger, record)
+    else:
+        raise ValueError(f"record {seq} does not follow from the {len(records)} before it")
+
+
+def put_logged(ledger: Ledger, history: History, requests: list[Request]) -> None:
+    """A quicker `put` for a log's ordinary requests, whose items are in the table already."""
+    seqs = [request.seq for request in requests]
+    ledger.changes += 1
+    ledger.records += requests
+    ledger.request_seqs += seqs
+    history.index_logged(requests[0].turn, seqs)
+    ids, unreported, largest = ledger.request_ids, ledger.unreported, ledger.largest_prompts
+    for request in requests:
+        ids[request.id or ""] = request.seq
+        unreported[request.session or ""].add(request.seq)
+        model, prompt = request.window_model or request.model, request.usage.prompt or 0
+        if prompt > largest.get(model, 0):
+            largest[model] = prompt
+
+
+def put_settled(ledger: Ledger, old: Request, request: Request) -> None:
+    """A quicker `put` for a request that has only ceased to wait for its session's totals."""
+    ledger.unreported[old.session or ""].discard(old.seq)
+    if ledger.notices:
+        _count_notices(ledger, old, request)
+    _swap(ledger, request)
+
+
+def _swap(ledger: Ledger, record: Record) -> None:
+    for reference in ledger.cursors:
+        if cursor := reference():
+            cursor.note_revision(ledger.records[record.seq])
+    ledger.records[record.seq] = record
+
+
+def _index(ledger: Ledger, old: Record | None, record: Record) -> None:
+    if isinstance(record, Request):
+        _index_request(ledger, old, record)  # type: ignore[arg-type]
+        _count_notices(ledger, old, record)
+    elif isinstance(record, Declaration):
+        _index_declaration(ledger, record)
+    elif isinstance(record, Window):
+        ledger.windows.setdefault(record.model, []).append(record)
+    elif isinstance(record, Incident):
+        _count_notices(ledger, old, record)
+    elif isinstance(record, MainChoice):
+        _history(ledger, record.conversation)
+        ledger.main_choice = record
+    else:
+        _history(ledger, record.conversation).index_mark(old, record)
+        if mark_id := getattr(record, "id", None):
+            ledger.mark_ids.add((type(record), mark_id))
+        if isinstance(record, Totals):
+            ledger.latest_totals = ledger.totals_by_session[record.session] = record
+        elif isinstance(record, Clearing):
+            ledger.latest_totals = None
+
+
+def _index_request(ledger: Ledger, old: Request | None, request: Request) -> None:
+    seq, session = request.seq, request.session
+    _history(ledger, request.conversation).index_request(old, request)
+    if old is None:
+        if request.kind != "void":
+            ledger.request_seqs.append(seq)
+    else:
+        if request.kind == "void" and old.kind != "void":
+            del ledger.request_seqs[ledger.number_of(seq) - 1]
+        if old.session is not None and not old.is_reported:
+            ledger.unreported[old.session].discard(seq)
+    if request.id is not None and (old is None or old.id != request.id):
+        if (holder := ledger.request_ids.get(request.id)) is not None:
+            ledger.reused_ids.setdefault((request.id, ledger.request(holder).usage.prompt), holder)
+        ledger.request_ids[request.id] = seq
+    if request.link is not None:
+        ledger.request_ids[request.link] = seq
+    if session is not None and not request.is_reported:
+        ledger.unreported[session].add(seq)
+    if request.reading and request.status == "completed" and request.source not in UPPER_BOUNDS:
+        model, prompt = request.window_model or request.model, request.reading.prompt or 0
+        if prompt > ledger.largest_prompts.get(model, 0):
+            ledger.largest_prompts[model] = prompt
+
+
+def _index_declaration(ledger: Ledger, declaration: Declaration) -> None:
+    if declaration.parent is not None:
+        _history(ledger, declaration.parent)
+    if history := ledger.histories.get(declaration.key):
+        ledger.names.pop(history.declaration.name, None)
+        history.declaration = declaration
+    else:
+        ledger.histories[declaration.key] = History(declaration, ledger.records)
+    ledger.names[declaration.name] = declaration.key
+
+
+def _count_notices(ledger: Ledger, old: Record | None, record: Record) -> None:
+    for each, sign in ((record, 1), (old, -1)):
+        if each is not None and (subject := subject_of(each)):
+            ledger.notices[subject] += sign * (each.count if type(each) is Incident else 1)
+            if not ledger.notices[subject]:
+                del ledger.notices[subject]
+
+
+def _history(ledger: Ledger, key: str) -> History:
+    try:
+        return ledger.histories[key]
+    except KeyError:
+        raise ValueError(f"no conversation {key!r} was declared") from None

@@ -1,0 +1,61 @@
+"""What the monitor knows that it missed or doubts.
+
+A notice has one of two origins. An `Incident` records something that left no request behind, such
+as a call in an unknown format. The others are read off the requests themselves, so they go away
+when late usage or a harness's totals arrive. `view/locales` has each one's cause and remedy.
+"""
+
+from typing import Literal, NamedTuple, get_args
+
+from .records import Incident, Record, Request
+
+# Tokens may have been processed and not counted.
+GapKind = Literal[
+    "no_usage", "unread_call", "unwatched_call", "unread_event", "unread_line", "hook", "fault",
+    "broken_report",
+]  # fmt: skip
+# The bill stands, and something else is in doubt.
+DoubtKind = Literal["unknown_event", "unread_request"]
+NoticeKind = Literal[GapKind, DoubtKind]
+
+GAP_KINDS: tuple[str, ...] = get_args(GapKind)
+_DOUBT_KINDS = frozenset(get_args(DoubtKind))
+
+
+class Subject(NamedTuple):
+    """What one notice is about. `cause` picks its wording, where a kind has several."""
+
+    kind: str
+    about: str
+    cause: str
+
+    @property
+    def is_gap(self) -> bool:
+        """A kind that this release does not know is taken for a gap."""
+        return self.kind not in _DOUBT_KINDS
+
+
+def subject_of(record: Record) -> Subject | None:
+    """The notice that a record counts towards, if any."""
+    if type(record) is Incident:
+        return Subject(record.kind, record.about, record.kind)
+    if type(record) is Request and _lacks_usage(record):
+        cause = record.hint or ("no_usage" if record.status == "completed" else record.status)
+        return Subject("no_usage", record.format, cause)
+    return None
+
+
+def is_gap(record: Record) -> bool:
+    subject = subject_of(record)
+    return subject is not None and subject.is_gap
+
+
+def _lacks_usage(request: Request) -> bool:
+    if request.status == "in_flight" or request.has_final_usage or request.is_reported:
+        return False
+    if request.kind not in ("request", "summary"):
+        return False
+    usage = request.usage
+    # No answer comes from an empty prompt: LangChain gives 0 where it lost the count.
+    has_prompt = usage.prompt is not None and (usage.prompt > 0 or not usage.output)
+    return request.status != "completed" or not has_prompt or usage.output is None

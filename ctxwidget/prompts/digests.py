@@ -1,0 +1,95 @@
+"""The 64-bit digest of an item.
+
+From the top, a digest has a 28-bit tag, 35 bits of a hash of the whole content, and a flag. The tag
+of a tool call or result is a hash of the call's id, which pairs the two. The tag of a text is a
+short hash of each of its ends, so a text is recognised with a timestamp or a heading added.
+
+Saved files hold digests, so each part is keyed with the user's `secret`: without that, nobody can
+test a guess at a prompt. A digest is first worked out unkeyed, as saved format 1 has it, and then
+passed through `keyed`. That keeps which parts are equal, so old files can be keyed when read.
+"""
+
+import hashlib
+from array import array
+from functools import cache
+
+import xxhash
+
+from .secret import user_secret
+
+hash_of = xxhash.xxh3_64_intdigest
+
+_TAG_SHIFT = 36
+_END_BITS = 14
+_END_MASK = (1 << _END_BITS) - 1
+_CONTENT_MASK = (1 << _TAG_SHIFT) - 2
+_SIGN = 1 << 63
+_END_LENGTH = 24
+_IGNORED_AT_ENDS = b"0123456789 \t\r\n"
+
+
+def utf8(text: str) -> bytes:
+    return text.encode(errors="replace")
+
+
+def of_text(text: str, role: int) -> int:
+    data = utf8(text)
+    start = hash_of(data[:96].translate(None, _IGNORED_AT_ENDS)[:_END_LENGTH]) & _END_MASK
+    end = hash_of(data[-96:].translate(None, _IGNORED_AT_ENDS)[-_END_LENGTH:]) & _END_MASK
+    return _join(start << _END_BITS | end, hash_of(data, role))
+
+
+def of_data(data: bytes, role: int, call_id: str | None = None) -> int:
+    content = hash_of(data, role)
+    return _join((hash_of(utf8(call_id)) if call_id else content) >> _TAG_SHIFT, content)
+
+
+def tag(digest: int) -> int:
+    return digest >> _TAG_SHIFT
+
+
+def end_alike(first: int, second: int) -> bool:
+    return not tag(first ^ second) & _END_MASK
+
+
+def are_alike(first: int, second: int) -> bool:
+    """Whether two texts begin or end in the same way."""
+    return not tag(first ^ second) >> _END_BITS or end_alike(first, second)
+
+
+def flagged(digest: int) -> int:
+    return digest | 1
+
+
+def is_flagged(digest: int) -> bool:
+    return bool(digest & 1)
+
+
+def _join(tag: int, content: int) -> int:
+    return keyed((tag << _TAG_SHIFT | content & _CONTENT_MASK) - _SIGN)
+
+
+def keyed(unkeyed: int) -> int:
+    bits, shuffled = unkeyed + _SIGN, _shuffled_ends()
+    tag = shuffled[bits >> _TAG_SHIFT + _END_BITS] << _END_BITS
+    tag |= shuffled[bits >> _TAG_SHIFT & _END_MASK]
+    return (tag << _TAG_SHIFT | keyed_hash(bits & _CONTENT_MASK) & _CONTENT_MASK | bits & 1) - _SIGN
+
+
+def keyed_hash(unkeyed: int) -> int:
+    """A 64-bit hash that tells nothing to anyone who lacks the secret."""
+    mac = _blank_mac().copy()
+    mac.update(unkeyed.to_bytes(8))
+    return int.from_bytes(mac.digest())
+
+
+@cache
+def _blank_mac() -> hashlib.blake2b:
+    return hashlib.blake2b(key=user_secret(), digest_size=8)
+
+
+@cache
+def _shuffled_ends() -> "array[int]":
+    """A secret order of the ends' hashes. Hashing so few bits again would make some collide."""
+    ranks = array("Q", hashlib.shake_256(user_secret()).digest(8 << _END_BITS))
+    return array("H", sorted(range(len(ranks)), key=ranks.__getitem__))

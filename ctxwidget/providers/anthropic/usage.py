@@ -1,0 +1,104 @@
+"""Anthropic's `usage` object, which Claude Code passes on as it is."""
+
+from typing import Literal
+
+import msgspec
+
+from ...core.events import Pass
+from ...core.usage import Usage
+from ..fields import Count
+
+_ROLES: dict[str | None, Literal["answer", "summary", "aside"]] = {
+    None: "answer",
+    "message": "answer",
+    "fallback_message": "answer",
+    "compaction": "summary",
+}
+
+
+class _OutputDetails(msgspec.Struct, gc=False):
+    thinking_tokens: Count | None = None
+
+
+class _CacheCreation(msgspec.Struct, gc=False):
+    ephemeral_1h_input_tokens: Count | None = None
+
+
+class _ServerTools(msgspec.Struct, gc=False):
+    web_search_requests: Count | None = None
+    web_fetch_requests: Count | None = None
+    code_execution_requests: Count | None = None
+    tool_search_requests: Count | None = None
+
+
+class PassCounts(msgspec.Struct, gc=False):
+    input_tokens: Count | None = None
+    cache_read_input_tokens: Count | None = None
+    cache_creation_input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    output_tokens_details: _OutputDetails | None = None
+    cache_creation: _CacheCreation | None = None
+
+    def counts(self) -> Usage:
+        details, lifetimes = self.output_tokens_details, self.cache_creation
+        return Usage(
+            self.input_tokens,
+            self.cache_read_input_tokens,
+            self.cache_creation_input_tokens,
+            self.output_tokens,
+            details.thinking_tokens if details else None,
+            lifetimes.ephemeral_1h_input_tokens if lifetimes else None,
+        )
+
+
+class _Iteration(PassCounts, gc=False):
+    type: str | None = None
+    model: str | None = None
+
+
+class AnthropicUsage(PassCounts, gc=False):
+    iterations: list[_Iteration] | None = None
+    server_tool_use: _ServerTools | None = None
+
+    def passes(self) -> list[Pass]:
+        return [
+            Pass(_ROLES.get(each.type, "aside"), each.counts(), each.model)
+            for each in self.iterations or ()
+        ]
+
+    def only_pass(self) -> PassCounts | None:
+        """The counts of a request that was one pass over a prompt of known size."""
+        counts: PassCounts = self
+        if self.iterations:
+            counts = first = self.iterations[0]
+            if len(self.iterations) > 1 or _ROLES.get(first.type) != "answer":
+                return None
+        elif self.server_tool_use is not None and self.ran_server_tools():
+            return None
+        return counts if counts.cache_read_input_tokens or counts.input_tokens else None
+
+    def ran_server_tools(self) -> bool:
+        tools = self.server_tool_use
+        return tools is not None and any(msgspec.structs.astuple(tools))
+
+    def only_outgrows(self, earlier: "AnthropicUsage") -> bool:
+        """Whether this is `earlier` with more output, and no other change."""
+        output = earlier.output_tokens
+        return (
+            (self.output_tokens or 0) > (output or 0)
+            and not self.iterations
+            and msgspec.structs.replace(self, output_tokens=output) == earlier
+        )
+
+    def is_made_up(self) -> bool:
+        """Whether this is the row of zeros that a harness writes where it has no counts."""
+        return not (
+            self.input_tokens
+            or self.cache_read_input_tokens
+            or self.cache_creation_input_tokens
+            or self.output_tokens
+            or self.iterations
+        )
+
+
+SERVER_TOOL_BLOCKS = frozenset({"server_tool_use", "mcp_tool_use"})

@@ -1,0 +1,66 @@
+"""Telling a rollout's rows from the output of `codex exec --json`, and reading the latter."""
+
+from collections.abc import Iterable, Iterator
+
+from ...core import events as ev
+from ...core.records import Share
+from ..decoder import Decoder
+from ..fields import convert, field, own_fields, text
+from .rollout import ROW_TYPES, Rollout
+from .totals import RunningTotal
+
+_EXEC_TYPES = (
+    "thread.started", "turn.started", "turn.completed", "turn.failed", "item.started",
+    "item.updated", "item.completed",
+)  # fmt: skip
+
+
+class CodexDecoder(Decoder):
+    format = "codex"
+    venue = "harness"
+
+    def __init__(self) -> None:
+        self._rollout = Rollout()
+        self._thread = "codex"
+        self._latest_ending: tuple[str, object] | None = None
+
+    @classmethod
+    def recognises(cls, event: object) -> bool:
+        fields = own_fields(event)
+        kind = text(fields.get("type"))
+        return kind in _EXEC_TYPES or (kind in ROW_TYPES and "payload" in fields)
+
+    def decode(self, event: object) -> Iterable[ev.Event]:
+        fields = own_fields(event)
+        return self._rollout.read(fields) if "payload" in fields else self._read_exec(event)
+
+    def _read_exec(self, event: object) -> Iterator[ev.Event]:
+        """No request shows here; a turn ends with the thread's running total."""
+        kind = field(event, "type")
+        if kind in ("turn.completed", "turn.failed"):
+            ending, earlier = (kind, field(event, "usage")), self._latest_ending
+            self._latest_ending = ending
+            if ending == earlier:
+                return
+        match kind:
+            case "thread.started":
+                self._thread = text(field(event, "thread_id")) or self._thread
+                self._latest_ending = None
+                yield ev.SessionOpened()
+            case "turn.started":
+                self._latest_ending = None
+                yield ev.TurnStarted()
+                yield ev.RequestStarted(is_unbilled=True)
+            case "turn.completed":
+                try:
+                    total = convert(field(event, "usage") or {}, RunningTotal)
+                except ValueError:
+                    yield ev.TurnEnded(outcome="incomplete")
+                    raise
+                if total.size:
+                    table = [Share(None, total.usage())]
+                    yield ev.TotalsReported(session=self._thread, table=table, ends_turn=True)
+                else:
+                    yield ev.TurnEnded()
+            case "turn.failed":
+                yield ev.TurnEnded(outcome="failed")

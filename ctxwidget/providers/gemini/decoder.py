@@ -1,0 +1,208 @@
+"""Gemini's `generateContent`, in the wire's camelCase and the SDK's snake_case."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import astuple
+
+from ...core.events import Event
+from ...core.recent import Recent
+from ...core.records import Outcome
+from ...core.usage import Usage, add_counts
+from ..counts import Inclusive, overlay
+from ..decoder import ApiDecoder
+from ..fields import Count, convert, field, listed, own_fields, text
+from ..model_lists import ModelList
+from .parser import GeminiParser
+
+_UNFINISHED = (None, "", "FINISH_REASON_UNSPECIFIED")
+_COUNTS = re.compile(rb'TokenCount"\s*:\s*([^\s,}]+)')
+
+
+class TokenCounts(msgspec.Struct, frozen=True):
+    """The prompt count includes the cache; tool results and thoughts are counted apart."""
+
+    prompt_token_count: Count | None = None
+    cached_content_token_count: Count | None = None
+    tool_use_prompt_token_count: Count | None = None
+    candidates_token_count: Count | None = None
+    thoughts_token_count: Count | None = None
+    total_token_count: Count | None = None
+
+    def usage(self) -> Usage | None:
+        prompt, thoughts = self.prompt_token_count, self.thoughts_token_count
+        return Inclusive(
+            None if prompt is None else prompt + (self.tool_use_prompt_token_count or 0),
+            self.cached_content_token_count,
+            output=add_counts(self.candidates_token_count, thoughts),
+            reasoning=thoughts,
+        ).usage()
+
+
+class _WireCounts(TokenCounts, frozen=True, rename="camel"):
+    prompt_token_count: Count | None = None
+    cached_content_token_count: Count | None = None
+    tool_use_prompt_token_count: Count | None = None
+    candidates_token_count: Count | None = None
+    thoughts_token_count: Count | None = None
+    total_token_count: Count | None = None
+
+
+class _Spelling(NamedTuple):
+    counts: type[TokenCounts]
+    usage: str
+    id: str
+    model: str
+    time: str
+    feedback: str
+    block_reason: str
+    finish_reason: str
+    function_call: str
+
+
+_WIRE = _Spelling(
+    _WireCounts, "usageMetadata", "responseId", "modelVersion", "createTime",
+    "promptFeedback", "blockReason", "finishReason", "functionCall",
+)  # fmt: skip
+_SDK = _Spelling(
+    TokenCounts, "usage_metadata", "response_id", "model_version",
+    "create_time", "prompt_feedback", "block_reason", "finish_reason", "function_call",
+)  # fmt: skip
+
+
+@dataclass(slots=True)
+class _Response:
+    id: str | None
+    counts: TokenCounts
+    outcome: Outcome | None = None
+
+
+class GeminiDecoder(ApiDecoder):
+    format = "gemini"
+    paths = (":generateContent", ":streamGenerateContent")
+    parser = GeminiParser()
+    overflow_wordings = (
+        r"input token count \({prompt}\) exceeds",
+        r"input token count .{0,20}exceeds the maximum number of tokens allowed \(?{window}",
+    )
+    model_lists = (ModelList(r"/v\d\w*/models(/[^/]+)?", ("inputTokenLimit",)),)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._latest = _Response(None, TokenCounts())
+        self._by_id: Recent[str, _Response] = Recent()
+        # The latest counts, in the forms in which a chunk that repeats them is quickest to tell.
+        self._total: int | None = None
+        self._count_digits: set[bytes] = set()
+
+    @classmethod
+    def recognises(cls, event: object) -> bool:
+        fields = own_fields(event)
+        return (
+            isinstance(fields.get("candidates"), list)
+            or "usageMetadata" in fields
+            or "promptFeedback" in fields
+            or "prompt_feedback" in fields
+            # LangChain's messages have a `usage_metadata` too.
+            or field(fields.get("usage_metadata"), "prompt_token_count") is not None
+        )
+
+    def skips(self, event: Any) -> bool:
+        """A chunk with more text and no more counted tokens."""
+        if not self._is_open:
+            return False
+        try:
+            if type(event) is dict:
+                (candidate,) = event["candidates"]
+                (part,) = candidate["content"]["parts"]
+                counts = event.get("usageMetadata")
+                return (
+                    "text" in part
+                    and "finishReason" not in candidate
+                    and event["responseId"] == self._latest.id
+                    and (not counts or counts["totalTokenCount"] == self._total)
+                )
+            # Pydantic's attributes are slower to read than its dicts.
+            fields = event.__dict__
+            (candidate,) = fields["candidates"]
+            candidate = candidate.__dict__
+            (part,) = candidate["content"].__dict__["parts"]
+            counts = fields["usage_metadata"]
+            return (
+                part.__dict__["text"] is not None
+                and candidate["finish_reason"] is None
+                and fields["response_id"] == self._latest.id
+                and (counts is None or counts.__dict__["total_token_count"] == self._total)
+            )
+        except (AttributeError, LookupError, TypeError, ValueError):
+            return False
+
+    def skips_bytes(self, data: bytes) -> bool:
+        return (
+            self._is_open
+            and data.find(b'Reason"') < 0
+            and data.find(b'"functionCall"') < 0
+            and data.find(b'"error"') < 0
+            and self._count_digits.issuperset(_COUNTS.findall(data))
+        )
+
+    def _read(self, event: object) -> Iterator[Event]:
+        if not self.recognises(event):
+            if field(event, "error"):
+                self._latest.outcome = "failed" if self._is_open else self._latest.outcome
+                yield self._failure(self._latest.id)
+            return
+        fields = own_fields(event)
+        candidates = listed(fields.get("candidates"))
+        names = _spelling(fields)
+        is_blocked = field(fields.get(names.feedback), names.block_reason)
+        is_bare = not (candidates or is_blocked)
+        response = self._response(text(fields.get(names.id)), is_bare=is_bare)
+        stated = fields.get(names.usage)
+        response.counts = overlay(response.counts, convert(stated or {}, names.counts))
+        self._total = response.counts.total_token_count
+        self._count_digits = {b"%d" % count for count in astuple(response.counts) if count}
+        reasons = (field(candidate, names.finish_reason) for candidate in candidates)
+        if is_blocked or any(reason not in _UNFINISHED for reason in reasons):
+            response.outcome = "completed"
+        parts = (
+            part
+            for candidate in candidates
+            for part in listed(field(field(candidate, "content"), "parts"))
+        )
+        # The SDK adds up the requests of an answer that it had to continue.
+        first_prompt = getattr(stated, "initial_prompt_token_count", None)
+        yield self._news(
+            id=response.id,
+            model=(text(fields.get(names.model)) or "").removeprefix("models/") or None,
+            usage=response.counts.usage(),
+            is_sum=first_prompt is not None and first_prompt != response.counts.prompt_token_count,
+            calls_tool=any(field(part, names.function_call) is not None for part in parts),
+            outcome=response.outcome,
+            # An output of 0 is left out, as after a blocked prompt.
+            has_final_usage=bool(response.outcome and response.counts.prompt_token_count),
+            at=self._time(fields.get(names.time)),
+        )
+
+    def _response(self, response_id: str | None, *, is_bare: bool) -> _Response:
+        """The response that a chunk belongs to, begun if it is new. Bare counts follow one."""
+        if response_id is not None:
+            known = self._by_id.get(response_id)
+        else:
+            is_sequel = self._is_open or (is_bare and self._latest.outcome == "completed")
+            known = self._latest if is_sequel else None
+        self._is_open = known is not None
+        self._latest = known or _Response(response_id, TokenCounts())
+        if response_id is not None:
+            self._by_id[response_id] = self._latest
+        return self._latest
+
+
+def _spelling(fields: dict[str, Any]) -> _Spelling:
+    candidates = listed(fields.get("candidates"))
+    is_snake_case = any(name in fields for name in (_SDK.usage, _SDK.id, _SDK.model, _SDK.feedback))
+    is_snake_case |= any(field(each, _SDK.finish_reason) for each in candidates)
+    return _SDK if is_snake_case else _WIRE

@@ -1,0 +1,98 @@
+"""Gemini's Interactions API."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from ...core.events import Event, RequestUpdated
+from ...core.records import Outcome
+from ..decoder import ApiDecoder
+from ..fields import Count, convert, field, listed, own_fields, text
+from .decoder import TokenCounts
+
+_EVENT_SUBJECTS = ("interaction.", "step.")
+_OUTCOMES: dict[str | None, Outcome] = {
+    "completed": "completed",
+    "requires_action": "completed",
+    "requires_continuation": "completed",
+    "incomplete": "completed",
+    "budget_exceeded": "completed",
+    "failed": "failed",
+    "cancelled": "cancelled",
+}
+
+
+class _Usage(msgspec.Struct):
+    total_input_tokens: Count | None = None
+    total_cached_tokens: Count | None = None
+    total_tool_use_tokens: Count | None = None
+    total_output_tokens: Count | None = None
+    total_thought_tokens: Count | None = None
+    initial_input_tokens: Count | None = None
+
+
+class GeminiInteractionsDecoder(ApiDecoder):
+    format = "gemini-interactions"
+    paths = ("/interactions",)
+
+    @classmethod
+    def recognises(cls, event: object) -> bool:
+        fields = own_fields(event)
+        if kind := text(fields.get("event_type")):
+            return kind == "error" or kind.startswith(_EVENT_SUBJECTS)
+        return (
+            fields.get("object") == "interaction"
+            or ("status" in fields and "previous_interaction_id" in fields)
+            or field(fields.get("usage"), "total_input_tokens") is not None
+        )
+
+    @classmethod
+    def continues(cls, event: object) -> bool:
+        return field(event, "event_type") not in (None, "interaction.created")
+
+    def skips(self, event: Any) -> bool:
+        return bool(own_fields(event).get("event_type") == "step.delta")
+
+    def skips_bytes(self, data: bytes) -> bool:
+        return 0 < data.count(b'"event_type"') == data.count(b'"step.delta"')
+
+    def _read(self, event: object) -> Iterator[Event]:
+        kind = field(event, "event_type")
+        if kind == "error":
+            yield self._failure()
+        elif kind == "step.start" and field(field(event, "step"), "type") == "function_call":
+            yield self._news(calls_tool=True)
+        elif kind == "interaction.status_update" and self._is_open:
+            outcome = _OUTCOMES.get(text(field(event, "status")))
+            if outcome in ("failed", "cancelled"):
+                yield self._news(outcome=outcome)
+        elif kind == "interaction.completed":
+            yield self._describe(field(event, "interaction"), "completed")
+        elif kind == "interaction.created" or (kind is None and self.recognises(event)):
+            self._is_open = False
+            yield self._describe(field(event, "interaction") if kind else event, None)
+
+    def _describe(self, interaction: object, by_default: Outcome | None) -> RequestUpdated:
+        stated = convert(field(interaction, "usage") or {}, _Usage)
+        counts = TokenCounts(
+            stated.total_input_tokens,
+            stated.total_cached_tokens,
+            stated.total_tool_use_tokens,
+            stated.total_output_tokens,
+            stated.total_thought_tokens,
+        )
+        status = text(field(interaction, "status"))
+        last_step = listed(field(interaction, "steps"))[-1:]
+        was_continued = stated.initial_input_tokens not in (None, stated.total_input_tokens)
+        return self._news(
+            id=text(field(interaction, "id")),
+            model=text(field(interaction, "model")),
+            usage=counts.usage(),
+            # A managed agent makes many requests in one interaction.
+            is_sum=was_continued or bool(field(interaction, "agent")),
+            calls_tool=status == "requires_action"
+            or any(field(step, "type") == "function_call" for step in last_step),
+            outcome=_OUTCOMES.get(status, by_default),
+            at=self._time(field(interaction, "updated")),
+        )

@@ -1,0 +1,39 @@
+"""The windows that servers state in their lists of models and of settings."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from ..core.events import CapacityStated
+from .bodies import dig
+
+_LISTS = ("data", "models")
+_NAMES = ("id", "model_alias", "model", "name")
+
+
+class ModelList(NamedTuple):
+    """A response that describes one model, or lists several under "data" or "models".
+
+    Attributes:
+        path: A pattern for the end of the URL's path.
+        window: The keys that lead from a model's entry to its window.
+    """
+
+    path: str
+    window: tuple[str, ...]
+
+
+def stated_windows(body: bytes, lists: Iterable[ModelList]) -> Iterator[CapacityStated]:
+    """The windows in a response. Any server can have such a path, so other bodies say nothing."""
+    try:
+        listing = msgspec.json.decode(body)
+    except msgspec.DecodeError:
+        return
+    places = [each.window for each in lists]
+    listed = (found for name in _LISTS if isinstance(found := dig(listing, name), list))
+    for entry in (listing, *(entry for entries in listed for entry in entries)):
+        model = next((name for key in _NAMES if isinstance(name := dig(entry, key), str)), None)
+        tokens = next((size for keys in places if type(size := dig(entry, *keys)) is int), None)
+        if model and tokens:
+            yield CapacityStated(model=model.removeprefix("models/"), tokens=tokens)

@@ -1,0 +1,334 @@
+"""OpenAI Chat Completions, and the servers that imitate it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from ...core.events import Event, RequestUpdated
+from ...core.recent import Recent
+from ...core.records import Outcome
+from ..counts import Inclusive, gateway_cost, overlay, with_reasoning
+from ..decoder import ApiDecoder
+from ..fields import LINE_END, Count, convert, field, first_count, listed, own_fields, text
+from ..model_lists import ModelList
+from .parsers import OpenAIChatParser
+
+_WHOLE = "chat.completion"
+# A name can have its maker's before it.
+_MODELS = r"/v\d\w*(/openai)?/models(/[^/]+){0,2}"
+_TOOL_REASONS = ("tool_calls", "function_call")
+# The events that `chat.completions.stream()` derives from a chunk, which it also passes on.
+_DERIVED = frozenset(
+    f"{subject}.{stage}"
+    for subject in (
+        "content", "refusal", "tool_calls.function.arguments", "logprobs.content",
+        "logprobs.refusal",
+    )
+    for stage in ("delta", "done")
+)  # fmt: skip
+# A count, a reason to finish, or a tool call. One first character makes the search quick.
+_COUNT_OR_FINISH = re.compile(rb'_(?:tokens"|reason"\s*:\s*"[^"])')
+_THOSE_OR_CALL = re.compile(rb'_(?:tokens"|reason"\s*:\s*"[^"]|calls?"\s*:\s*(?:\[\s*)?\{)')
+# A stream's text deltas all begin alike, so what follows that head is all there is to search.
+_TEXT_START = b'"delta":{"content":"'
+_REST_OF_DELTA = re.compile(
+    rb'[^"]*"\},(?:"logprobs":null,)?"finish_reason":null\}\]'
+    rb'(?:,"usage":null)?(?:,"obfuscation":"\w*")?\}\n\n'
+)
+
+
+class _PromptDetails(msgspec.Struct):
+    cached_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
+    cache_creation_tokens: Count | None = None  # LiteLLM
+
+
+class _CompletionDetails(msgspec.Struct):
+    reasoning_tokens: Count | None = None
+
+
+class _Usage(msgspec.Struct):
+    prompt_tokens: Count | None = None
+    completion_tokens: Count | None = None
+    total_tokens: Count | None = None
+    prompt_tokens_details: _PromptDetails | None = None
+    completion_tokens_details: _CompletionDetails | None = None
+    prompt_cache_hit_tokens: Count | None = None  # DeepSeek
+    cached_tokens: Count | None = None  # Moonshot
+    cache_read_input_tokens: Count | None = None  # LiteLLM
+    cache_creation_input_tokens: Count | None = None  # LiteLLM
+
+
+class _Timings(msgspec.Struct):
+    """llama.cpp's, which it sends even when it was not asked for usage."""
+
+    cache_n: Count | None = None
+    prompt_n: Count | None = None
+    predicted_n: Count | None = None
+
+
+@dataclass(slots=True)
+class _Completion:
+    """What one response has shown so far. `id` is `None` where `wire_id` may not be unique."""
+
+    wire_id: object
+    id: str | None
+    counts: Inclusive = Inclusive()  # noqa: RUF009
+    calls_tool: bool = False
+    has_finished: bool = False
+    ends_in_usage: bool = False
+    outcome: Outcome | None = None
+
+
+class OpenAIChatDecoder(ApiDecoder):
+    format = "openai-chat"
+    paths = ("/chat/completions",)
+    parser = OpenAIChatParser()
+    # "At least N" and "you requested N", which counts the output too, are not the prompt's size.
+    overflow_wordings = (
+        r"context_length_exceeded",
+        r"maximum (?:context|prompt) length (?:is|of) {window}",  # also vLLM, OpenRouter, xAI
+        r"tokens exceed the configured limit of {window}",
+        r"messages resulted in {prompt} tokens",
+        r"{part} (?:in the messages|in the functions|in your prompt|of \w+ input)",
+        r'n_ctx\\?": ?{window}',  # llama.cpp
+        r'n_prompt_tokens\\?": ?{prompt}',
+        r"request \({prompt} tokens\) exceeds",
+        r"available context size \({window}",  # llama.cpp behind a gateway
+        r"maximum model length of {window}",  # vLLM
+        r"(?:request has|request contains|prompt contains) {prompt} (?:input )?tokens",
+        r"prompt \((?:total )?length {prompt}\) is",
+        r"model(?:'s)? \(?context length \(?{window}",  # vLLM, Together
+        r"input \({prompt} tokens\) is longer",
+        r"prompt token count of {prompt} exceeds the limit of {window}",  # Copilot
+    )
+    model_lists = (
+        ModelList(_MODELS, ("max_model_len",)),  # vLLM
+        ModelList(_MODELS, ("context_length",)),  # OpenRouter
+        ModelList(_MODELS, ("meta", "n_ctx")),  # llama.cpp
+        ModelList("/props", ("default_generation_settings", "n_ctx")),
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._delta_head: bytes | None = None
+        self._latest: _Completion | None = None
+        self._by_id: Recent[str, _Completion] = Recent()
+        # The latest completion while it is still writing, when most chunks say nothing.
+        self._writing: _Completion | None = None
+
+    @classmethod
+    def recognises(cls, event: object) -> bool:
+        fields = own_fields(_unwrapped(event))
+        kind = fields.get("object")
+        if isinstance(kind, str) and kind:
+            return kind.startswith(_WHOLE) and kind != "chat.completion.deleted"
+        return isinstance(fields.get("choices"), list) or text(fields.get("type")) in _DERIVED
+
+    @classmethod
+    def continues(cls, event: object) -> bool:
+        return text(own_fields(event).get("type")) in _DERIVED
+
+    def skips(self, event: Any) -> bool:
+        writing = self._writing
+        if writing is None:
+            return False
+        try:
+            if type(event) is dict:
+                (choice,) = event["choices"]
+                delta = choice["delta"]
+                return (
+                    event["id"] == writing.wire_id
+                    and not (event.get("usage") or choice.get("finish_reason"))
+                    and "error" not in event
+                    and (writing.calls_tool or not delta.get("tool_calls"))
+                )
+            fields = event.__dict__
+            if "usage" in fields:
+                # Pydantic's attributes are slower to read than its dicts.
+                (choice,) = fields["choices"]
+                choice = choice.__dict__
+                return (
+                    fields["usage"] is None
+                    and choice["finish_reason"] is None
+                    and fields["id"] == writing.wire_id
+                    and (writing.calls_tool or not choice["delta"].__dict__["tool_calls"])
+                )
+            if "choices" not in fields:
+                return fields["type"] in _DERIVED
+            # LiteLLM leaves these fields undeclared.
+            (choice,) = fields["choices"]
+            choice = choice.__pydantic_extra__
+            return (
+                "usage" not in event.__pydantic_extra__
+                and choice["finish_reason"] is None
+                and fields["id"] == writing.wire_id
+                and (writing.calls_tool or not choice["delta"].__pydantic_extra__["tool_calls"])
+            )
+        except (AttributeError, LookupError, TypeError, ValueError):
+            return False
+
+    def skips_bytes(self, data: bytes) -> bool:
+        writing, head = self._writing, self._delta_head
+        if writing is None:
+            return False
+        if head and data[: len(head)] == head and _REST_OF_DELTA.fullmatch(data, len(head)):
+            return True
+        is_quiet = (
+            not (_COUNT_OR_FINISH if writing.calls_tool else _THOSE_OR_CALL).search(data)
+            and data.find(b'"error"') < 0
+            and data.find(b"[DONE]") < 0
+        )
+        if is_quiet and head is None and data.find(LINE_END) == len(data) - 2:
+            start, mark, rest = data.partition(_TEXT_START)
+            self._delta_head = start + mark if _REST_OF_DELTA.fullmatch(rest) else b""
+        return is_quiet
+
+    def finish(self) -> Iterator[Event]:
+        latest = self._latest
+        if latest is not None and latest.outcome is None:
+            yield self._close(latest)
+
+    def _read(self, event: object) -> Iterator[Event]:
+        event = _unwrapped(event)
+        choices = listed(field(event, "choices"))
+        usage = _usage_in(event, choices)
+        has_failed = bool(field(event, "error")) or any(map(_has_failed, choices))
+        if not (choices or usage is not None or has_failed):
+            return  # Such as Azure's first chunk, which only has the prompt's filter results.
+
+        completion = self._known(event, choices)
+        is_new = completion is None
+        if completion is None:
+            if self._latest and self._latest.has_finished and self._latest.outcome is None:
+                yield self._close(self._latest)
+            completion = self._begin(event)
+        self._latest, self._writing = completion, None
+        self._is_open = not is_new
+
+        counts = _counts(usage, field(event, "timings"))
+        completion.counts = overlay(completion.counts, counts)
+        completion.calls_tool |= any(map(_calls_tool, choices))
+        completion.has_finished |= any(field(choice, "finish_reason") for choice in choices)
+        completion.ends_in_usage = not choices
+        so_far = completion.counts.usage()
+        if has_failed or completion.outcome == "failed":
+            completion.outcome = "failed"
+        elif _is_whole(event, choices) or (so_far and completion.has_finished):
+            completion.outcome = "completed"
+        elif is_new and not choices:
+            completion.outcome = "completed" if counts.output else None
+        elif not completion.has_finished:
+            self._writing = completion
+        yield self._news(
+            id=completion.id,
+            model=text(field(event, "model")),
+            usage=so_far,
+            calls_tool=completion.calls_tool,
+            outcome=completion.outcome,
+            # An error that opens a response is a refusal, and one with usage beside it is final.
+            has_final_usage=has_failed and (usage is not None or (is_new and not choices)),
+            cost=gateway_cost(usage) if usage is not None else None,
+            at=self._time(field(event, "created")),
+        )
+
+    def _known(self, event: object, choices: Sequence[object]) -> _Completion | None:
+        """The completion that `event` goes on with, if any."""
+        if response_id := _unique_id(event):
+            return self._by_id.get(response_id)
+        latest, wire_id = self._latest, field(event, "id")
+        if latest is None or _is_whole(event, choices) or (wire_id and wire_id != latest.wire_id):
+            return None
+        if field(event, "error") and not choices:
+            return latest if latest.outcome is None else None
+        is_over = latest.has_finished or latest.outcome is not None
+        return None if is_over and any(map(_writes, choices)) else latest
+
+    def _begin(self, event: object) -> _Completion:
+        completion = _Completion(field(event, "id"), _unique_id(event))
+        if completion.id:
+            self._by_id[completion.id] = completion
+        return completion
+
+    def _close(self, completion: _Completion) -> RequestUpdated:
+        """End a stream that has not shown both a reason to finish and its usage."""
+        is_whole = completion.has_finished or completion.ends_in_usage
+        completion.outcome = "completed" if is_whole else "incomplete"
+        self._is_open, self._writing = False, None
+        lacks_usage = completion.has_finished and completion.counts.usage() is None
+        hint = "include_usage" if lacks_usage else None
+        return RequestUpdated(id=completion.id, outcome=completion.outcome, hint=hint)
+
+
+def _unwrapped(event: object) -> object:
+    fields = own_fields(event)
+    return fields.get("chunk") if fields.get("type") == "chunk" else event
+
+
+def _unique_id(event: object) -> str | None:
+    # Ollama draws its ids from a thousand numbers, so two requests soon share one.
+    return None if field(event, "system_fingerprint") == "fp_ollama" else text(field(event, "id"))
+
+
+def _is_whole(event: object, choices: Sequence[object]) -> bool:
+    """Whether it is a response, not a chunk. Some servers give both the same `object`."""
+    if not choices:
+        return bool(field(event, "object") == _WHOLE)
+    return field(choices[0], "message") is not None and (
+        field(event, "object") == _WHOLE or field(choices[0], "delta") is None
+    )
+
+
+def _has_failed(choice: object) -> bool:
+    return field(choice, "finish_reason") == "error" or bool(field(choice, "error"))
+
+
+def _calls_tool(choice: object) -> bool:
+    said = field(choice, "delta") or field(choice, "message")
+    return field(choice, "finish_reason") in _TOOL_REASONS or any(
+        field(said, name) for name in _TOOL_REASONS
+    )
+
+
+def _writes(choice: object) -> bool:
+    delta = field(choice, "delta")
+    return bool(field(delta, "content") or field(delta, "tool_calls"))
+
+
+def _usage_in(event: object, choices: Sequence[object]) -> object:
+    """Groq and Moonshot each have a place of their own for a stream's usage."""
+    places = (event, field(event, "x_groq"), *choices[:1])
+    return next(filter(None, (field(place, "usage") for place in places)), None)
+
+
+def _counts(stated: object, stated_timings: object) -> Inclusive:
+    timings = convert(stated_timings or {}, _Timings)
+    if stated is None:
+        # Without `cache_n`, as in old builds, `prompt_n` may be only a part of the prompt.
+        if timings.cache_n is None or timings.prompt_n is None:
+            return Inclusive()
+        prompt = timings.cache_n + timings.prompt_n
+        return Inclusive(prompt, timings.cache_n, output=timings.predicted_n)
+    usage = convert(stated, _Usage)
+    details = usage.prompt_tokens_details or _PromptDetails()
+    reasoning = (usage.completion_tokens_details or _CompletionDetails()).reasoning_tokens
+    return Inclusive(
+        usage.prompt_tokens,
+        first_count(
+            details.cached_tokens,
+            usage.prompt_cache_hit_tokens,
+            usage.cached_tokens,
+            usage.cache_read_input_tokens,
+            timings.cache_n,
+        ),
+        first_count(
+            details.cache_write_tokens,
+            details.cache_creation_tokens,
+            usage.cache_creation_input_tokens,
+        ),
+        with_reasoning(usage.prompt_tokens, usage.completion_tokens, reasoning, usage.total_tokens),
+        reasoning,
+    )

@@ -1,0 +1,155 @@
+"""One shape for a span, from OTLP/JSON or from the SDK. Only the attributes in use are kept."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ..counts import Inclusive
+from ..fields import Count, convert, field, first_count, listed, seconds, text
+
+_USAGE = "gen_ai.usage."
+_COUNT_SPELLINGS = (
+    ("input_tokens", "prompt_tokens"),
+    ("cache_read.input_tokens", "cache_read_input_tokens", "details.cache_read_tokens"),
+    ("cache_creation.input_tokens", "cache_creation_input_tokens", "cache_write.input_tokens",
+     "details.cache_write_tokens"),
+    ("output_tokens", "completion_tokens"),
+    ("reasoning.output_tokens", "details.reasoning_tokens"),
+)  # fmt: skip
+_KEPT = frozenset(
+    ("gen_ai.operation.name", "gen_ai.conversation.id", "gen_ai.agent.name", "gen_ai.tool.name",
+     "gen_ai.request.model", "gen_ai.response.model", "gen_ai.response.id",
+     "gen_ai.response.finish_reasons", "gen_ai.usage.cost", "error.type",
+     *(_USAGE + name for names in _COUNT_SPELLINGS for name in names))
+)  # fmt: skip
+_TEXTS = frozenset(
+    ("gen_ai.tool.definitions", "gen_ai.system_instructions", "gen_ai.input.messages",
+     "gen_ai.output.messages")
+)  # fmt: skip
+_REQUESTS = ("chat", "generate_content", "text_completion")
+_TOOL_REASONS = ("tool_call", "tool_use", "function_call")
+_ERROR_CODES = (2, "2", "STATUS_CODE_ERROR")
+
+
+class Span(NamedTuple):
+    """Times are seconds since the epoch. A span with no `id` is no parent and has no repeat.
+
+    `texts` has its messages and its error, if it has any. Empty it before keeping the span.
+    """
+
+    trace: str
+    id: str | None
+    parent: str | None
+    start: float | None
+    end: float | None
+    has_failed: bool
+    attributes: dict[str, Any]
+    texts: dict[str, Any]
+
+    def get(self, name: str) -> str | None:
+        return text(self.attributes.get(f"gen_ai.{name}"))
+
+    @property
+    def is_request(self) -> bool:
+        return self.get("operation.name") in _REQUESTS
+
+    @property
+    def is_tool(self) -> bool:
+        return self.get("operation.name") == "execute_tool"
+
+    @property
+    def is_agent(self) -> bool:
+        return self.get("operation.name") == "invoke_agent"
+
+    @property
+    def has_counts(self) -> bool:
+        return any(name.startswith(_USAGE) for name in self.attributes)
+
+    @property
+    def calls_tool(self) -> bool:
+        # Some instrumentations write the list of reasons as one string.
+        reasons = str(self.attributes.get("gen_ai.response.finish_reasons")).lower()
+        return any(reason in reasons for reason in _TOOL_REASONS)
+
+    def counts(self) -> Inclusive:
+        return Inclusive(*(first_count(*map(self._count, names)) for names in _COUNT_SPELLINGS))
+
+    def _count(self, name: str) -> int | None:
+        stated = self.attributes.get(_USAGE + name)
+        try:
+            return None if stated is None else convert(stated, Count)
+        except ValueError as error:
+            raise ValueError(f"{error} - at `{_USAGE}{name}` of span {self.id}") from None
+
+
+class RunningSpan(NamedTuple):
+    """A span of the SDK's that has not ended. With `announces`, a request shows as in flight."""
+
+    span: Any
+    announces: bool
+
+
+def is_export(fields: Mapping[str, Any]) -> bool:
+    return isinstance(fields.get("resourceSpans", fields.get("batches")), list)
+
+
+def is_sdk_span(event: object) -> bool:
+    return hasattr(type(event), "instrumentation_scope") and hasattr(type(event), "start_time")
+
+
+def from_export(export: Mapping[str, Any]) -> Iterator[Span]:
+    """`batches` and `instrumentationLibrarySpans` are the names that Tempo uses."""
+    for resource in listed(export.get("resourceSpans") or export.get("batches")):
+        scopes = field(resource, "scopeSpans") or field(resource, "instrumentationLibrarySpans")
+        for scope in listed(scopes):
+            yield from map(_from_json, listed(field(scope, "spans")))
+
+
+def from_sdk(span: Any) -> Span:
+    attributes = {name: value for name, value in span.attributes.items() if name in _KEPT}
+    texts = {name: value for name, value in span.attributes.items() if name in _TEXTS}
+    return Span(
+        f"{span.context.trace_id:032x}",
+        f"{span.context.span_id:016x}",
+        span.parent and f"{span.parent.span_id:016x}",
+        _time(span.start_time),
+        _time(span.end_time),
+        not span.status.is_ok or "error.type" in attributes,
+        attributes,
+        texts | {"error": span.status.description},
+    )
+
+
+def _from_json(span: object) -> Span:
+    attributes = {
+        name: _value(field(attribute, "value"))
+        for attribute in listed(field(span, "attributes"))
+        if (name := text(field(attribute, "key"))) and (name in _KEPT or name in _TEXTS)
+    }
+    texts = {name: attributes.pop(name) for name in _TEXTS.intersection(attributes)}
+    return Span(
+        text(field(span, "traceId")) or "",
+        text(field(span, "spanId")),
+        text(field(span, "parentSpanId")),
+        _time(field(span, "startTimeUnixNano")),
+        _time(field(span, "endTimeUnixNano")),
+        field(field(span, "status"), "code") in _ERROR_CODES or "error.type" in attributes,
+        attributes,
+        texts | {"error": field(field(span, "status"), "message")},
+    )
+
+
+def _value(typed: object) -> object:
+    """What is inside `{"intValue": "12"}` and its like."""
+    match typed:
+        case {"arrayValue": {"values": list(values)}}:
+            return [_value(each) for each in values]
+        case {"kvlistValue": {"values": list(pairs)}}:
+            return {str(field(each, "key")): _value(field(each, "value")) for each in pairs}
+    return next(iter(typed.values()), None) if isinstance(typed, dict) else typed
+
+
+def _time(nanoseconds: object) -> float | None:
+    try:
+        return seconds(convert(nanoseconds, float) / 1e9)
+    except ValueError:
+        return None

@@ -1,0 +1,106 @@
+"""The formats that are known, and which one an event, a URL or an error is in."""
+
+import re
+from collections.abc import Iterator
+from copy import copy
+
+from ..core.caching import CacheRules
+from ..core.events import Event
+from ..core.prices import PriceList
+from ..prompts.parser import RequestParser
+from .anthropic.decoder import AnthropicDecoder
+from .bedrock import BedrockDecoder
+from .claude_code.statusline import ClaudeStatusLineDecoder
+from .claude_code.stream import ClaudeStreamDecoder
+from .claude_code.transcript import ClaudeTranscriptDecoder
+from .codex.decoder import CodexDecoder
+from .decoder import Decoder
+from .fields import text
+from .gemini.decoder import GeminiDecoder
+from .gemini.interactions import GeminiInteractionsDecoder
+from .langchain import LangChainDecoder
+from .model_lists import ModelList
+from .ollama import OllamaDecoder
+from .openai.chat import OpenAIChatDecoder
+from .openai.responses import OpenAIResponsesDecoder
+from .otel.decoder import OTelDecoder
+from .overflow import compiled
+
+_decoders: list[type[Decoder]] = [
+    # Before Claude Code's, since both have a type "system".
+    LangChainDecoder,
+    ClaudeTranscriptDecoder,
+    ClaudeStreamDecoder,
+    OpenAIResponsesDecoder,
+    AnthropicDecoder,
+    OpenAIChatDecoder,
+    GeminiDecoder,
+    GeminiInteractionsDecoder,
+    BedrockDecoder,
+    OllamaDecoder,
+    CodexDecoder,
+    ClaudeStatusLineDecoder,
+    OTelDecoder,
+]
+# The shape `{"error": …}`, with nothing else, is OpenAI's.
+FOR_BARE_ERRORS = OpenAIChatDecoder
+
+
+class NeutralDecoder(Decoder):
+    """For the core's own events, which a reader may give for a log that is in no wire format."""
+
+    format = "unknown"
+
+    @classmethod
+    def recognises(cls, event: object) -> bool:
+        return isinstance(event, Event)
+
+    def decode(self, event: object) -> Iterator[Event]:
+        if isinstance(event, Event):
+            # The recorder adds to an event, and this one is its sender's.
+            yield copy(event)
+
+
+def add(decoder: type[Decoder]) -> None:
+    """Put a format ahead of the others, in place of one with its name."""
+    name = decoder.__name__
+    for setting in ("paths", "overflow_wordings"):
+        texts = getattr(decoder, setting)
+        if not (isinstance(texts, tuple) and all(map(text, texts))):
+            raise TypeError(f"{name}.{setting} must be a tuple of strings, such as ('…',)")
+    for setting, kind in (("parser", RequestParser), ("cache_rules", CacheRules)):
+        if not isinstance(getattr(decoder, setting), kind | None):
+            raise TypeError(f"{name}.{setting} must be an instance of {kind.__name__}")
+    for wording in decoder.overflow_wordings:
+        try:
+            compiled(wording)
+        except re.error as error:
+            raise ValueError(f"{name}'s wording {wording!r} is no pattern: {error}") from None
+    PriceList(decoder.prices)
+    _decoders[:] = [decoder, *(each for each in _decoders if each.format != decoder.format)]
+
+
+def decoders() -> tuple[type[Decoder], ...]:
+    return tuple(_decoders)
+
+
+def recognise(event: object) -> type[Decoder] | None:
+    known = next((decoder for decoder in _decoders if decoder.recognises(event)), None)
+    return known or (NeutralDecoder if isinstance(event, Event) else None)
+
+
+def for_path(path: str) -> list[type[Decoder]]:
+    """The formats that a POST to this URL path may be in. Its body decides."""
+    return [decoder for decoder in _decoders if path.endswith(decoder.paths)]
+
+
+def model_lists_at(path: str) -> list[ModelList]:
+    """Where the answer to a GET of this URL path may state windows."""
+    every = (each for decoder in _decoders for each in decoder.model_lists)
+    return [each for each in every if re.search(f"(?:{each.path})$", path)]
+
+
+def overflow_wordings(own: type[Decoder]) -> Iterator[str]:
+    """A format's own first, and then all others, since a gateway passes its server's words on."""
+    for decoder in (own, *(each for each in _decoders if each is not own)):
+        yield from decoder.overflow_wordings

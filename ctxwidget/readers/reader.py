@@ -1,0 +1,48 @@
+"""What a reader of logs has to provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from ..core.settings import Parameter
+from ..recording.recorder import Recorder
+
+
+@dataclass
+class LoggedRun:
+    """One run of a log.
+
+    Attributes:
+        events: In order, anything that `monitor.feed` takes.
+        name: By default it is named after its file.
+    """
+
+    events: Iterable[object]
+    _: KW_ONLY
+    name: str | None = None
+    params: Mapping[str, Parameter] | None = None
+
+    def record(self, recorder: Recorder) -> None:
+        """Give the run to the recorder of an empty meter."""
+        log = recorder.open("file")
+        for event in self.events:
+            log.feed(event)
+        log.end()
+        log.hand_over()
+
+
+class Reader(ABC):
+    """Reads one kind of log. `format` is its name."""
+
+    format: ClassVar[str]
+
+    @classmethod
+    @abstractmethod
+    def recognises(cls, path: Path) -> bool:
+        """Whether this file or folder is its own. It is asked about all that a search finds."""
+
+    @abstractmethod
+    def read(self, path: Path) -> Iterable[LoggedRun]:
+        """Each run. One is recorded before the next is asked for. Bad input raises `ValueError`."""

@@ -1,0 +1,269 @@
+"""Whether a prompt goes on from a head.
+
+A conversation keeps its newest part, whatever it does with its past. So a prompt that holds a
+head's newest items and its reply goes on from it, even if it has lost all before them. A prompt
+that shares only a past with it is another conversation.
+"""
+
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from ...prompts import digests
+from ...prompts.alignment import common_length
+from ...prompts.dialogue import Dialogue, mark_of
+from ...prompts.items import SUMMARY, TOOL_RESULT, USER
+from .heads import Head, Prompt
+
+# A step ends in a result or a question, and a framework may put two reminders after it.
+_NEWEST_ITEMS = 3
+# A trimmed history may open with a summary and a note that the head did not have.
+_MOST_STRANGERS = 2
+# Such as "Here is a summary of the conversation so far", around the summary itself.
+_SUMMARY_WRAPPING_TOKENS = 100
+
+
+class Evidence(IntEnum):
+    """Why a prompt seems to go on from a head, the weakest reason first."""
+
+    NONE = 0
+    SUMMARY = 1
+    LATER_STEP = 2
+    OVERLAP = 3
+    SENT_AGAIN = 4
+    OTHER_REPLY = 5
+    NEXT_STEP = 6
+    OWN_REPLY = 7
+
+
+class Execution(NamedTuple):
+    """`start` is the seq at which the cell began. `is_quiet` says that no agent is busy."""
+
+    start: int
+    is_quiet: bool
+
+
+class Comparison:
+    """A head (`old`) beside a prompt (`new`). Their first `shared` items are the same."""
+
+    def __init__(self, head: Head, prompt: Prompt, execution: Execution) -> None:
+        self.head, self.prompt, self._execution = head, prompt, execution
+        self.old, self.new = Dialogue(head.items), prompt.dialogue
+        self.shared = common_length(self.new.digests, self.old.digests)
+        self.is_repeat = self.shared == len(self.old) == len(self.new)
+        self._is_same_cell = head.seq >= execution.start
+        # A kernel may run each cell in a new task, which takes over from the last one.
+        self.is_same_sender = head.sender is prompt.sender or (
+            not self._is_same_cell and head.history is head.ledger.main
+        )
+        self._is_same_agent = head.preamble.is_same_agent(prompt.preamble)
+
+    @property
+    def rank(self) -> tuple[int, ...]:
+        """The best match has the highest."""
+        head = self.head
+        return (
+            self.evidence,
+            self.is_same_sender,
+            self._holds_reply,
+            head.preamble == self.prompt.preamble,
+            head.is_answered,
+            head.seq,
+        )
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether no other head can be a better match."""
+        return self.evidence is Evidence.OWN_REPLY or (
+            self.evidence is Evidence.NEXT_STEP
+            and self.is_same_sender
+            and (self._holds_reply or not self.head.reply.items)
+        )
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        if self.is_repeat:
+            return self._as_repeat()
+        if self.head.is_in_flight and not (self.is_same_sender and self._has_next_reply):
+            return Evidence.NONE
+        found = self._as_extension() if self.shared == len(self.old) else self._as_revision()
+        if found and self._is_aside():
+            return Evidence.NONE
+        if found and self._holds_own_reply:
+            return Evidence.OWN_REPLY
+        return found
+
+    @cached_property
+    def has_grown_in_place(self) -> bool:
+        """Whether the last message was added to, as a scratchpad of thoughts and results is."""
+        text, length = self.prompt.outline.last_text or "", self.head.text_length
+        return (
+            self.shared + 1 == len(self.old) == len(self.new)
+            and 0 < length < len(text)
+            and digests.of_text(text[:length], USER) == self.old.digests[-1]
+        )
+
+    @property
+    def _has_next_reply(self) -> bool:
+        return self.shared == len(self.old) and 1 in self.new.replies[self.shared :]
+
+    @cached_property
+    def _holds_reply(self) -> bool:
+        """Whether the prompt has the head's reply, beyond what they share."""
+        marks = self.head.reply.marks()
+        if not marks:
+            return False
+        start = max(self.shared, min(self.new.reply_starts(4), default=len(self.new)))
+        sent = set(map(mark_of, self.new.kinds[start:], self.new.digests[start:]))
+        return marks[-1] in sent or marks[0] in sent
+
+    @cached_property
+    def _holds_own_reply(self) -> bool:
+        reply = self.head.reply
+        if not (reply.is_distinct and self._holds_reply):
+            return False
+        return self.shared == len(self.old) or self.old.known.isdisjoint(reply.marks())
+
+    def _as_repeat(self) -> Evidence:
+        """A retry, or an answer asked for anew, as against a re-run or one more rollout."""
+        head, status = self.head, self.head.request.status
+        if status == "in_flight" or not self._is_same_agent:
+            return Evidence.NONE
+        if head.steps == 1 and not self._is_same_cell:
+            return Evidence.NONE
+        if status != "completed":
+            is_own = self.is_same_sender and status != "cancelled"
+            is_retry = head.steps > 1 or is_own or self._execution.is_quiet
+            return Evidence.NEXT_STEP if is_retry else Evidence.NONE
+        is_again = (self.is_same_sender or not self._is_same_cell) and (
+            self.new.has_replies and head.preamble.model == self.prompt.preamble.model
+        )
+        return Evidence.SENT_AGAIN if is_again else Evidence.NONE
+
+    def _as_extension(self) -> Evidence:
+        head = self.head
+        if not self.old:
+            return Evidence.NONE
+        if not self._has_next_reply:
+            # An opening that is longer than another's may be a rollout of its own.
+            is_own = (self.is_same_sender or self._execution.is_quiet) and not head.is_waiting
+            is_added_to = self._is_same_agent and (is_own or head.steps > 1)
+            return Evidence.NEXT_STEP if is_added_to else Evidence.NONE
+        if self.new.answered(self.shared) > 1:
+            return Evidence.LATER_STEP
+        has_other_calls = head.reply.called_tools() and not self._holds_reply
+        return Evidence.OTHER_REPLY if has_other_calls else Evidence.NEXT_STEP
+
+    def _as_revision(self) -> Evidence:
+        if self.head.preamble.is_akin(self.prompt.preamble) and (
+            self._holds_own_reply or self._goes_on_from_newest() or self._is_sent_again_shorter()
+        ):
+            return Evidence.OVERLAP
+        if self._is_same_agent and self.has_grown_in_place:
+            return Evidence.OVERLAP
+        return Evidence.SUMMARY if self._follows_summary() else Evidence.NONE
+
+    def _goes_on_from_newest(self) -> bool:
+        """Whether the prompt has one of the head's newest items, and one more reply after it."""
+        old, new, last = self.old, self.new, len(self.old) - 1
+        stop = max(new.reply_starts(1), default=0)
+        for at in range(last, max(-1, last - _NEWEST_ITEMS), -1):
+            place = at if at < self.shared else self._place_of(at, stop)
+            if place is None or new.answered(place) <= old.answered(at):
+                continue
+            if at == last and new.digests[place] == old.digests[at]:
+                return self.is_same_sender or self._is_familiar(place)
+            # The head's very end is gone, as a reminder or a retrieved passage is once answered.
+            is_contradicted = bool(self.head.reply.items) and not self._holds_reply
+            is_vouched_for = self.is_same_sender or self._holds_reply
+            return is_vouched_for and not (is_contradicted and self.head.steps == 1)
+        return False
+
+    def _place_of(self, at: int, stop: int) -> int | None:
+        """Where the head's item `at` is in the prompt, between the shared part and `stop`."""
+        digest = self.old.digests[at]
+        if digest in self.new.known:
+            later_first = self.new.digests[self.shared : stop][::-1]
+            return stop - 1 - later_first.index(digest) if digest in later_first else None
+        is_reworded = at == self.shared == stop - 1 and digests.are_alike(
+            digest, self.new.digests[at]
+        )
+        return at if is_reworded else None
+
+    def _is_familiar(self, place: int) -> bool:
+        """Whether more ties the prompt to the head than a "continue" that many prompts have."""
+        strangers = sum(digest not in self.old.known for digest in self.new.digests[:place])
+        return strangers < min(place, _MOST_STRANGERS + 1) or strangers * 2 <= place
+
+    def _is_sent_again_shorter(self) -> bool:
+        """Whether it is the head with something cut or changed, and no reply that is new."""
+        old, new, head = self.old, self.new, self.head
+        is_retry = not head.is_answered and self._is_same_cell and self.is_same_sender
+        if not (new.has_replies or (is_retry and self.shared < len(new))):
+            return False
+        if not new or (self.shared == len(new) and not is_retry):
+            return False
+        added = [at for at in range(self.shared, len(new)) if new.digests[at] not in old.known]
+        if any(new.replies[at] for at in added):
+            return False
+        keeps_newest = old.digests[-1] in new.digests[self.shared :]
+        if is_retry:
+            is_cut = new.size < old.size and digests.are_alike(new.digests[-1], old.digests[-1])
+            return keeps_newest or is_cut or (head.steps > 1 and len(added) < len(new))
+        return keeps_newest and (head.steps > 1 or all(new.kinds[at] != USER for at in added))
+
+    def _follows_summary(self) -> bool:
+        """Whether the prompt starts again from a summary, with none of the newest items kept."""
+        head, old, new = self.head, self.old, self.new
+        if not head.preamble.is_akin(self.prompt.preamble) or self.shared == len(new):
+            return False
+        added = [at for at in range(self.shared, len(new)) if new.digests[at] not in old.known]
+        has_summary = any(new.kinds[at] == SUMMARY for at in added)
+        if head.is_reset:
+            is_rerun = new.digests[0] == head.opening and not self._is_same_cell
+            return has_summary or not (is_rerun or self.prompt.side_call)
+        if not (self._is_same_agent and old.has_replies and self.shared <= _NEWEST_ITEMS):
+            return False
+        if has_summary and not head.opens_with_summary and len(new) < len(old):
+            return True
+        sources = {head, *self.prompt.sender.recent[:1]}
+        return any(self._quotes_summary(each, at) for each in sources for at in added[:2])
+
+    def _quotes_summary(self, source: Head, at: int) -> bool:
+        """Whether the prompt's item `at` is the answer of a call that summed the head up."""
+        if source.seq < self.head.seq or not source.is_answered:
+            return False
+        texts = [item for item in source.reply.items if item.kind in ("assistant", "summary")]
+        if not texts:
+            # It was streamed, so only its size is known.
+            output = source.request.usage.output or 0
+            fits = output // 2 <= self.new.sizes[at] <= output * 2 + _SUMMARY_WRAPPING_TOKENS
+            return source.asks_summary and fits
+        has_read_history = source is not self.head and sum(source.items.sizes) * 2 >= self.old.size
+        is_quoted = self.new.kinds[at] == SUMMARY or (
+            self.new.sizes[at] >= texts[-1].size
+            and digests.are_alike(self.new.digests[at], texts[-1].digest)
+        )
+        return is_quoted and (source.asks_summary or (has_read_history and not source.side_call))
+
+    def _is_aside(self) -> bool:
+        """Whether someone else is being shown the history, to give it a title or to judge it."""
+        head, prompt = self.head, self.prompt
+        if prompt.outline.request.is_summary or self.new.kinds[-1] == TOOL_RESULT:
+            return False
+        before, now = head.preamble, prompt.preamble
+        has_other_system = not before.has_like_system(now)
+        asked = prompt.outline.asked_side_call()
+        limit = prompt.outline.request.output_limit
+        signs = (
+            has_other_system,
+            head.has_free_tools and not prompt.has_free_tools,
+            before.model != now.model,
+            bool(limit and head.output_limit and limit * 4 <= head.output_limit),
+            bool(asked or (has_other_system and prompt.outline.system_side_call())),
+            head.is_waiting
+            and before.tools != now.tools
+            and TOOL_RESULT not in self.new.kinds[self.shared :],
+        )
+        # One sign alone is an agent that changes its model, its tools or its instructions.
+        return sum(signs) >= 2
