@@ -15,26 +15,28 @@ validation:
 nav:
   - index.md
   - concepts.md
-  - Tasks:
+  - Measure:
       - extension.md
       - own-loop.md
-      - widget.md
-      - analysis.md
       - conversations.md
       - logs.md
+  - Look and compare:
+      - widget.md
+      - analysis.md
       - runs.md
-      - ci.md
       - saved-format.md
-      - teaching.md
+  - Test and teach:
+      - ci.md
       - offline-server.md
+      - teaching.md
   - Reference:
       - api.md
       - cli.md
       - sdks.md
       - formats.md
-      - ui-contract.md
       - limits.md
       - performance.md
   - Development:
       - architecture.md
       - add-a-provider.md
+      - ui-contract.md
