@@ -1,14 +1,19 @@
 PYTHON ?= python3
+# Each worker may run a browser and a kernel, so more than a few need too much memory.
+WORKERS ?= --numprocesses=auto --maxprocesses=4
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 
-.PHONY: demo test lint docs bundle constraints
+.PHONY: demo test quick lint docs bundle constraints
 
 demo: .venv/demo-ready
 	$(BIN)/jupyter lab notebooks/quickstart.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(ARGS)
 
 test: .venv/test-ready
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(WORKERS) $(ARGS)
+
+quick: .venv/test-ready
+	$(BIN)/pytest $(WORKERS) -m "not slow" $(ARGS)
 
 lint: .venv/lint-ready js/node_modules
 	$(BIN)/ruff check

@@ -13,6 +13,14 @@ def pytest_configure(config):
     os.environ["XDG_STATE_HOME"] = state.name
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        # A notebook's cell needs a kernel, and has nowhere to carry a mark.
+        if item.path.suffix == ".ipynb":
+            item.add_marker(pytest.mark.slow)
+
+
 def pytest_collectstart(collector):
     # A meter's HTML is redrawn after it is first shown, and nbval sees only the first form.
     if hasattr(collector, "skip_compare"):

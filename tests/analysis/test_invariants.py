@@ -2,6 +2,7 @@
 
 import pickle
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from prompts import Talk, item
@@ -64,6 +65,7 @@ def everything(monitor):
 
 @settings(max_examples=200)
 @given(st.sampled_from(["api", "harness"]), st.lists(steps, max_size=14))
+@pytest.mark.slow
 def test_parts_add_up_and_a_live_monitor_agrees_with_its_saved_copy(venue, script):
     talk = Talk(venue=venue)
     for _ in play(talk, script):

@@ -9,6 +9,8 @@ from runs.sweeps import run, sweep
 
 import ctxwidget
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def show(page, tmp_path):

@@ -2,9 +2,12 @@
 
 import threading
 
+import pytest
 from playwright.sync_api import expect
 
 from ctxwidget.offline import Reply
+
+pytestmark = pytest.mark.slow
 
 AGENT = """
 import anthropic

@@ -2,8 +2,11 @@
 
 from textwrap import indent
 
+import pytest
 from browser import hosts
 from playwright.sync_api import expect
+
+pytestmark = pytest.mark.slow
 
 SHOW = """from browser import scenarios
 from browser.signals import await_signal

@@ -2,8 +2,11 @@
 
 import csv
 
+import pytest
 from browser.reports import point_at, violations
 from playwright.sync_api import expect
+
+pytestmark = pytest.mark.slow
 
 SDK_SETUP = """
 import anthropic, ctxwidget

@@ -9,6 +9,8 @@ from ctxwidget.teaching import Agent, Columns, Playground, WrongMeters, simulate
 from ctxwidget.view.report import write_page
 from ctxwidget.view.words import Words
 
+pytestmark = pytest.mark.slow
+
 EVERYTHING = Agent(
     steps=30,
     result=6_000,

@@ -9,6 +9,8 @@ from browser.reports import open_report, point_at, violations
 from playwright.sync_api import expect
 from traffic import body, fed, usage
 
+pytestmark = pytest.mark.slow
+
 LEAKS = """card => {
     const outer = card.getBoundingClientRect();
     const shown = [...card.querySelectorAll("*")].filter(each => each.checkVisibility());

@@ -236,6 +236,7 @@ def test_the_threshold_is_shown_only_when_stated_and_is_not_the_capacity():
     assert (monitor.context.threshold, monitor.context.capacity) == (367_000, 1_000_000)
 
 
+@pytest.mark.slow
 def test_the_sdks_objects_from_the_real_cli(serve, tmp_path):
     monitor = ctxwidget.ContextMonitor()
 
@@ -250,6 +251,7 @@ def test_the_sdks_objects_from_the_real_cli(serve, tmp_path):
     assert (monitor.turn.total, monitor.billed.total, monitor.faults) == (24_510, 24_510, 0)
 
 
+@pytest.mark.slow
 def test_the_sdks_client_across_a_compaction(serve, tmp_path):
     monitor, seen = ctxwidget.ContextMonitor(), []
 

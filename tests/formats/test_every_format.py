@@ -164,6 +164,7 @@ def places(value):
 
 @every_format
 @given(data=st.data())
+@pytest.mark.slow
 def test_mutated_events_raise_nothing_but_a_format_error(name, data, tmp_path_factory):
     events = copy.deepcopy([*requests(100)[name], *requests(200)[name]])
     for _ in range(data.draw(st.integers(1, 3))):

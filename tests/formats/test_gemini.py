@@ -1,3 +1,4 @@
+import pytest
 from formats.inputs import fed, gemini, loaded, reading, split
 from google.genai import _extra_utils, types
 
@@ -83,6 +84,7 @@ def test_interactions_whole_and_streamed():
     assert (reading(monitor), monitor.turn.total) == ((205, "measured"), 317)
 
 
+@pytest.mark.slow
 def test_an_interaction_as_the_sdks_object():
     from google.genai.interactions import Interaction
 

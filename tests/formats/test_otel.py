@@ -189,6 +189,7 @@ def test_the_processor_sees_attributes_that_are_set_after_the_start(live):
     assert (names(monitor), monitor.billed.total) == (["main", "ask"], 9)
 
 
+@pytest.mark.slow
 def test_a_real_instrumentation_live_exported_and_as_objects(live, serve):
     from pydantic_ai import Agent, InstrumentationSettings
     from pydantic_ai.models.openai import OpenAIChatModel

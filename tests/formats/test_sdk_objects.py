@@ -25,6 +25,8 @@ from sdk_runs import (
 
 import ctxwidget
 
+pytestmark = pytest.mark.slow
+
 
 def langchain(**options):
     def connect(url, is_async):

@@ -294,6 +294,7 @@ def test_a_restored_monitor_goes_on(kernel, tmp_path, how):
     assert (kernel.pattern, kernel.drops) == ("aabbbab", ["trimmed"])
 
 
+@pytest.mark.slow
 def test_conversations_are_found_among_hundreds(plain):
     histories = [plain.chat([], **HELPFUL) for _ in range(600)]
     for history in histories:

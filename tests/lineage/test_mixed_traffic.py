@@ -53,6 +53,7 @@ def agent(kernel, rng, name, sent):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow
 def test_each_request_is_in_its_own_agents_conversation(kernel, seed):
     rng, sent = random.Random(seed), []
     running = [agent(kernel, rng, f"agent {n}", sent) for n in range(24)]

@@ -213,6 +213,7 @@ MESSAGES = st.sampled_from(
 
 
 @given(st.lists(st.lists(MESSAGES, max_size=12), max_size=6))
+@pytest.mark.slow
 def test_remembering_never_changes_an_outline(bodies):
     outliner = Outliner()
     for messages in bodies:

@@ -15,6 +15,8 @@ from sdk_runs import CLAUDE, GPT
 from ctxwidget import ContextMonitor
 from ctxwidget.offline import Reply, ToolCall
 
+pytestmark = pytest.mark.slow
+
 SYSTEM = "You are a careful engineer who fixes bugs."
 READ = {"name": "read", "input_schema": {"type": "object"}}
 

@@ -63,6 +63,7 @@ ANSWERS = st.builds(
 
 
 @given(st.lists(ANSWERS, min_size=1, max_size=8))
+@pytest.mark.slow
 def test_a_bill_that_is_summed_at_once_is_the_sum_of_its_requests(answers):
     monitor, stepwise = fed(answers), fed()
     bills = [feed(stepwise, answer).billed for answer in answers]

@@ -1,5 +1,6 @@
 """What holds for any traffic."""
 
+import pytest
 import pickle
 
 from hypothesis import given
@@ -52,6 +53,7 @@ either_format = st.sampled_from([api_events, harness_events])
 
 
 @given(turns, either_format)
+@pytest.mark.slow
 def test_context_is_the_last_request_and_the_bill_is_all(plan, events_of):
     monitor = fed(events_of(plan))
 
@@ -62,6 +64,7 @@ def test_context_is_the_last_request_and_the_bill_is_all(plan, events_of):
 
 
 @given(turns, either_format, st.randoms(use_true_random=False))
+@pytest.mark.slow
 def test_repeated_events_change_nothing(plan, events_of, random):
     events = events_of(plan)
     stuttered = [event for event in events for _ in range(random.randint(1, 3))]
@@ -70,6 +73,7 @@ def test_repeated_events_change_nothing(plan, events_of, random):
 
 
 @given(turns, st.lists(st.tuples(st.integers(0, 60), counts), max_size=6))
+@pytest.mark.slow
 def test_subagent_traffic_never_moves_the_parent(plan, intrusions):
     alone, busy = fed(), fed()
     for position, event in enumerate(harness_events(plan)):
@@ -83,6 +87,7 @@ def test_subagent_traffic_never_moves_the_parent(plan, intrusions):
 
 
 @given(turns, either_format, st.integers(0, 60))
+@pytest.mark.slow
 def test_every_prefix_is_a_valid_state(plan, events_of, compacted_at):
     events = events_of(plan)
     if events_of is harness_events:
@@ -101,6 +106,7 @@ def test_every_prefix_is_a_valid_state(plan, events_of, compacted_at):
 
 
 @given(turns, either_format, st.integers(0, 60))
+@pytest.mark.slow
 def test_a_copy_reads_the_same_except_that_nothing_is_in_flight(plan, events_of, count):
     monitor = fed(events_of(plan)[:count])
     expected = figures(monitor)
@@ -111,6 +117,7 @@ def test_a_copy_reads_the_same_except_that_nothing_is_in_flight(plan, events_of,
 
 
 @given(turns, either_format)
+@pytest.mark.slow
 def test_reading_figures_on_the_way_does_not_change_them(plan, events_of):
     events, watched = events_of(plan), fed()
     for event in events:

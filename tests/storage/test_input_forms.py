@@ -117,6 +117,7 @@ ONE_FILE = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 @pytest.mark.parametrize("after", ["", "\n", "\nKilled\n"])
+@pytest.mark.slow
 def test_a_last_line_cut_anywhere_is_skipped(after, write, warnings):
     for length in range(1, len(SECOND) - 1):
         path = write((FIRST + SECOND[:length] + after).encode())
@@ -125,6 +126,7 @@ def test_a_last_line_cut_anywhere_is_skipped(after, write, warnings):
     assert warnings().count(cut_off) == len(SECOND) - 2
 
 
+@pytest.mark.slow
 def test_a_first_line_cut_anywhere_is_skipped(write, warnings):
     for start in range(1, len(FIRST) - 1):
         path = write((FIRST[start:] + SECOND).encode())
@@ -140,6 +142,7 @@ def test_a_pretty_array_that_is_cut_off_keeps_its_whole_objects(write):
 
 @ONE_FILE
 @given(text=st.text(alphabet='{}[]",:\\\n a', max_size=12), indent=st.sampled_from([None, 1]))
+@pytest.mark.slow
 def test_braces_and_quotes_in_text_do_not_end_an_object(write, text, indent):
     rows = [prompt_row(text), answer_row(usage(9, 0, 0, 1), content=[{"text": text}])]
     assert ctxwidget.load(write(json.dumps(rows, indent=indent).encode())).context.tokens == 10

@@ -34,6 +34,7 @@ for number in itertools.count(1):
 """
 
 
+@pytest.mark.slow
 def test_after_a_kill_every_finished_request_loads_and_a_new_process_carries_on(path):
     with subprocess.Popen([sys.executable, "-c", AGENT, path], stdout=subprocess.PIPE) as agent:
         told = [agent.stdout.readline() for _ in range(200)]

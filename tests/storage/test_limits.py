@@ -9,6 +9,8 @@ from traffic import answer_row, prompt_row, usage
 
 import ctxwidget
 
+pytestmark = pytest.mark.slow
+
 MEGABYTE = 2**20
 # The cap is on top of what the interpreter has once it has imported the package.
 CAPPED_LOAD = """

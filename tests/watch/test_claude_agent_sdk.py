@@ -10,6 +10,8 @@ from claude_cli import isolated, read_notes
 from ctxwidget import ContextMonitor
 from ctxwidget.offline import OfflineServer
 
+pytestmark = pytest.mark.slow
+
 PROMPT = "Read the notes."
 
 

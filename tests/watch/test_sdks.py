@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from sdk_runs import MODES, RUNS
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("cell", RUNS, ids=" | ".join)
 def test_a_conversation_is_measured(cell, server, monitor):
