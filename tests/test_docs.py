@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+import ctxwidget
+
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
@@ -66,3 +68,12 @@ def test_examples_run(page, tmp_path, serve):
 
 def test_a_broken_example_is_noticed(tmp_path, serve):
     assert run(["import ctxwidget", "ctxwidget.Monitor()"], tmp_path, serve().url).returncode == 1
+
+
+def test_the_saved_formats_sample_is_a_file_that_loads(tmp_path):
+    page = (ROOT / "docs" / "saved-format.md").read_text(encoding="utf-8")
+    (sample,) = re.findall(r"^```json\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    (tmp_path / "run.jsonl").write_text(sample)
+    monitor = ctxwidget.load(tmp_path / "run.jsonl")
+
+    assert (monitor.context.tokens, monitor.context.fraction) == (1_000, 0.005)
