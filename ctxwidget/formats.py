@@ -1,5 +1,6 @@
 """What a third party needs to add a wire format or a kind of log."""
 
+import inspect
 from typing import TypeVar
 
 from .core.caching import CacheRules
@@ -45,6 +46,8 @@ def register(decoder: _Class) -> _Class:
         raise TypeError(f"{decoder.__name__} needs a `format` name")
     if missing := sorted(decoder.__abstractmethods__):
         raise TypeError(f"{decoder.__name__} needs to define {', '.join(missing)}")
+    if inspect.isfunction(inspect.getattr_static(decoder, "recognises")):
+        raise TypeError(f"{decoder.__name__}.recognises needs @classmethod")
     if issubclass(decoder, Decoder):
         _providers.add(decoder)
     else:

@@ -286,9 +286,8 @@ def load(path: StrPath) -> ContextMonitor:
     """
     file = Path(path).expanduser()
     meters = list(islice(read_meters(file), 2))
-    if len(meters) != 1:
-        cause = "it holds several runs; use load_runs" if meters else "it holds no run"
-        raise FormatError(file, None, cause)
+    if len(meters) > 1:
+        raise FormatError(file, None, "it holds several runs; use load_runs")
     return ContextMonitor._of(meters[0])
 
 

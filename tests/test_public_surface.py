@@ -55,7 +55,8 @@ def members(name, kind):
 
 def documented_fields(name, event):
     page = (MANUAL / "add-a-provider.md").read_text(encoding="utf-8")
-    words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", page))))
+    section = page.partition("### The events")[2].partition("\n#")[0]
+    words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", section))))
     return (f"{name}.{field}" for field in event.__struct_fields__ if field in words)
 
 

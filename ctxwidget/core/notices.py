@@ -12,7 +12,7 @@ from .records import Incident, Record, Request
 # Tokens may have been processed and not counted.
 GapKind = Literal[
     "no_usage", "unread_call", "unwatched_call", "unread_event", "unread_line", "hook", "fault",
-    "broken_report",
+    "broken_report", "empty_log",
 ]  # fmt: skip
 # The bill stands, and something else is in doubt.
 DoubtKind = Literal["unknown_event", "unread_request"]

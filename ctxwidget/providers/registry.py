@@ -2,12 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from copy import copy
 
-from ..core.caching import CacheRules
 from ..core.events import Event
-from ..core.prices import PriceList
-from ..prompts.parser import RequestParser
 from .anthropic.decoder import AnthropicDecoder
 from .bedrock import BedrockDecoder
 from .claude_code.statusline import ClaudeStatusLineDecoder
@@ -15,7 +11,6 @@ from .claude_code.stream import ClaudeStreamDecoder
 from .claude_code.transcript import ClaudeTranscriptDecoder
 from .codex.decoder import CodexDecoder
 from .decoder import Decoder
-from .fields import text
 from .gemini.decoder import GeminiDecoder
 from .gemini.interactions import GeminiInteractionsDecoder
 from .langchain import LangChainDecoder
@@ -24,7 +19,7 @@ from .ollama import OllamaDecoder
 from .openai.chat import OpenAIChatDecoder
 from .openai.responses import OpenAIResponsesDecoder
 from .otel.decoder import OTelDecoder
-from .overflow import compiled
+from .third_party import checked_event, checked_format
 
 _decoders: list[type[Decoder]] = [
     # Before Claude Code's, since both have a type "system".
@@ -58,26 +53,13 @@ class NeutralDecoder(Decoder):
     def decode(self, event: object) -> Iterator[Event]:
         if isinstance(event, Event):
             # The recorder adds to an event, and this one is its sender's.
-            yield copy(event)
+            yield checked_event(event)
 
 
 def add(decoder: type[Decoder]) -> None:
     """Put a format ahead of the others, in place of one with its name."""
-    name = decoder.__name__
-    for setting in ("paths", "overflow_wordings"):
-        texts = getattr(decoder, setting)
-        if not (isinstance(texts, tuple) and all(map(text, texts))):
-            raise TypeError(f"{name}.{setting} must be a tuple of strings, such as ('…',)")
-    for setting, kind in (("parser", RequestParser), ("cache_rules", CacheRules)):
-        if not isinstance(getattr(decoder, setting), kind | None):
-            raise TypeError(f"{name}.{setting} must be an instance of {kind.__name__}")
-    for wording in decoder.overflow_wordings:
-        try:
-            compiled(wording)
-        except re.error as error:
-            raise ValueError(f"{name}'s wording {wording!r} is no pattern: {error}") from None
-    PriceList(decoder.prices)
-    _decoders[:] = [decoder, *(each for each in _decoders if each.format != decoder.format)]
+    others = (each for each in _decoders if each.format != decoder.format)
+    _decoders[:] = [checked_format(decoder), *others]
 
 
 def decoders() -> tuple[type[Decoder], ...]:

@@ -47,6 +47,10 @@ class TranscriptFiles:
                 self._own.record(rows)
         self._own.feed(Rows([], is_last=True))
 
+    def empty_files(self) -> list[Path]:
+        """The subagents' files that have given no row."""
+        return [path for path, each in self._subagents.items() if not each.has_rows]
+
 
 class _File:
     def __init__(self, target: Input, file: JsonFile) -> None:
@@ -75,6 +79,10 @@ class _SubagentFile(_File):
         self._meta_path = file.path.with_suffix(".meta.json")
         self._meta, self._meta_stamp = SubagentMeta(), Stamp()
         self._told: SubagentMeta | None = None
+
+    @property
+    def has_rows(self) -> bool:
+        return self._told is not None
 
     def blocks(self) -> Iterator[list[Row]]:
         # The meta is read first, so that one that says "finished" follows every row.

@@ -53,7 +53,9 @@ class JsonLog:
 
     def __init__(self, recorder: Recorder, file: JsonFile) -> None:
         self.input = recorder.open("file")
-        self._meter, self._file = recorder.meter, file
+        self._recorder, self._meter, self._file = recorder, recorder.meter, file
+        # Objects before the first known one that may hold usage.
+        self._unread = 0
         self._read_on: Callable[[], None] | None = None
         self._saved: saved.Restorer | None = None
         self._transcript: TranscriptFiles | None = None
@@ -69,6 +71,10 @@ class JsonLog:
         self._read_on = self._read_on or self._recognise()
         if self._read_on is not None:
             self._read_on()
+            # Not sooner, since a saved file's records need an empty ledger.
+            if self._unread:
+                self._recorder.notice("unread_event", "dict", self._unread)
+                self._unread = 0
 
     def finish(self) -> None:
         """Nothing more will be read, so requests in flight stay unfinished."""
@@ -78,6 +84,8 @@ class JsonLog:
             self._file.fault(error, None)
         if self._saved is not None:
             saved.settle(self._meter)
+        for path in self._transcript.empty_files() if self._transcript else ():
+            self._recorder.notice("empty_log", path.name)
         self.input.hand_over()
 
     def _recognise(self) -> Callable[[], None] | None:
@@ -97,7 +105,10 @@ class JsonLog:
         first = msgspec.json.decode(data)
         kind = registry.recognise(first)
         if kind is None:
-            return self._read_each if fields.is_exchange(first) else None
+            if fields.is_exchange(first):
+                return self._read_each
+            self._unread += fields.may_hold_usage(first)
+            return None
         self.input.expect(kind, None)
         if kind is ClaudeTranscriptDecoder:
             self._transcript = self._transcript or TranscriptFiles(self.input, self._file)

@@ -24,12 +24,27 @@ class LoggedRun:
     name: str | None = None
     params: Mapping[str, Parameter] | None = None
 
+    def __post_init__(self) -> None:
+        # These can be iterated too, and would give their letters or keys as events.
+        if isinstance(self.events, str | bytes | Mapping):
+            raise TypeError(f"LoggedRun takes a list of events, not a {type(self.events).__name__}")
+
     def record(self, recorder: Recorder) -> None:
         """Give the run to the recorder of an empty meter."""
         log = recorder.open("file")
-        for event in self.events:
-            log.feed(event)
+        for number, event in enumerate(self.events, 1):
+            # The events may be a file's lines.
+            if isinstance(event, str | bytes) and not event.strip():
+                continue
+            try:
+                log.feed(event)
+            except Exception as error:
+                run = f" of the run {self.name!r}" if self.name else ""
+                cause = error if isinstance(error, ValueError) else repr(error)
+                raise ValueError(f"event {number}{run}: {cause}") from error
         log.end()
+        if not recorder.meter.ledger.records:
+            recorder.notice("empty_log", self.name or "LoggedRun")
         log.hand_over()
 
 

@@ -8,7 +8,7 @@ from ..core.settings import Settings
 from ..recording.recorder import recorder_of
 from ..storage.errors import FormatError
 from .json_log import JsonLogReader
-from .reader import Reader
+from .reader import LoggedRun, Reader
 
 _readers: list[type[Reader]] = [JsonLogReader]
 
@@ -23,13 +23,31 @@ def readers() -> tuple[type[Reader], ...]:
 
 
 def recognise(path: Path) -> type[Reader] | None:
-    return next((reader for reader in _readers if reader.recognises(path)), None)
+    """The reader that claims `path`. One that fails to say keeps no other from claiming it."""
+    failure = None
+    for reader in _readers:
+        try:
+            if reader.recognises(path):
+                return reader
+        except Exception as error:
+            failure = FormatError(path, None, f"{reader.__name__}.recognises raised {error!r}")
+            failure.__cause__ = error
+    if failure is not None:
+        raise failure
+    return None
 
 
 def read_meters(path: Path) -> Iterator[Meter]:
-    """A meter for each run at `path`. A file that no reader claims may still hold JSON."""
+    """A meter for each run at `path`, at least one. A file that no reader claims may hold JSON."""
+    # A reader need not check this, and SQLite would make the file.
+    path.stat()
+    reader, meter = recognise(path) or JsonLogReader, None
     try:
-        for run in (recognise(path) or JsonLogReader)().read(path):
+        for run in reader().read(path):
+            if not isinstance(run, LoggedRun):
+                raise ValueError(
+                    f"{reader.__name__} must yield LoggedRun, not {type(run).__name__}"
+                )
             meter = Meter(Settings(name=run.name, params=dict(run.params or {})))
             run.record(recorder_of(meter))
             yield meter
@@ -37,4 +55,6 @@ def read_meters(path: Path) -> Iterator[Meter]:
         raise
     except Exception as error:
         failure = FormatError._from(error, path, None)
-        raise failure from failure.__cause__
+        raise failure from failure.__cause__ or error.__cause__
+    if meter is None:
+        raise FormatError(path, None, f"{reader.__name__} found no run in it")

@@ -430,7 +430,9 @@ class Input:
         sent = sent if started.request is None else Sent(started.request)
         started.request, outline = None, None
         if sent is not None:
-            if (outline := self._outline(kind, sent)) is None:
+            with self._recorder.meter.faults:
+                outline = self._outline(kind, sent)
+            if outline is None:
                 self._write_notice("unread_request", kind.format)
             else:
                 writer.write(self._ledger, channel, ev.RequestWithdrawn(agent=started.agent))

@@ -46,14 +46,21 @@ class FoundFiles:
         self._files.setdefault(os.path.realpath(file), file)
 
     def _files_in(self, match: Path) -> Iterator[Path]:
-        if not match.is_dir() or registry.recognise(match):
+        if not match.is_dir() or self._is_log(match):
             yield match
             return
         for folder, folders, names in os.walk(match, onerror=self._note):
             visible = sorted(name for name in (*names, *folders) if not name.startswith("."))
-            logs = [name for name in visible if registry.recognise(Path(folder, name))]
+            logs = [name for name in visible if self._is_log(Path(folder, name))]
             folders[:] = sorted(set(folders).intersection(visible).difference(logs))
             yield from (Path(folder, name) for name in logs)
+
+    def _is_log(self, path: Path) -> bool:
+        try:
+            return registry.recognise(path) is not None
+        except FormatError as error:
+            self.errors[path] = error
+            return False
 
     def _note(self, error: OSError) -> None:
         self.errors[Path(error.filename)] = error

@@ -155,7 +155,7 @@ def _cores() -> int:
 
 def read_file(path: Path) -> list[Meter] | ReadFailure:
     try:
-        return list(read_meters(path)) or FormatError(path, None, "it holds no run")
+        return list(read_meters(path))
     except (FormatError, OSError) as error:
         return error.with_traceback(None)
 

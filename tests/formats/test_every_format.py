@@ -13,7 +13,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ctxwidget
-from ctxwidget.formats import Decoder, RequestStarted, Usage, register
 from ctxwidget.providers import registry
 
 # Text that looks like the markers which the quick tests look for.
@@ -204,35 +203,6 @@ def test_mutated_events_raise_nothing_but_a_format_error(name, data, tmp_path_fa
 )
 def test_paths(path, name):
     assert [each.format for each in registry.for_path(path)] == ([name] if name else [])
-
-
-def test_a_third_partys_decoder(monkeypatch, tmp_path):
-    monkeypatch.setattr(registry, "_decoders", list(registry.decoders()))
-
-    @register
-    class Acme(Decoder):
-        format = "acme"
-
-        @classmethod
-        def recognises(cls, event):
-            return isinstance(event, dict) and "acme" in event
-
-        def decode(self, event):
-            yield RequestStarted(usage=Usage(input=event["acme"]), outcome="completed")
-
-    for monitor in (fed({"acme": 12}), loaded(tmp_path, {"acme": 12})):
-        assert reading(monitor) == (12, "measured")
-
-
-def test_register_names_what_is_wrong():
-    with pytest.raises(TypeError, match="subclass of Decoder"):
-        register(dict)
-    with pytest.raises(TypeError, match="needs a `format`"):
-        register(type("Nameless", (Decoder,), {}))
-    with pytest.raises(TypeError, match="decode, recognises"):
-        register(type("Empty", (Decoder,), {"format": "empty"}))
-    with pytest.raises(TypeError, match="tuple of strings"):
-        register(type("Listed", (registry.decoders()[0],), {"paths": ["/x"]}))
 
 
 def test_the_docs_list_each_format_with_its_paths():

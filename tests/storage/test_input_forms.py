@@ -3,7 +3,9 @@
 import gzip
 import json
 import os
+import shutil
 import threading
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -197,3 +199,29 @@ def test_a_bad_count_is_refused_by_line_and_field(count, make, write):
     path = write([*(make(usage(10, 0, 0, 1)) for _ in range(700)), make(usage(count, 0, 0, 1))])
     with pytest.raises(FormatError, match=r"line 701: .*input_tokens"):
         ctxwidget.load(path)
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_an_unknown_object_with_usage_is_a_notice_wherever_it_stands(place, tmp_path):
+    rows = [{"type": "message", "usage": {"input_tokens": 30, "output_tokens": 3}}] * 2
+    rows.insert(place, {"type": "Reply", "usage": {"input_tokens": 500, "output_tokens": 5}})
+    path = tmp_path / "log.jsonl"
+    path.write_text("\n".join(map(json.dumps, [{"title": "Tuesday's run"}, *rows])))
+    monitor = ctxwidget.load(path)
+
+    assert (monitor.billed.total, monitor.billed.is_complete) == (66, False)
+    assert [(each.kind, each.count) for each in monitor.notices] == [("unread_event", 1)]
+
+
+def test_a_subagents_empty_file_is_a_notice(tmp_path):
+    recorded = Path(__file__).parents[2] / "fixtures/recorded/claude-transcript"
+    session = shutil.copy(recorded / "subagent.jsonl", tmp_path)
+    shutil.copytree(recorded / "subagent", tmp_path / "subagent")
+    assert ctxwidget.load(session).notices == ()
+
+    (file,) = tmp_path.rglob("agent-*.jsonl")
+    file.write_text("")
+    (notice,) = ctxwidget.load(session).notices
+
+    assert notice.kind == "empty_log"
+    assert file.name in notice.message
