@@ -7,8 +7,7 @@ harness's line repeats the line with its uuid. Hold the meter's lock for all of 
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from ..core import events as ev
 from ..core.ledger import Ledger
@@ -23,41 +22,37 @@ _REQUESTS_KEPT = 1024
 _LINES_KEPT = 8192
 
 
-@dataclass(slots=True)
-class _Sighting:
-    """`repeated_by` has the other routes that have shown this request since."""
-
-    stamp: str | None = None
-    repeated_by: tuple[Route, ...] = ()
-
-
 class Sightings:
     """What each route has lately brought to one meter."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._requests: dict[Route, Recent[int, _Sighting]] = {}
+        # By route and seq, the response's stamp if it has one.
+        self._stamps: dict[Route, Recent[int, str | None]] = {}
+        self._repeats = Recent[tuple[Route, int], None](_REQUESTS_KEPT * len(get_args(Route)))
         self.watched_lines = Recent[int, None](_LINES_KEPT)
 
     def note(self, route: Route, seq: int, stamp: str | None) -> None:
-        if route not in self._requests:
-            self._requests[route] = Recent(_REQUESTS_KEPT)
-        if stamp is not None or seq not in self._requests[route]:
-            self._requests[route][seq] = _Sighting(stamp)
+        if route not in self._stamps:
+            self._stamps[route] = Recent(_REQUESTS_KEPT)
+        if stamp is not None or seq not in self._stamps[route]:
+            self._stamps[route][seq] = stamp
+
+    def note_repeat(self, route: Route, seq: int) -> None:
+        self._repeats[route, seq] = None
 
     def has_other_than(self, route: Route) -> bool:
-        return len(self._requests) > (route in self._requests)
+        return len(self._stamps) > (route in self._stamps)
 
-    def unrepeated(self, route: Route, since: int) -> Iterator[tuple[Request, _Sighting]]:
+    def unrepeated(self, route: Route, since: int) -> Iterator[tuple[Request, str | None]]:
         """The other routes' requests from the seq `since` on that `route` has not shown yet."""
-        for other, sightings in self._requests.items():
-            for seq, sighting in reversed(sightings.items()) if other != route else ():
-                if seq >= since and route not in sighting.repeated_by:
-                    yield self._ledger.request(seq), sighting
+        for other, stamps in self._stamps.items():
+            for seq, stamp in reversed(stamps.items()) if other != route else ():
+                if seq >= since and (route, seq) not in self._repeats:
+                    yield self._ledger.request(seq), stamp
 
-    def of_other_route(self, route: Route, seq: int) -> _Sighting | None:
-        others = (each for other, each in self._requests.items() if other != route)
-        return next(filter(None, (each.get(seq) for each in others)), None)
+    def is_of_other_route(self, route: Route, seq: int) -> bool:
+        return any(seq in stamps for other, stamps in self._stamps.items() if other != route)
 
     def oldest_in_flight(self) -> int:
         """The first seq that a stream which has yet to be read can have."""
@@ -100,7 +95,7 @@ class DuplicateFilter:
     def repeats_failure(self) -> bool:
         """Whether another route saw a call fail, as the input has before its first event."""
         others = self._sightings.unrepeated(self._route, self.since)
-        return self._claim(seen for request, seen in others if request.status != "completed")
+        return self._claim(request for request, _ in others if request.status != "completed")
 
     def _filtered(self, events: Iterable[ev.Event]) -> Iterator[ev.Event]:
         for event in events:
@@ -135,16 +130,16 @@ class DuplicateFilter:
     def _judge(self, event: ev.RequestUpdated) -> bool | None:
         """Whether the request is a duplicate, or `None` until its counts tell."""
         if self._id is not None and (seq := self._ledger.request_ids.get(self._id)) is not None:
-            seen = self._sightings.of_other_route(self._route, seq)
+            known = self._ledger.request(seq)
+            is_seen = self._sightings.is_of_other_route(self._route, seq)
             # A request that broke off, or was only queued, may be completed by this input.
-            is_whole = self._ledger.request(seq).status != "incomplete"
-            return self._claim([seen] if seen and is_whole else [])
+            return self._claim([known] if is_seen and known.status != "incomplete" else [])
         if self._id in self._duplicate_ids and not isinstance(event, ev.RequestStarted):
             return True
         others = self._sightings.unrepeated(self._route, self.since)
-        candidates = ((each, seen) for each, seen in others if self._may_be(each))
+        candidates = ((each, stamp) for each, stamp in others if self._may_be(each))
         if event.outcome is not None or (event.usage and event.usage.prompt):
-            return self._claim(seen for each, seen in candidates if _agrees(event, each, seen))
+            return self._claim(each for each, stamp in candidates if _agrees(event, each, stamp))
         return None if any(True for _ in candidates) else False
 
     def _may_be(self, request: Request) -> bool:
@@ -152,16 +147,16 @@ class DuplicateFilter:
         has_two_ids = self._id is not None and request.id is not None
         return request.kind != "void" and not (has_two_ids and request.format == self._format)
 
-    def _claim(self, sightings: Iterable[_Sighting]) -> bool:
+    def _claim(self, requests: Iterable[Request]) -> bool:
         """Mark the first as repeated by this route, and say whether there was one."""
-        first = next(iter(sightings), None)
-        if first is not None and self._route not in first.repeated_by:
-            first.repeated_by += (self._route,)
+        first = next(iter(requests), None)
+        if first is not None:
+            self._sightings.note_repeat(self._route, first.seq)
         return first is not None
 
 
-def _agrees(event: ev.RequestUpdated, request: Request, seen: _Sighting) -> bool:
-    if event.stamp and seen.stamp and event.stamp != seen.stamp:
+def _agrees(event: ev.RequestUpdated, request: Request, stamp: str | None) -> bool:
+    if event.stamp and stamp and event.stamp != stamp:
         return False
     usage = event.usage
     if usage is None:

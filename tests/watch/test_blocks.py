@@ -19,7 +19,7 @@ from sdk_runs import CLAUDE, QUESTION
 from ctxwidget import ContextMonitor
 
 REQUEST = {"model": CLAUDE, "max_tokens": 99, "messages": [QUESTION]}
-UNHOOKED = "cannot be watched"
+UNHOOKED = "may have gone unseen"
 PATCHERS = ("ctxwidget.capture.watching", "ctxwidget.capture.taps.patching", "wrapt")
 
 

@@ -129,7 +129,7 @@ def test_a_request_is_sent_unchanged_even_if_its_body_is_a_generator(library, mo
 
     def answer(request):
         received.append((request.headers.raw, request.content))
-        return library.Response(200, json=MESSAGE)
+        return library.Response(200, json=MESSAGE | {"id": f"msg_{len(received)}"})
 
     def send():
         client = library.Client(transport=library.MockTransport(answer))
@@ -365,7 +365,7 @@ def test_websocket_requests_that_fail_or_are_left(monitor):
         assert statuses(monitor) == ["failed", "cancelled"]
 
 
-@pytest.mark.parametrize("broken", ["decode_json", "skips_bytes", "__init__"])
+@pytest.mark.parametrize("broken", ["decode", "skips_bytes", "__init__"])
 def test_a_fault_of_ours_is_counted_and_the_call_goes_on(broken, server, monkeypatch, caplog):
     monitor = ContextMonitor()
     monkeypatch.setattr(AnthropicDecoder, broken, lambda *args: 1 / 0)

@@ -175,16 +175,17 @@ class OpenAIChatDecoder(ApiDecoder):
         writing, head = self._writing, self._delta_head
         if writing is None:
             return False
-        if head and data[: len(head)] == head and _REST_OF_DELTA.fullmatch(data, len(head)):
+        if head and data.startswith(head) and _REST_OF_DELTA.fullmatch(data, len(head)):
             return True
         is_quiet = (
             not (_COUNT_OR_FINISH if writing.calls_tool else _THOSE_OR_CALL).search(data)
             and data.find(b'"error"') < 0
             and data.find(b"[DONE]") < 0
         )
-        if is_quiet and head is None and data.find(LINE_END) == len(data) - 2:
+        # Some servers put the time of each chunk in its head, which then changes every second.
+        if is_quiet and head != b"" and data.find(LINE_END) == len(data) - 2:
             start, mark, rest = data.partition(_TEXT_START)
-            self._delta_head = start + mark if _REST_OF_DELTA.fullmatch(rest) else b""
+            self._delta_head = start + mark if _REST_OF_DELTA.fullmatch(rest) else head or b""
         return is_quiet
 
     def finish(self) -> Iterator[Event]:
