@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple, cast
 from ..core.caching import CacheRules, cache_rules
 from ..core.history import History
 from ..core.ledger import Ledger
-from ..core.prices import PICODOLLARS, PriceList
+from ..core.prices import PriceList, Purchase
 from ..core.records import Compaction, Request
+from ..core.tariffs import PICODOLLARS
 from ..core.usage import Usage
 from .difference import first_divergence
 
@@ -134,11 +135,8 @@ def _seconds_between(last: Request, request: Request) -> float:
 def extra_cost(request: Request, tokens: int, prices: PriceList) -> float | None:
     """What `tokens` cost as they were billed, less what reading them from the cache would have."""
     reading = cast("Usage", request.reading)
-    is_local = request.venue == "local"
-    rates = prices.rates(
-        request.model, reading.prompt or 0, request.started_at, request.terms, is_local=is_local
-    )
-    if rates is None:
+    rates = prices.rates(Purchase.of(request), reading.prompt or 0, request.started_at)
+    if rates is None or not rates.covers(reading):
         return None
     written = min(tokens, reading.cache_write or 0)
     paid = Usage(tokens - written, cache_write=written, cache_write_1h=reading.cache_write_1h)

@@ -1,7 +1,7 @@
 """What was processed, and what it cost."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import add, sub
 from typing import NamedTuple
 
@@ -9,8 +9,9 @@ from msgspec.structs import astuple
 
 from .ledger import Ledger
 from .notices import is_gap
-from .prices import PERIOD_SECONDS, PICODOLLARS, PriceList, Rates, rates_for
+from .prices import Charge, PriceList, Purchase, rates_for
 from .records import Incident, Record, Request, Share, Terms, Totals, Venue
+from .tariffs import PERIOD_SECONDS, PICODOLLARS, Rates
 from .usage import Usage
 
 UNKNOWN_MODEL = "unknown"
@@ -22,9 +23,9 @@ class Bill(Usage, frozen=True, kw_only=True, gc=True):
 
     Attributes:
         requests: How many requests were seen.
-        cost: US dollars, or `None` if no price is known. It leaves out the `unpriced` models.
+        cost: US dollars, or `None` if no price is known. It leaves out what is `unpriced`.
         saved: What caching saved, in US dollars; negative while writes outweigh reads.
-        unpriced: The models whose tokens have no known price.
+        unpriced: The models with tokens or fees that have no known price.
         by_model: The same figures for each model.
         is_complete: False while there is a gap, and then every figure is "at least".
     """
@@ -90,6 +91,7 @@ class _Sums(NamedTuple):
 
 _NOTHING = _Sums()
 Entry = tuple[str, _Sums]
+_Likeness = tuple[str | None, Terms, str | None, Venue, float]
 
 
 class Tally:
@@ -165,9 +167,8 @@ def totals_entries(
     totals: Totals, prices: PriceList, *, with_carried: bool = True
 ) -> Iterator[Entry]:
     for share in totals.added + (totals.carried if with_carried else ()):
-        # A sum hides the size of each prompt, so it takes the rates of short ones.
-        rates = prices.rates(share.model, 0, totals.at)
-        yield share.model or UNKNOWN_MODEL, _priced(share.usage, share.cost, rates, 0)
+        charge = prices.charge(Purchase(share.model), share.usage, totals.at, is_total=True)
+        yield share.model or UNKNOWN_MODEL, _priced(share.usage, share.cost, charge, 0)
 
 
 def incident_entries(incident: Incident) -> Iterator[Entry]:
@@ -175,14 +176,15 @@ def incident_entries(incident: Incident) -> Iterator[Entry]:
 
 
 def request_entries(request: Request, prices: PriceList) -> Iterator[Entry]:
-    """One request's bill, pass by pass. A cost that was reported for it goes with the first."""
+    """One request's bill, pass by pass. A reported cost goes with the first, fees the last."""
     cost, count = request.cost, int(request.kind in _COUNTED)
-    for share in request.shares or (Share(None, request.usage),):
-        model, prompt = share.model or request.model, share.usage.prompt or 0
-        rates = prices.rates(
-            model, prompt, request.started_at, request.terms, is_local=request.venue == "local"
-        )
-        yield model or UNKNOWN_MODEL, _priced(share.usage, cost, rates, count)
+    shares = request.shares or (Share(None, request.usage),)
+    for place, share in enumerate(shares, 1):
+        purchase = Purchase.of(request, share.model)
+        items = request.itemised if place == len(shares) else ()
+        charge = prices.charge(purchase, share.usage, request.started_at, items)
+        reported = share.cost if cost is None else cost
+        yield purchase.model or UNKNOWN_MODEL, _priced(share.usage, reported, charge, count)
         cost, count = None if cost is None else 0.0, 0
     if is_gap(request):
         yield request.model or UNKNOWN_MODEL, _Sums(gaps=1)
@@ -190,7 +192,7 @@ def request_entries(request: Request, prices: PriceList) -> Iterator[Entry]:
 
 def summed_entries(requests: Iterable[Request], prices: PriceList) -> Iterator[Entry]:
     """The sum of these requests' entries. Those with the same rates are priced together."""
-    alike: defaultdict[tuple[str | None, Venue, Terms, float], list[Usage]] = defaultdict(list)
+    alike: defaultdict[_Likeness, list[Usage]] = defaultdict(list)
     for request in requests:
         usage, at = request.usage, request.started_at
         if (
@@ -199,15 +201,19 @@ def summed_entries(requests: Iterable[Request], prices: PriceList) -> Iterator[E
             and request.status == "completed"
             and usage.output is not None
             and request.cost is None
-            and not request.shares
+            and not (request.shares or request.itemised)
             and (usage.input or usage.cache_read)
             and (usage.cache_write_1h or 0) <= (usage.cache_write or 0)
         ):
-            alike[request.model, request.venue, request.terms, at // PERIOD_SECONDS].append(usage)
+            period = at // PERIOD_SECONDS
+            key = request.model, request.terms, request.window_model, request.venue, period
+            alike[key].append(usage)
         else:
             yield from request_entries(request, prices)
-    for (model, venue, terms, period), usages in alike.items():
-        tiers = prices.tiers(model, period * PERIOD_SECONDS, terms, is_local=venue == "local")
+    for (model, terms, asked, venue, period), usages in alike.items():
+        tiers = prices.tiers(
+            Purchase(model, terms, asked, venue == "local"), period * PERIOD_SECONDS
+        )
         for rates, part in _by_rates(usages, tiers):
             yield model or UNKNOWN_MODEL, _priced_together(part, rates)
 
@@ -216,21 +222,27 @@ def bill_of(request: Request, prices: PriceList) -> Bill:
     return Tally(request_entries(request, prices)).bill()
 
 
-def restated(seen: Bill, total: Share, prices: PriceList) -> Bill:
+def restated(seen: Sequence[Request], total: Share, prices: PriceList) -> Bill:
     """A harness's `total` for the requests that were `seen`, whose counts may be provisional."""
-    rates = prices.rates(total.model, 0, None)
-    sums = _priced(total.usage, None, rates, seen.requests)
+    items: Counter[str] = Counter()
+    for request in seen:
+        items.update(dict(request.itemised))
+    purchase = Purchase.of(seen[-1], total.model) if seen else Purchase(total.model)
+    at = seen[-1].started_at if seen else None
+    charge = prices.charge(purchase, total.usage, at, tuple(items.items()), is_total=True)
+    sums = _priced(total.usage, None, charge, sum(each.kind in _COUNTED for each in seen))
     return Tally([(total.model or UNKNOWN_MODEL, sums)]).bill()
 
 
 def _by_rates(
     usages: list[Usage], tiers: tuple[Rates, ...]
 ) -> Iterable[tuple[Rates | None, list[Usage]]]:
-    if len(tiers) < 2:
+    if len(tiers) < 2 and all(tier.cache_write_1h is not None for tier in tiers):
         return [(rates_for(0, tiers), usages)]
     parts: defaultdict[Rates | None, list[Usage]] = defaultdict(list)
     for usage in usages:
-        parts[rates_for(usage.prompt or 0, tiers)].append(usage)
+        rates = rates_for(usage.prompt or 0, tiers)
+        parts[rates if rates and rates.covers(usage) else None].append(usage)
     return parts.items()
 
 
@@ -242,21 +254,22 @@ def _priced_together(usages: list[Usage], rates: Rates | None) -> _Sums:
         return _Sums(sums, terms, count, unpriced=count)
     whole = Bill(*sums)
     cost = rates.cost(whole)
-    return _Sums(sums, terms, count, cost, count, rates.cost_uncached(whole) - cost, count)
+    saved = rates.cost_uncached(whole) - cost
+    return _Sums(sums, terms, count, cost + count * rates.request, count, saved, count)
 
 
-def _priced(usage: Usage, reported: float | None, rates: Rates | None, requests: int) -> _Sums:
+def _priced(usage: Usage, reported: float | None, charge: Charge | None, requests: int) -> _Sums:
     counts = astuple(usage)
-    has_counts = usage.total is not None
-    is_rated = rates is not None and has_counts
-    listed = rates.cost(usage) if rates else 0
+    if usage.total is None:
+        charge = None
+    listed = charge.cost if charge else 0
     return _Sums(
         tuple(count or 0 for count in counts),
         tuple(count is not None for count in counts),
         requests,
         cost=listed if reported is None else round(reported * PICODOLLARS),
-        priced=is_rated or reported is not None,
-        saved=rates.cost_uncached(usage) - listed if rates else 0,
-        rated=is_rated,
-        unpriced=bool(usage.total) and rates is None and reported is None,
+        priced=charge is not None or reported is not None,
+        saved=charge.saved if charge else 0,
+        rated=charge is not None,
+        unpriced=bool(usage.total) and reported is None and not (charge and charge.is_whole),
     )

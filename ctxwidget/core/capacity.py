@@ -33,11 +33,14 @@ def find_capacity(
     if suffix := catalogue.WINDOW_SUFFIX.search(model):
         tokens = int(suffix[1]) * (1_000_000 if suffix[2].lower() == "m" else 1_000)
         return Capacity(tokens, "suffix") if tokens else Capacity()
-    listed = next(filter(None, map(catalogue.window_of, reversed(names))), None)
-    is_guess = request is None or request.venue != "api"
-    if listed is None or (is_guess and ledger.largest_prompts.get(model, 0) > listed):
+    seller = request.terms.seller if request else None
+    listed = next(filter(None, (catalogue.window_of(name, seller) for name in names[::-1])), None)
+    if listed is None:
         return Capacity()
-    return Capacity(listed, "catalogue", is_guess)
+    is_guess = request is None or request.venue != "api" or listed.is_borrowed
+    if is_guess and ledger.largest_prompts.get(model, 0) > listed.tokens:
+        return Capacity()
+    return Capacity(listed.tokens, "catalogue", is_guess)
 
 
 def _as_of(reports: list[Window], upto: int | None) -> int:

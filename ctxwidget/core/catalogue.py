@@ -1,11 +1,12 @@
-"""Windows and prices by model name, from the data that genai-prices ships. Nothing is fetched."""
+"""Who sells a model, and its window, from the data that genai-prices ships. Nothing is fetched."""
 
 import re
-from functools import lru_cache
-from typing import TYPE_CHECKING
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo
+    from genai_prices.data_snapshot import DataSnapshot
+    from genai_prices.types import ModelInfo, Provider
 
 WINDOW_SUFFIX = re.compile(r"\[(\d{1,6})([km])\]$", re.IGNORECASE)
 
@@ -18,45 +19,135 @@ _INPUT_LIMITS = (
     (r"deepseek-(chat|reasoner)", 131_072),
 )
 _RELEASE_DATE = re.compile(r"-\d{4}-\d\d-\d\d$")
+# As in "us.anthropic.claude-…" and "meta.llama3-…".
+_BEDROCK_NAME = re.compile(r"([a-z-]+\.){1,2}[a-z]")
+# These makers keep their weights, gpt-oss apart, so whoever else lists a model only resells it.
+_CLOSED_MAKERS = ("anthropic", "openai", "google", "x-ai", "meta")
+# Their client libraries are pointed at all kinds of servers.
+_COMMON_CLIENTS = ("openai", "anthropic")
+
+
+class Listing(NamedTuple):
+    seller: "Provider"
+    model: "ModelInfo"
+
+
+class ListedWindow(NamedTuple):
+    """`is_borrowed` says that it is another seller's figure. Each sets its own for open models."""
+
+    tokens: int
+    is_borrowed: bool
 
 
 @lru_cache(maxsize=1024)
-def window_of(model: str) -> int | None:
+def listing_of(model: str, seller: str | None) -> Listing | None:
+    """The seller's entry for `model`. With no seller, that of the only one that it can be."""
+    name = WINDOW_SUFFIX.sub("", model).lower().removeprefix("models/")
+    if seller is not None:
+        return _find(name, seller)
+    own_name = _last_segment(name)
+    if _BEDROCK_NAME.match(own_name) and (found := _find(own_name, "aws")):
+        return found
+    for maker in _snapshot().providers:
+        if found := _makers_own(maker, name, own_name):
+            return found
+    return None
+
+
+@lru_cache(maxsize=1024)
+def any_entry(model: str) -> "ModelInfo | None":
+    """Anyone's entry for `model`. It tells what the model is, and not what it costs."""
+    name = WINDOW_SUFFIX.sub("", model)
+    own_name = _last_segment(name)
+    found = _find(own_name, None) or _find(own_name, "aws") or _find(name, "openrouter")
+    return found.model if found else None
+
+
+@lru_cache(maxsize=1024)
+def window_of(model: str, seller: str | None) -> ListedWindow | None:
     """How many tokens of input the model takes, if the catalogue knows."""
-    entry = entry_for(model)
+    listing = listing_of(model, seller)
+    own = listing.model if listing and listing.model.context_window else None
+    entry = own or any_entry(model)
     own_name = _RELEASE_DATE.sub("", _last_segment(model).lower())
     for name in (own_name, _last_segment(entry.id)) if entry else (own_name,):
         for pattern, limit in _INPUT_LIMITS:
             if re.fullmatch(pattern, name):
-                return limit
-    return entry.context_window if entry else None
-
-
-@lru_cache(maxsize=1024)
-def entry_for(model: str, seller: str | None = None) -> "ModelInfo | None":
-    # Importing the catalogue takes a quarter of a second.
-    from genai_prices.data_snapshot import get_snapshot
-
-    name = WINDOW_SUFFIX.sub("", model)
-    own_name = _last_segment(name)
-    # As its maker names it; as Bedrock does ("us.anthropic.…"); as OpenRouter does ("maker/…").
-    places = ((own_name, None), (own_name, "aws"), (name, "openrouter"))
-    for reference, provider in ((name, seller), *places) if seller else places:
-        try:
-            return get_snapshot().find_provider_model(reference, None, provider, None)[1]
-        except LookupError:
-            continue
-    return None
+                return ListedWindow(limit, False)
+    if entry is None or not entry.context_window:
+        return None
+    return ListedWindow(entry.context_window, own is None and listing_of(model, None) is None)
 
 
 @lru_cache(maxsize=256)
 def seller_at(url: str) -> str | None:
     """The catalogue's id for whoever sells what this URL serves."""
+    # Its own `find_provider` would remember every URL that it is asked about.
+    sellers = _snapshot().providers
+    return next((each.id for each in sellers if re.match(each.api_pattern, url)), None)
+
+
+@lru_cache(maxsize=256)
+def seller_named(integration: str) -> str | None:
+    """The seller that a framework means by a name such as "bedrock_converse" or "gcp.gemini"."""
+    from genai_prices.data_snapshot import find_provider_by_id
+
+    # "azure.ai.openai" is Azure.
+    for name in (re.split(r"[._]", integration)[0], integration.replace("_", "-")):
+        if seller := find_provider_by_id(_snapshot().providers, name):
+            return None if seller.id in _COMMON_CLIENTS else seller.id
+    return None
+
+
+def _snapshot() -> "DataSnapshot":
+    # Importing the catalogue takes a quarter of a second.
     from genai_prices.data_snapshot import get_snapshot
 
-    # Its own `find_provider` would remember every URL that it is asked about.
-    sellers = get_snapshot().providers
-    return next((each.id for each in sellers if re.match(each.api_pattern, url)), None)
+    return get_snapshot()
+
+
+def _find(name: str, seller: str | None) -> Listing | None:
+    try:
+        return Listing(*_snapshot().find_provider_model(name, None, seller, None))
+    except LookupError:
+        return None
+
+
+def _makers_own(maker: "Provider", name: str, own_name: str) -> Listing | None:
+    """The maker's entry, if nobody else offers the model under this name."""
+    if maker.model_match is None:
+        return None
+    if not maker.model_match.is_match(own_name):
+        # The prefix may be one seller's own, as "accounts/fireworks/" is.
+        return _find(name, maker.id) if maker.model_match.is_match(name) else None
+    if ":" in own_name and not own_name.startswith("ft:"):
+        return None  # A variant, such as OpenRouter's ":free" or Ollama's ":8b".
+    if maker.id in _CLOSED_MAKERS and not own_name.startswith("gpt-oss"):
+        return _find(own_name, maker.id)
+    if name != own_name or _is_hosted_elsewhere(own_name, maker.id):
+        return None
+    return _find(own_name, maker.id)
+
+
+def _is_hosted_elsewhere(name: str, maker: str) -> bool:
+    """Hosts spell an open model's name in their own ways, and add a size or a date to it."""
+    plain = _plain(name)
+    # Only the maker moves "-latest" on.
+    return not name.endswith("-latest") and any(
+        seller != maker and (other.startswith(plain) or plain.startswith(other))
+        for seller, other in _hosted_names()
+    )
+
+
+@cache
+def _hosted_names() -> frozenset[tuple[str, str]]:
+    # OpenRouter runs no model itself, and lists nearly all.
+    hosts = (each for each in _snapshot().providers if each.id != "openrouter")
+    return frozenset((host.id, _plain(model.id)) for host in hosts for model in host.models)
+
+
+def _plain(model: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", _last_segment(model).lower())
 
 
 def _last_segment(model: str) -> str:

@@ -20,11 +20,12 @@ class Event(msgspec.Struct, kw_only=True, gc=False):
 
 
 class Pass(msgspec.Struct, frozen=True, gc=False):
-    """One sampling pass of a request. Only an "answer" is context; all are billed."""
+    """One sampling pass of a request. Only an "answer" is context; all are processed."""
 
     role: Literal["answer", "summary", "aside"]
     usage: Usage
     model: str | None = None
+    is_free: bool = False
 
 
 class RequestUpdated(Event, kw_only=True):

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -100,7 +101,9 @@ class Meter:
             total = main.turn_total
             if total is None or total.total == seen.total:
                 return seen
-            return restated(seen, Share(self.context().model, total), self.prices)
+            seqs = main.requests[bisect_left(main.requests, main.turn_start) :]
+            requests = [self.ledger.request(seq) for seq in seqs]
+            return restated(requests, Share(self.context().model, total), self.prices)
 
     def turn_billed(self) -> Bill:
         """What all agents processed since the main conversation's latest turn began."""

@@ -1,92 +1,119 @@
-"""What usage costs. Amounts are whole picodollars, so that sums are exact in any order."""
+"""Whose prices apply. Amounts are whole picodollars, so that sums are exact in any order."""
 
 import time
 from collections.abc import Mapping
-from datetime import UTC, datetime
-from functools import lru_cache
 from typing import NamedTuple
 
 from . import catalogue
-from .records import NO_TERMS, Terms
+from .records import NO_TERMS, Request, Terms
+from .tariffs import PERIOD_SECONDS, PICODOLLARS, Items, Rates, Tariff, tariff_of, tiers_of
 from .usage import Usage
 
-PICODOLLARS = 10**12
 PriceOverrides = Mapping[str, Mapping[str, float]]
 
-_FIELDS = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
-# Prices change by date and, for some makers, by the half hour of the day.
-PERIOD_SECONDS = 1800
+_TOKENS = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
+_FEES = ("web_searches", "storage_searches", "map_searches", "image_generations")
 
 
-class Rates(NamedTuple):
-    """Picodollars a token, for prompts of more than `above` tokens."""
+class Purchase(NamedTuple):
+    """All that a price depends on, apart from the counts and the time.
 
-    above: int
-    input: int
-    cache_read: int
-    cache_write: int
-    cache_write_1h: int
-    output: int
+    Attributes:
+        asked_model: The name that was sent, where the response may give a shorter one.
+    """
 
-    def cost(self, usage: Usage) -> int:
-        written = usage.cache_write or 0
-        for_an_hour = min(written, usage.cache_write_1h or 0)
-        return (
-            (usage.input or 0) * self.input
-            + (usage.cache_read or 0) * self.cache_read
-            + (written - for_an_hour) * self.cache_write
-            + for_an_hour * self.cache_write_1h
-            + (usage.output or 0) * self.output
-        )
+    model: str | None
+    terms: Terms = NO_TERMS
+    asked_model: str | None = None
+    is_local: bool = False
 
-    def cost_uncached(self, usage: Usage) -> int:
-        return (usage.prompt or 0) * self.input + (usage.output or 0) * self.output
+    @classmethod
+    def of(cls, request: Request, model: str | None = None) -> "Purchase":
+        """`model` is that of one of its passes."""
+        is_local = request.venue == "local"
+        return cls(model or request.model, request.terms, request.window_model, is_local)
+
+
+class Charge(NamedTuple):
+    """`is_whole` is false where the user's prices cover the tokens, and nobody's cover a fee."""
+
+    cost: int
+    saved: int
+    is_whole: bool = True
+
+
+class _OwnPrices(NamedTuple):
+    rates: Rates
+    fees: Mapping[str, int]
 
 
 class PriceList:
-    """The user's prices, in US dollars a million tokens, in front of the catalogue's."""
+    """The user's prices in front of the catalogue's.
+
+    They are in US dollars a million tokens, and a thousand uses of a tool.
+    """
 
     def __init__(self, overrides: PriceOverrides | None = None) -> None:
         if not isinstance(overrides or {}, Mapping):
             raise TypeError(f"prices must map model names to their prices, not {overrides!r}")
         own = (overrides or {}).items()
-        self._rates = {model: _own_rates(model, prices) for model, prices in own}
+        self._users = {model: _read(_checked(model, prices)) for model, prices in own}
         self.overrides = {model: dict(prices) for model, prices in own}
         # Fixed, so that a record with no time is priced the same each time it is read.
         self._now = time.time()
 
-    def rates(
-        self,
-        model: str | None,
-        prompt: int,
-        at: float | None,
-        terms: Terms = NO_TERMS,
-        *,
-        is_local: bool = False,
-    ) -> Rates | None:
+    def rates(self, purchase: Purchase, prompt: int, at: float | None) -> Rates | None:
         """The rates for one pass with `prompt` tokens, or `None` if they are not known."""
-        return rates_for(prompt, self.tiers(model, at, terms, is_local=is_local))
+        return rates_for(prompt, self.tiers(purchase, at))
 
-    def tiers(
-        self, model: str | None, at: float | None, terms: Terms, *, is_local: bool
-    ) -> tuple[Rates, ...]:
-        """A model's rates at one time, from the longest prompts down."""
-        if model is None:
-            return ()
-        if self._rates and (own := self._own(model)):
-            return (own,)
-        if terms.prices:
-            return (_rates(-1, dict(terms.prices)),)
-        if is_local:
-            return ()
-        return _listed_tiers(
-            model, terms.seller, int((self._now if at is None else at) // PERIOD_SECONDS)
-        )
+    def tiers(self, purchase: Purchase, at: float | None) -> tuple[Rates, ...]:
+        """The rates at one time, from the longest prompts down."""
+        if own := self._own(purchase):
+            return (own.rates,)
+        tariff = self._tariff(purchase, at)
+        return tiers_of(tariff) if tariff else ()
 
-    def _own(self, model: str) -> Rates | None:
-        entry = catalogue.entry_for(model)
-        names = (model, catalogue.WINDOW_SUFFIX.sub("", model), entry.id if entry else model)
-        return next((self._rates[name] for name in names if name in self._rates), None)
+    def charge(
+        self,
+        purchase: Purchase,
+        usage: Usage,
+        at: float | None,
+        items: Items = (),
+        *,
+        is_total: bool = False,
+    ) -> Charge | None:
+        """What one pass costs. A total hides the size of each prompt, and takes the lowest tier."""
+        rates = self.rates(purchase, 0 if is_total else usage.prompt or 0, at)
+        if rates is None or not rates.covers(usage):
+            return None
+        for_tokens = rates.cost(usage)
+        saved = rates.cost_uncached(usage) - for_tokens
+        if not items:
+            return Charge(for_tokens + rates.request, saved)
+        own, tariff = self._own(purchase), self._tariff(purchase, at)
+        if tariff and not own and not is_total:
+            cost = tariff.cost(usage, items, rates)
+            return None if cost is None else Charge(cost, saved)
+        fees = [_fee(name, count, own, tariff) for name, count in items if name in _FEES]
+        return Charge(for_tokens + sum(filter(None, fees)), saved, None not in fees)
+
+    def _own(self, purchase: Purchase) -> _OwnPrices | None:
+        """The user's prices, or else those that a third party's format lists."""
+        model = purchase.model
+        if self._users and model is not None:
+            entry = catalogue.any_entry(model)
+            for name in (model, catalogue.WINDOW_SUFFIX.sub("", model), entry and entry.id):
+                if name in self._users:
+                    return self._users[name]
+        return _read(dict(purchase.terms.prices)) if purchase.terms.prices else None
+
+    def _tariff(self, purchase: Purchase, at: float | None) -> Tariff | None:
+        model, terms, asked, is_local = purchase
+        if model is None or is_local:
+            return None
+        if asked and terms.seller and _is_fuller_name(asked, model, terms.seller):
+            model = asked
+        return tariff_of(model, terms, int((self._now if at is None else at) // PERIOD_SECONDS))
 
 
 def rates_for(prompt: int, tiers: tuple[Rates, ...]) -> Rates | None:
@@ -96,49 +123,45 @@ def rates_for(prompt: int, tiers: tuple[Rates, ...]) -> Rates | None:
     return None
 
 
-def _own_rates(model: str, prices: Mapping[str, float]) -> Rates:
-    if not isinstance(prices, Mapping) or not {"input", "output"} <= prices.keys() <= set(_FIELDS):
+def _is_fuller_name(asked: str, answered: str, seller: str) -> bool:
+    """Bedrock answers without the "global." or "us." that sets a price, as others omit ":free"."""
+    return (
+        answered in asked
+        and not asked.startswith(f"{answered}-")
+        and catalogue.listing_of(asked, seller) is not None
+    )
+
+
+def _fee(name: str, count: int, own: _OwnPrices | None, tariff: Tariff | None) -> int | None:
+    if own and name in own.fees:
+        return count * own.fees[name]
+    return tariff.fee(name, count) if tariff else None
+
+
+def _checked(model: str, prices: Mapping[str, float]) -> Mapping[str, float]:
+    needed, known = {"input", "output"}, (*_TOKENS, *_FEES)
+    if not isinstance(prices, Mapping) or not needed <= prices.keys() <= set(known):
+        others = ", ".join(repr(name) for name in known if name not in needed)
         raise ValueError(
-            f"the prices of {model!r} need 'input' and 'output', and may have 'cache_read', "
-            f"'cache_write' and 'cache_write_1h'; got {prices!r}"
+            f"the prices of {model!r} need 'input' and 'output', and may have {others}; "
+            f"got {prices!r}"
         )
     for name, price in prices.items():
         if not isinstance(price, int | float) or not 0 <= price <= 10**9:
+            unit = "a thousand uses" if name in _FEES else "a million tokens"
             raise ValueError(
-                f"the {name} price of {model!r} must be 0 or more dollars a million tokens, "
+                f"the {name} price of {model!r} must be 0 or more dollars {unit}, "
                 f"up to a billion, not {price!r}"
             )
-    return _rates(-1, prices)
+    return prices
 
 
-def _rates(above: int, prices: Mapping[str, float]) -> Rates:
+def _read(prices: Mapping[str, float]) -> _OwnPrices:
     """A cache with no price of its own costs what input does."""
     written = prices.get("cache_write", prices["input"])
     defaults = {"cache_read": prices["input"], "cache_write": written, "cache_write_1h": written}
     complete = {"output": 0.0, **defaults, **prices}
-    return Rates(above, *(round(complete[name] * 10**6) for name in _FIELDS))
-
-
-@lru_cache(maxsize=4096)
-def _listed_tiers(model: str, seller: str | None, period: int) -> tuple[Rates, ...]:
-    """The catalogue's rates, from the longest prompts down."""
-    entry = catalogue.entry_for(model, seller)
-    if entry is None:
-        return ()
-    listed = entry.get_prices(datetime.fromtimestamp(period * PERIOD_SECONDS, UTC))
-    steps: dict[str, dict[int, float]] = {}
-    for name in _FIELDS:
-        if (price := getattr(listed, f"{name}_mtok", None)) is not None:
-            tiers = {tier.start: float(tier.price) for tier in getattr(price, "tiers", ())}
-            steps[name] = {-1: float(getattr(price, "base", price)), **tiers}
-    if "input" not in steps:
-        return ()
-    starts = sorted({start for prices in steps.values() for start in prices}, reverse=True)
-    return tuple(_rates(start, _prices_above(start, steps)) for start in starts)
-
-
-def _prices_above(start: int, steps: Mapping[str, Mapping[int, float]]) -> dict[str, float]:
-    return {
-        name: prices[max(step for step in prices if step <= start)]
-        for name, prices in steps.items()
-    }
+    return _OwnPrices(
+        Rates(-1, *(round(complete[name] * 10**6) for name in _TOKENS)),
+        {name: round(prices[name] * PICODOLLARS / 1000) for name in _FEES if name in prices},
+    )

@@ -47,7 +47,7 @@ class Terms(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     Attributes:
         seller: The price catalogue's id for whoever is paid, such as "aws" or "groq".
-        tier: The class of service, such as "flex", "priority" or "batch".
+        tier: A class of service other than the usual one, such as "flex", "priority" or "batch".
         speed: A faster mode that is priced apart, such as "fast".
         region: Where it ran, if that was chosen.
         prices: What a third party's format lists for the model, in US dollars a million tokens.

@@ -91,7 +91,9 @@ def _counts(request: Request, event: RequestUpdated) -> dict[str, Any]:
     if event.passes:
         answers = [each.usage for each in event.passes if each.role == "answer"]
         reading = answers[-1] if answers and answers[-1].prompt is not None else None
-        shares = tuple(Share(each.model, each.usage) for each in event.passes)
+        shares = tuple(
+            Share(each.model, each.usage, 0.0 if each.is_free else None) for each in event.passes
+        )
         return {
             "usage": reduce(add, (share.usage for share in shares)),
             "shares": shares if len(shares) > 1 else (),

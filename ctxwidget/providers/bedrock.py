@@ -18,6 +18,7 @@ from .bodies import (
     role_of,
     without_arn,
 )
+from .charges import unusual
 from .decoder import ApiDecoder
 from .fields import Count, convert, field, first_count, listed, text
 
@@ -171,6 +172,9 @@ class BedrockDecoder(ApiDecoder):
         return self._news(
             model=routed_to and routed_to.rpartition("/")[2],
             usage=_usage(field(body, "usage")),
+            seller="aws",
+            tier=unusual(field(field(body, "serviceTier"), "type")),
+            speed=unusual(field(field(body, "performanceConfig"), "latency")),
             stamp=None if latency is None else str(latency),
             outcome="completed",
             **facts,

@@ -28,6 +28,7 @@ class Decoder(ABC):
         overflow_wordings: Patterns for the errors that refuse too long a prompt, in which
             `{window}` and `{prompt}` stand for the figures that they state.
         model_lists: Where its servers state their models' windows.
+        regional_url: A pattern for URLs that choose a region with its own prices, as group 1.
         prices: By model, US dollars a million tokens, for models that the catalogue lacks.
         cache_rules: How its cache works, in place of the core's table.
         is_replay: Set on an instance that reads a finished file, at whose end `finish` is called.
@@ -39,6 +40,7 @@ class Decoder(ABC):
     venue: ClassVar[Venue] = "api"
     overflow_wordings: ClassVar[tuple[str, ...]] = ()
     model_lists: ClassVar[tuple[ModelList, ...]] = ()
+    regional_url: ClassVar[str | None] = None
     prices: ClassVar[Mapping[str, Mapping[str, float]]] = {}
     cache_rules: ClassVar[CacheRules | None] = None
     is_replay: bool = False

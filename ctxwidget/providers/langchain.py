@@ -10,13 +10,17 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple
 
+from ..core.catalogue import seller_named
 from ..core.events import Event, RequestUpdated
 from ..core.recent import Recent
 from ..core.usage import Usage, add_counts
-from .anthropic.usage import SERVER_TOOL_BLOCKS
+from .anthropic.usage import SERVER_TOOL_BLOCKS, seller_of
+from .charges import itemised, unusual
 from .counts import Inclusive, gateway_cost
 from .decoder import ApiDecoder
 from .fields import Count, convert, field, first_count, listed, own_fields, text
+from .gemini import charges as gemini
+from .openai import charges as openai
 
 _CHUNK = "AIMessageChunk"
 _TYPES = (
@@ -154,6 +158,7 @@ class LangChainDecoder(ApiDecoder):
             outcome="completed" if stream.is_over else None,
             cost=gateway_cost(field(metadata, "token_usage") or metadata),
             hint=hint,
+            **_charges(message, stream.id),
         )
 
 
@@ -207,6 +212,46 @@ def _may_share_a_stream(first: str | None, second: str | None) -> bool:
 def _ran_server_tools(message: Message) -> bool:
     blocks = listed(message.get("content"))
     return any(text(field(block, "type")) in _SERVER_TOOLS for block in blocks)
+
+
+def _charges(message: Message, response_id: str | None) -> dict[str, Any]:
+    """Each integration passes on some of its provider's own fields."""
+    metadata = own_fields(message.get("response_metadata"))
+    native = own_fields(metadata.get("usage") or metadata.get("token_usage"))
+    integration = text(metadata.get("model_provider"))
+    seller = seller_of(response_id) or openai.seller_of(metadata)
+    if integration and not seller:
+        seller = "ollama" if integration == "ollama" else seller_named(integration)
+    return {
+        "seller": seller,
+        "tier": unusual(metadata.get("service_tier") or native.get("service_tier")),
+        "speed": unusual(native.get("speed")),
+        "region": unusual(native.get("inference_geo") or metadata.get("inference_geo")),
+        "itemised": _itemised(message, metadata, native),
+    }
+
+
+def _itemised(message: Message, metadata: Message, native: Message) -> dict[str, int]:
+    usage = message.get("usage_metadata")
+    searches = field(native.get("server_tool_use"), "web_search_requests")
+    blocks = listed(message.get("content"))
+    kinds = [text(field(block, "type")) or "" for block in blocks]
+    queries = listed(field(metadata.get("grounding_metadata"), "web_search_queries"))
+    if searches is None:
+        # Anthropic's streams keep the calls, and lose the count of them.
+        searches = sum(
+            kind in _SERVER_TOOLS and field(block, "name") == "web_search"
+            for kind, block in zip(kinds, blocks, strict=True)
+        )
+    return (
+        itemised(
+            input_audio_tokens=field(field(usage, "input_token_details"), "audio"),
+            output_audio_tokens=field(field(usage, "output_token_details"), "audio"),
+            web_searches=searches,
+        )
+        | openai.response_items({"output": blocks}, kinds)
+        | gemini.searches(text(metadata.get("model_name")), len(queries))
+    )
 
 
 def _hint(stream: _Stream) -> str | None:

@@ -1,6 +1,7 @@
 """The recorder, which alone drives decoders and alone speaks to the ledger's writer."""
 
 import ipaddress
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -447,8 +448,11 @@ class Input:
     ) -> None:
         channel, kind = decoding.channel, type(decoding.decoder)
         if sent is not None:
-            seller = catalogue.seller_at(f"https://{sent.host}{sent.path}") if sent.host else None
-            channel.terms = _terms(seller or (outline.request.seller if outline else None), kind)
+            url = f"https://{sent.host}{sent.path}"
+            seller = catalogue.seller_at(url) if sent.host else None
+            seller = seller or (outline.request.seller if outline else None)
+            region = re.search(kind.regional_url, url) if kind.regional_url else None
+            channel.terms = _terms(seller, kind, region[1] if region else None)
             if kind.venue == "api" and _is_loopback(sent.host):
                 channel.venue = "loopback"
         if outline is None:
@@ -560,9 +564,9 @@ def _skips_nothing(event: object) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _terms(seller: str | None, kind: type[Decoder]) -> Terms:
+def _terms(seller: str | None, kind: type[Decoder], region: str | None = None) -> Terms:
     """One object for all the requests that share it."""
-    terms = Terms(seller, cache=kind.cache_rules)
+    terms = Terms(seller, region=region, cache=kind.cache_rules)
     return NO_TERMS if terms == NO_TERMS else terms
 
 

@@ -70,7 +70,7 @@ def read_all(
                 children.callback(_Child(work, waiting, answers).stop)
         if processes > 1:
             # Any figure of a run needs the catalogue. Its import can overlap the children's work.
-            catalogue.entry_for("")
+            catalogue.any_entry("")
         left = len(work)
         while left:
             if answers.empty() and (path := _take(waiting)):

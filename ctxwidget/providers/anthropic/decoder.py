@@ -12,7 +12,7 @@ from ..decoder import Decoder
 from ..fields import LINE_END, convert, field
 from ..model_lists import ModelList
 from .parser import AnthropicParser
-from .usage import SERVER_TOOL_BLOCKS, AnthropicUsage
+from .usage import SERVER_TOOL_BLOCKS, AnthropicUsage, seller_of
 
 _SEQUELS = (
     "content_block_start", "content_block_delta", "content_block_stop", "message_delta",
@@ -21,6 +21,8 @@ _SEQUELS = (
 # What the SDK's `messages.stream()` helper adds between the API's own events.
 _HELPER_ECHOES = ("text", "input_json", "thinking", "citation", "signature")
 _TURN_GOES_ON = ("tool_use", "pause_turn", "compaction")
+# A refusal in these categories, or in none, is not charged if it comes before any output.
+_FREE_REFUSALS = (None, "cyber", "cryptanalysis", "general_harms")
 _DELTA_LINE = b"event: content_block_delta\n"
 _DATA_START = len(_DELTA_LINE)
 _TELLING = re.compile(rb'"(?:message|content_block_st|compaction_delta|error)')
@@ -31,6 +33,9 @@ class _Block(msgspec.Struct, gc=False):
     content: Any = None
     signature: Any = None
     encrypted_content: Any = None
+    trigger: Any = None
+    declined_by: Any = msgspec.field(default=None, name="from")
+    from_: Any = None  # as the SDK spells it
 
     def holds_summary(self) -> bool:
         return self.content is not None or bool(self.signature or self.encrypted_content)
@@ -45,12 +50,14 @@ class _Message(msgspec.Struct, gc=False):
     model: str | None = None
     content: list[_Block] | None = None
     stop_reason: str | None = None
+    stop_details: Any = None
     usage: AnthropicUsage | None = None
     context_management: _Edits | None = None
 
 
 class _Stop(msgspec.Struct, gc=False):
     stop_reason: str | None = None
+    stop_details: Any = None
 
 
 class _Delta(msgspec.Struct, gc=False):
@@ -71,6 +78,8 @@ class AnthropicDecoder(Decoder):
         r"tokens > {window} maximum",
         r"exceed context limit: {prompt} \+ \d+ > {window}",  # counting max_tokens
     )
+    # Vertex AI charges more for Claude in a chosen region.
+    regional_url = r"/locations/(?!global/)([\w-]+)/publishers/anthropic/"
     model_lists = (ModelList(r"/v1/models(/[^/]+)?", ("max_input_tokens",)),)
 
     def __init__(self) -> None:
@@ -79,6 +88,7 @@ class AnthropicDecoder(Decoder):
         self._has_final_usage = self._has_stop_reason = False
         self._has_summary: bool | None = None
         self._compactions = 0
+        self._waived: list[str | None] = []
 
     @classmethod
     def recognises(cls, event: object) -> bool:
@@ -147,21 +157,29 @@ class AnthropicDecoder(Decoder):
     def _begin(self, message: _Message) -> RequestStarted:
         if message.id is None or message.id != self.message_id or not self._is_open:
             self._has_final_usage = self._has_stop_reason = False
-            self._has_summary, self._compactions = None, 0
+            self._has_summary, self._compactions, self._waived = None, 0, []
         self.message_id, self._is_open = message.id, True
         kinds = {block.type for block in message.content or ()}
         started = RequestStarted(
             id=message.id,
             model=message.model,
+            seller=seller_of(message.id),
             is_sum=not kinds.isdisjoint(SERVER_TOOL_BLOCKS),
             calls_tool="tool_use" in kinds,
             has_final_usage=_is_programmatic_call(message),
         )
         usage = None if _is_programmatic_call(message) else message.usage
-        _describe(started, usage, message.stop_reason, message.context_management)
+        for block in message.content or ():
+            self._note_fallback(block)
+        _describe(started, usage, message, message.context_management, self._waived)
         return started
 
+    def _note_fallback(self, block: _Block) -> None:
+        if block.type == "fallback" and _is_free_refusal(block.trigger):
+            self._waived.append(field(block.declined_by or block.from_, "model"))
+
     def _start_block(self, block: _Block) -> Iterator[Event]:
+        self._note_fallback(block)
         if block.type == "tool_use":
             yield RequestUpdated(id=self.message_id, calls_tool=True)
         elif block.type in SERVER_TOOL_BLOCKS:
@@ -185,9 +203,9 @@ class AnthropicDecoder(Decoder):
         if event.usage is not None and event.usage.output_tokens is not None:
             self._has_final_usage = True
         update = RequestUpdated(id=self.message_id, has_final_usage=self._has_final_usage)
-        stop_reason = event.delta.stop_reason if event.delta else None
-        self._has_stop_reason |= stop_reason is not None
-        _describe(update, event.usage, stop_reason, event.context_management)
+        stop = event.delta or _Stop()
+        self._has_stop_reason |= stop.stop_reason is not None
+        _describe(update, event.usage, stop, event.context_management, self._waived)
         yield update
 
     def _stop(self) -> Iterator[Event]:
@@ -210,15 +228,34 @@ class AnthropicDecoder(Decoder):
 
 
 def _describe(
-    update: RequestUpdated, usage: AnthropicUsage | None, stop: str | None, edits: _Edits | None
+    update: RequestUpdated,
+    usage: AnthropicUsage | None,
+    stop: _Message | _Stop,
+    edits: _Edits | None,
+    waived: list[str | None],
 ) -> None:
     if usage is not None:
-        update.usage, update.passes = usage.counts(), usage.passes()
+        update.usage, update.passes = usage.counts(), usage.passes(waived)
         update.is_sum |= usage.ran_server_tools()
-    update.calls_tool |= stop in _TURN_GOES_ON
-    update.is_summary = stop == "compaction"
+        usage.add_charges(update)
+        if usage.output_tokens == 0 and _is_free_refusal(stop.stop_details):
+            _waive_last_pass(update)
+    update.calls_tool |= stop.stop_reason in _TURN_GOES_ON
+    update.is_summary = stop.stop_reason == "compaction"
     if edits and edits.applied_edits:
         update.hint = "context_edited"
+
+
+def _is_free_refusal(details: object) -> bool:
+    return field(details, "type") == "refusal" and field(details, "category") in _FREE_REFUSALS
+
+
+def _waive_last_pass(update: RequestUpdated) -> None:
+    if len(update.passes) > 1:
+        *earlier, last = update.passes
+        update.passes = [*earlier, msgspec.structs.replace(last, is_free=True)]
+    else:
+        update.cost = 0.0
 
 
 def _is_programmatic_call(message: _Message) -> bool:

@@ -1,11 +1,14 @@
 """Anthropic's `usage` object, which Claude Code passes on as it is."""
 
+from collections.abc import Container
+from functools import lru_cache
 from typing import Literal
 
 import msgspec
 
-from ...core.events import Pass
+from ...core.events import Pass, RequestUpdated
 from ...core.usage import Usage
+from ..charges import itemised, unusual
 from ..fields import Count
 
 _ROLES: dict[str | None, Literal["answer", "summary", "aside"]] = {
@@ -14,6 +17,8 @@ _ROLES: dict[str | None, Literal["answer", "summary", "aside"]] = {
     "fallback_message": "answer",
     "compaction": "summary",
 }
+
+_SELLERS_BY_ID = {"msg_bdrk_": "aws", "msg_vrtx_": "google"}
 
 
 class _OutputDetails(msgspec.Struct, gc=False):
@@ -59,15 +64,33 @@ class _Iteration(PassCounts, gc=False):
 class AnthropicUsage(PassCounts, gc=False):
     iterations: list[_Iteration] | None = None
     server_tool_use: _ServerTools | None = None
+    service_tier: str | None = None
+    speed: str | None = None
+    inference_geo: str | None = None
 
-    def passes(self) -> list[Pass]:
+    def passes(self, waived: Container[str | None] = ()) -> list[Pass]:
+        """`waived` has the models whose refusal is free if it came before any output."""
         return [
-            Pass(_ROLES.get(each.type, "aside"), each.counts(), each.model)
+            Pass(
+                _ROLES.get(each.type, "aside"),
+                each.counts(),
+                each.model,
+                is_free=each.model in waived and not each.output_tokens,
+            )
             for each in self.iterations or ()
         ]
 
+    def add_charges(self, update: RequestUpdated) -> None:
+        update.tier, update.speed, update.region = map(
+            unusual, (self.service_tier, self.speed, self.inference_geo)
+        )
+        if tools := self.server_tool_use:
+            update.itemised = itemised(web_searches=tools.web_search_requests)
+
     def only_pass(self) -> PassCounts | None:
-        """The counts of a request that was one pass over a prompt of known size."""
+        """The counts of a request that was one pass over a prompt of known size, at plain rates."""
+        if self._has_charges():
+            return None
         counts: PassCounts = self
         if self.iterations:
             counts = first = self.iterations[0]
@@ -76,6 +99,11 @@ class AnthropicUsage(PassCounts, gc=False):
         elif self.server_tool_use is not None and self.ran_server_tools():
             return None
         return counts if counts.cache_read_input_tokens or counts.input_tokens else None
+
+    def _has_charges(self) -> bool:
+        if self.server_tool_use is not None and self.server_tool_use.web_search_requests:
+            return True
+        return _is_unusual(self.service_tier, self.speed, self.inference_geo)
 
     def ran_server_tools(self) -> bool:
         tools = self.server_tool_use
@@ -99,6 +127,16 @@ class AnthropicUsage(PassCounts, gc=False):
             or self.output_tokens
             or self.iterations
         )
+
+
+def seller_of(message_id: str | None) -> str | None:
+    return _SELLERS_BY_ID.get(message_id[:9]) if message_id else None
+
+
+# Every row of a transcript is asked.
+@lru_cache(maxsize=64)
+def _is_unusual(*terms: str | None) -> bool:
+    return any(map(unusual, terms))
 
 
 SERVER_TOOL_BLOCKS = frozenset({"server_tool_use", "mcp_tool_use"})

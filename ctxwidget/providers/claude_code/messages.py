@@ -10,7 +10,7 @@ from ...core.events import Event, ItemsAppended, RequestUpdated, SubagentSeen
 from ...core.records import Outcome
 from ...prompts.sizing import estimate_by_length
 from ...prompts.writer import as_call_id
-from ..anthropic.usage import SERVER_TOOL_BLOCKS, AnthropicUsage
+from ..anthropic.usage import SERVER_TOOL_BLOCKS, AnthropicUsage, seller_of
 
 SYNTHETIC_MODEL = "<synthetic>"
 # An image is scaled down until it costs about this much.
@@ -46,9 +46,11 @@ class Message(msgspec.Struct, gc=False):
     def as_request(self, outcome: Outcome = "completed") -> RequestUpdated:
         """The whole request that this message answers."""
         request = RequestUpdated(id=self.id, model=self.model, outcome=outcome)
+        request.seller = seller_of(self.id)
         usage = self.usage
         if usage is not None and not usage.is_made_up():
             request.usage = usage.counts()
+            usage.add_charges(request)
             if usage.server_tool_use is not None and usage.ran_server_tools():
                 request.is_sum = True
             if usage.iterations:

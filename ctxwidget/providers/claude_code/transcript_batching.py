@@ -12,7 +12,7 @@ import msgspec
 
 from ...core import events as ev
 from ...core.contents import ItemFields
-from ..anthropic.usage import SERVER_TOOL_BLOCKS, AnthropicUsage, PassCounts
+from ..anthropic.usage import SERVER_TOOL_BLOCKS, AnthropicUsage, PassCounts, seller_of
 from .messages import Message
 from .transcript_rows import Row
 
@@ -106,7 +106,7 @@ class EventBatcher:
                 answer.calls_tool, answer.news_at = True, at
             return True
         counts = usage.only_pass()
-        if counts is None or not message.id or not message.model:
+        if counts is None or not message.id or not message.model or seller_of(message.id):
             return False
         if announcement is None:
             session, announced_at, items, self.items = row.session_id, None, self.items, []

@@ -1,7 +1,7 @@
 """Gemini's `generateContent`, in the wire's camelCase and the SDK's snake_case."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from ..counts import Inclusive, overlay
 from ..decoder import ApiDecoder
 from ..fields import Count, convert, field, listed, own_fields, text
 from ..model_lists import ModelList
+from . import charges
 from .parser import GeminiParser
 
 _UNFINISHED = (None, "", "FINISH_REASON_UNSPECIFIED")
@@ -61,15 +62,27 @@ class _Spelling(NamedTuple):
     block_reason: str
     finish_reason: str
     function_call: str
+    tiers: tuple[str, ...]
+    details: tuple[str, ...]
+    grounding: str
+    queries: tuple[str, ...]
 
 
 _WIRE = _Spelling(
     _WireCounts, "usageMetadata", "responseId", "modelVersion", "createTime",
     "promptFeedback", "blockReason", "finishReason", "functionCall",
+    ("serviceTier", "trafficType"),
+    ("promptTokensDetails", "toolUsePromptTokensDetails", "cacheTokensDetails",
+     "candidatesTokensDetails"),
+    "groundingMetadata", ("webSearchQueries", "imageSearchQueries"),
 )  # fmt: skip
 _SDK = _Spelling(
     TokenCounts, "usage_metadata", "response_id", "model_version",
     "create_time", "prompt_feedback", "block_reason", "finish_reason", "function_call",
+    ("service_tier", "traffic_type"),
+    ("prompt_tokens_details", "tool_use_prompt_tokens_details", "cache_tokens_details",
+     "candidates_tokens_details"),
+    "grounding_metadata", ("web_search_queries", "image_search_queries"),
 )  # fmt: skip
 
 
@@ -78,6 +91,7 @@ class _Response:
     id: str | None
     counts: TokenCounts
     outcome: Outcome | None = None
+    queries: frozenset[str] = frozenset()
 
 
 class GeminiDecoder(ApiDecoder):
@@ -122,6 +136,7 @@ class GeminiDecoder(ApiDecoder):
                 return (
                     "text" in part
                     and "finishReason" not in candidate
+                    and "groundingMetadata" not in candidate
                     and event["responseId"] == self._latest.id
                     and (not counts or counts["totalTokenCount"] == self._total)
                 )
@@ -134,6 +149,7 @@ class GeminiDecoder(ApiDecoder):
             return (
                 part.__dict__["text"] is not None
                 and candidate["finish_reason"] is None
+                and candidate["grounding_metadata"] is None
                 and fields["response_id"] == self._latest.id
                 and (counts is None or counts.__dict__["total_token_count"] == self._total)
             )
@@ -146,6 +162,7 @@ class GeminiDecoder(ApiDecoder):
             and data.find(b'Reason"') < 0
             and data.find(b'"functionCall"') < 0
             and data.find(b'"error"') < 0
+            and data.find(b'Queries"') < 0
             and self._count_digits.issuperset(_COUNTS.findall(data))
         )
 
@@ -175,9 +192,15 @@ class GeminiDecoder(ApiDecoder):
         )
         # The SDK adds up the requests of an answer that it had to continue.
         first_prompt = getattr(stated, "initial_prompt_token_count", None)
+        model = (text(fields.get(names.model)) or "").removeprefix("models/") or None
+        response.queries = response.queries.union(_queries(candidates, names))
+        tiers = (charges.tier(field(stated, name)) for name in names.tiers)
         yield self._news(
             id=response.id,
-            model=(text(fields.get(names.model)) or "").removeprefix("models/") or None,
+            model=model,
+            tier=next(filter(None, tiers), None),
+            itemised=charges.modalities(*(field(stated, name) for name in names.details))
+            | charges.searches(model, len(response.queries)),
             usage=response.counts.usage(),
             is_sum=first_prompt is not None and first_prompt != response.counts.prompt_token_count,
             calls_tool=any(field(part, names.function_call) is not None for part in parts),
@@ -199,6 +222,13 @@ class GeminiDecoder(ApiDecoder):
         if response_id is not None:
             self._by_id[response_id] = self._latest
         return self._latest
+
+
+def _queries(candidates: Iterable[object], names: _Spelling) -> Iterator[str]:
+    for candidate in candidates:
+        if grounding := field(candidate, names.grounding):
+            for name in names.queries:
+                yield from filter(text, listed(field(grounding, name)))
 
 
 def _spelling(fields: dict[str, Any]) -> _Spelling:

@@ -7,8 +7,10 @@ import msgspec
 
 from ...core.events import Event, RequestUpdated
 from ...core.records import Outcome
+from ..charges import amount
 from ..decoder import ApiDecoder
 from ..fields import Count, convert, field, listed, own_fields, text
+from . import charges
 from .decoder import TokenCounts
 
 _EVENT_SUBJECTS = ("interaction.", "step.")
@@ -89,6 +91,8 @@ class GeminiInteractionsDecoder(ApiDecoder):
             id=text(field(interaction, "id")),
             model=text(field(interaction, "model")),
             usage=counts.usage(),
+            tier=charges.tier(field(interaction, "service_tier")),
+            itemised=_itemised(field(interaction, "usage"), text(field(interaction, "model"))),
             # A managed agent makes many requests in one interaction.
             is_sum=was_continued or bool(field(interaction, "agent")),
             calls_tool=status == "requires_action"
@@ -96,3 +100,12 @@ class GeminiInteractionsDecoder(ApiDecoder):
             outcome=_OUTCOMES.get(status, by_default),
             at=self._time(field(interaction, "updated")),
         )
+
+
+def _itemised(usage: object, model: str | None) -> dict[str, int]:
+    parts = ("input", "tool_use", "cached", "output")
+    details = (field(usage, f"{part}_tokens_by_modality") for part in parts)
+    tools = listed(field(usage, "grounding_tool_count"))
+    uses = {text(field(tool, "type")): amount(field(tool, "count")) for tool in tools}
+    searches = charges.searches(model, uses.get("google_search", 0), uses.get("google_maps", 0))
+    return charges.modalities(*details) | searches

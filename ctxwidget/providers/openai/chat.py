@@ -10,10 +10,12 @@ import msgspec
 from ...core.events import Event, RequestUpdated
 from ...core.recent import Recent
 from ...core.records import Outcome
+from ..charges import unusual
 from ..counts import Inclusive, gateway_cost, overlay, with_reasoning
 from ..decoder import ApiDecoder
 from ..fields import LINE_END, Count, convert, field, first_count, listed, own_fields, text
 from ..model_lists import ModelList
+from .charges import REGIONAL_URL, chat_items, seller_of
 from .parsers import OpenAIChatParser
 
 _WHOLE = "chat.completion"
@@ -105,6 +107,7 @@ class OpenAIChatDecoder(ApiDecoder):
         r"input \({prompt} tokens\) is longer",
         r"prompt token count of {prompt} exceeds the limit of {window}",  # Copilot
     )
+    regional_url = REGIONAL_URL
     model_lists = (
         ModelList(_MODELS, ("max_model_len",)),  # vLLM
         ModelList(_MODELS, ("context_length",)),  # OpenRouter
@@ -233,6 +236,9 @@ class OpenAIChatDecoder(ApiDecoder):
             # An error that opens a response is a refusal, and one with usage beside it is final.
             has_final_usage=has_failed and (usage is not None or (is_new and not choices)),
             cost=gateway_cost(usage) if usage is not None else None,
+            seller=seller_of(event),
+            tier=unusual(field(event, "service_tier")),
+            itemised=chat_items(usage) if usage is not None else None,
             at=self._time(field(event, "created")),
         )
 

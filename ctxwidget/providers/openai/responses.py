@@ -10,9 +10,11 @@ from ...core.events import CompactionSeen, Event, RequestUpdated
 from ...core.recent import Recent
 from ...core.records import Outcome
 from ...core.usage import Usage
+from ..charges import unusual
 from ..counts import Inclusive, gateway_cost, with_reasoning
 from ..decoder import ApiDecoder
 from ..fields import LINE_END, Count, convert, field, listed, own_fields, text
+from .charges import REGIONAL_URL, response_items, seller_of
 from .parsers import OpenAIResponsesParser
 
 _OBJECTS = ("response", "response.compaction")
@@ -65,6 +67,7 @@ class OpenAIResponsesDecoder(ApiDecoder):
     format = "openai-responses"
     paths = ("/responses", "/responses/compact")
     parser = OpenAIResponsesParser()
+    regional_url = REGIONAL_URL
     overflow_wordings = (r"input exceeds the context window",)
 
     def __init__(self) -> None:
@@ -203,6 +206,10 @@ class OpenAIResponsesDecoder(ApiDecoder):
             outcome=outcome,
             has_final_usage=usage is not None and outcome != "completed",
             cost=gateway_cost(stated) if stated else None,
+            seller=seller_of(response),
+            # Earlier events give the tier that was asked for, which may not be the one served.
+            tier=unusual(field(response, "service_tier")),
+            itemised=response_items(response, items),
             at=at,
         )
         if not has_compacted:

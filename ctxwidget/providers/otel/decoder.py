@@ -175,6 +175,8 @@ def _ending(node: Node, span: Span, place: Place) -> ev.RequestUpdated:
         outcome="failed" if span.has_failed else "completed",
         has_final_usage=span.has_failed and counts.prompt is None,
         cost=dollars(span.attributes.get("gen_ai.usage.cost")),
+        seller=next(filter(None, (each.seller for each in named)), None),
+        tier=next(filter(None, (each.tier for each in named)), None),
         at=span.end,
     )
 

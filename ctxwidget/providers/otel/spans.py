@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from ...core import catalogue
+from ..charges import unusual
 from ..counts import Inclusive
 from ..fields import Count, convert, field, first_count, listed, seconds, text
 
@@ -15,10 +17,12 @@ _COUNT_SPELLINGS = (
     ("output_tokens", "completion_tokens"),
     ("reasoning.output_tokens", "details.reasoning_tokens"),
 )  # fmt: skip
+_TIERS = ("openai.response.service_tier", "gen_ai.openai.response.service_tier")
 _KEPT = frozenset(
     ("gen_ai.operation.name", "gen_ai.conversation.id", "gen_ai.agent.name", "gen_ai.tool.name",
      "gen_ai.request.model", "gen_ai.response.model", "gen_ai.response.id",
      "gen_ai.response.finish_reasons", "gen_ai.usage.cost", "error.type",
+     "server.address", "gen_ai.provider.name", "gen_ai.system", *_TIERS,
      *(_USAGE + name for names in _COUNT_SPELLINGS for name in names))
 )  # fmt: skip
 _TEXTS = frozenset(
@@ -69,6 +73,17 @@ class Span(NamedTuple):
         # Some instrumentations write the list of reasons as one string.
         reasons = str(self.attributes.get("gen_ai.response.finish_reasons")).lower()
         return any(reason in reasons for reason in _TOOL_REASONS)
+
+    @property
+    def seller(self) -> str | None:
+        host = text(self.attributes.get("server.address"))
+        named = self.get("provider.name") or self.get("system")
+        at_host = host and catalogue.seller_at(f"https://{host}/")
+        return at_host or (catalogue.seller_named(named) if named else None)
+
+    @property
+    def tier(self) -> str | None:
+        return next(filter(None, (unusual(self.attributes.get(name)) for name in _TIERS)), None)
 
     def counts(self) -> Inclusive:
         return Inclusive(*(first_count(*map(self._count, names)) for names in _COUNT_SPELLINGS))
