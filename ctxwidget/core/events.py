@@ -20,12 +20,16 @@ class Event(msgspec.Struct, kw_only=True, gc=False):
 
 
 class Pass(msgspec.Struct, frozen=True, gc=False):
-    """One sampling pass of a request. Only an "answer" is context; all are processed."""
+    """One sampling pass of a request. Only an "answer" is context; all are processed.
+
+    With `is_sum` it may stand for several passes, so as context it is an upper bound.
+    """
 
     role: Literal["answer", "summary", "aside"]
     usage: Usage
     model: str | None = None
     is_free: bool = False
+    is_sum: bool = False
 
 
 class RequestUpdated(Event, kw_only=True):

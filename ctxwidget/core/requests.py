@@ -91,6 +91,7 @@ def _counts(request: Request, event: RequestUpdated) -> dict[str, Any]:
     if event.passes:
         answers = [each.usage for each in event.passes if each.role == "answer"]
         reading = answers[-1] if answers and answers[-1].prompt is not None else None
+        is_sum = any(each.is_sum for each in event.passes)
         shares = tuple(
             Share(each.model, each.usage, 0.0 if each.is_free else None) for each in event.passes
         )
@@ -98,7 +99,7 @@ def _counts(request: Request, event: RequestUpdated) -> dict[str, Any]:
             "usage": reduce(add, (share.usage for share in shares)),
             "shares": shares if len(shares) > 1 else (),
             "reading": reading,
-            "source": reading and "iterations",
+            "source": reading and ("request_total" if is_sum else "iterations"),
         }
     if request.source == "iterations" or request.shares:
         return {}

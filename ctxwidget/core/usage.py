@@ -41,10 +41,24 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         cache_write: int | None = None,
         output: int | None = None,
         reasoning: int | None = None,
+        total: int | None = None,
     ) -> Self:
-        """Usage from a prompt count that includes the cache. That count always stands."""
+        """Usage from a prompt count that includes the cache, unless the counts show otherwise.
+
+        A gateway may pass on a prompt count that leaves the cache out. That shows in a cache count
+        above it, or in a `total` that has the cache on top. Any other excess in the `total` is
+        output: xAI and Gemini's OpenAI endpoint leave thinking out of their output count.
+        """
         if prompt is None:
-            return cls(output=output, reasoning=reasoning)
+            return cls(output=output, reasoning=reasoning and min(reasoning, output or 0))
+        cached = (cache_read or 0, cache_write or 0)
+        excess = (total or 0) - prompt - (output or 0)
+        if max(cached) > prompt or (excess == sum(cached) and excess != reasoning):
+            prompt, excess = prompt + sum(cached), excess - sum(cached)
+        if prompt and excess > 0:
+            output = (output or 0) + excess
+        reasoning = reasoning and min(reasoning, output or 0)
+        # The two cache counts can overlap, and then the prompt count stands.
         read = cache_read and min(cache_read, prompt)
         written = cache_write and min(cache_write, prompt - (read or 0))
         return cls(prompt - (read or 0) - (written or 0), read, written, output, reasoning)

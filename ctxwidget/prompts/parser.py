@@ -20,6 +20,7 @@ class ParsedRequest:
         sections: In the order in which the model reads them, a function and the pieces for it to
             read. A piece is any JSON value. Leaving it as `msgspec.Raw` is several times quicker.
         previous: The id of the response that it goes on from, whose history the server holds.
+        inherits_tools: The server holds the tools of `previous` too, so they are not sent again.
         server_conversation: The id of a history that the server holds.
         threshold: The size at which the server is asked to compact.
         window: The window that the server is asked to use.
@@ -37,6 +38,7 @@ class ParsedRequest:
     model: str | None = None
     _: KW_ONLY
     previous: str | None = None
+    inherits_tools: bool = False
     server_conversation: str | None = None
     threshold: int | None = None
     window: int | None = None

@@ -48,7 +48,7 @@ class BedrockParser(RequestParser):
     def parse(self, body: bytes, path: str) -> ParsedRequest | None:
         request = msgspec.json.decode(body, type=_Body)
         model = without_arn(request.model_id) if request.model_id else model_in(path)
-        if model is None and request.messages is None:
+        if model is None and (path or request.messages is None):
             return None
         tools = request.tool_config or _Tools()
         return ParsedRequest(

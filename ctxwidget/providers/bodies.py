@@ -35,6 +35,11 @@ def present(piece: msgspec.Raw) -> tuple[msgspec.Raw, ...]:
     return () if piece == ABSENT else (piece,)
 
 
+def as_list(value: Any) -> list[Any]:
+    """Several APIs take a single text or object in place of a list of one."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
 def model_in(path: str) -> str | None:
     """The model that a URL path names. Of an ARN, only the last part is kept."""
     found = _MODEL_IN_PATH.search(unquote(path))

@@ -3,7 +3,7 @@
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from ..core.usage import Usage
 from .fields import Count, dollars, field
@@ -13,24 +13,29 @@ _Counts = TypeVar("_Counts", bound=msgspec.Struct)
 
 
 class Inclusive(msgspec.Struct, frozen=True, gc=False):
-    """`prompt` includes both cache counts, and `output` includes `reasoning`."""
+    """Counts as stated. `prompt` should include the cache, and `output` the `reasoning`."""
 
     prompt: Count | None = None
     cache_read: Count | None = None
     cache_write: Count | None = None
     output: Count | None = None
     reasoning: Count | None = None
+    total: Count | None = None
+    cache_write_1h: Count | None = None
 
     def usage(self) -> Usage | None:
         if self.prompt is None and self.output is None:
             return None
-        return Usage.from_inclusive(
+        usage = Usage.from_inclusive(
             prompt=self.prompt,
             cache_read=self.cache_read,
             cache_write=self.cache_write,
             output=self.output,
-            reasoning=self.reasoning and min(self.reasoning, self.output or 0),
+            reasoning=self.reasoning,
+            total=self.total,
         )
+        for_an_hour = min(self.cache_write_1h or 0, usage.cache_write or 0)
+        return replace(usage, cache_write_1h=for_an_hour) if for_an_hour else usage
 
 
 def overlay(earlier: _Counts, later: _Counts) -> _Counts:
@@ -41,15 +46,6 @@ def overlay(earlier: _Counts, later: _Counts) -> _Counts:
     """
     pairs = zip(astuple(earlier), astuple(later), strict=True)
     return type(later)(*(before if now is None else now for before, now in pairs))
-
-
-def with_reasoning(
-    prompt: int | None, output: int | None, reasoning: int | None, total: int | None
-) -> int | None:
-    """The output count, reasoning included. xAI counts it apart, which only the total shows."""
-    if reasoning and (prompt or 0) + (output or 0) + reasoning == total:
-        return (output or 0) + reasoning
-    return output
 
 
 def gateway_cost(usage: Any) -> float | None:

@@ -4,6 +4,7 @@ Unlike every stream on the wire, the counts of LangChain's chunks add up.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,14 +14,21 @@ from msgspec.structs import astuple
 from ..core.catalogue import seller_named
 from ..core.events import Event, RequestUpdated
 from ..core.recent import Recent
-from ..core.usage import Usage, add_counts
-from .anthropic.usage import SERVER_TOOL_BLOCKS, seller_of
+from ..core.usage import add_counts
+from .anthropic.usage import (
+    SERVER_TOOL_BLOCKS,
+    TURN_GOES_ON,
+    AnthropicUsage,
+    compactions_in,
+    seller_of,
+)
 from .charges import itemised, unusual
-from .counts import Inclusive, gateway_cost
+from .counts import Inclusive, gateway_cost, overlay
 from .decoder import ApiDecoder
 from .fields import Count, convert, field, first_count, listed, own_fields, text
 from .gemini import charges as gemini
 from .openai import charges as openai
+from .openai.chat_usage import chat_counts
 
 _CHUNK = "AIMessageChunk"
 _TYPES = (
@@ -37,28 +45,15 @@ Message = dict[str, Any]
 class _Metadata(msgspec.Struct):
     input_tokens: Count | None = None
     output_tokens: Count | None = None
+    total_tokens: Count | None = None
     input_token_details: dict[str, Count | None] | None = None
     output_token_details: dict[str, Count | None] | None = None
-
-
-class _Counts(Inclusive, frozen=True):
-    cache_write_1h: int | None = None
-
-    def plus(self, other: "_Counts") -> "_Counts":
-        return _Counts(*map(add_counts, astuple(self), astuple(other)))
-
-    def usage(self) -> Usage | None:
-        usage = super().usage()
-        if usage is None:
-            return None
-        for_an_hour = min(self.cache_write_1h or 0, usage.cache_write or 0) or None
-        return msgspec.structs.replace(usage, cache_write_1h=for_an_hour)
 
 
 @dataclass(slots=True)
 class _Stream:
     id: str | None
-    counts: _Counts
+    counts: Inclusive
     calls_tool: bool = False
     has_finished: bool = False
     has_had_last: bool = False
@@ -70,7 +65,7 @@ class LangChainDecoder(ApiDecoder):
 
     def __init__(self) -> None:
         super().__init__()
-        self._latest = _Stream(None, _Counts(), is_over=True)
+        self._latest = _Stream(None, Inclusive(), is_over=True)
         self._by_id: Recent[str, _Stream] = Recent()
 
     @classmethod
@@ -108,9 +103,9 @@ class LangChainDecoder(ApiDecoder):
             elif message["type"] == "ai" and (
                 message.get("usage_metadata") or message.get("response_metadata")
             ):
-                yield self._read_whole(message)
+                yield from self._read_whole(message)
 
-    def _read_whole(self, message: Message) -> RequestUpdated:
+    def _read_whole(self, message: Message) -> Iterator[Event]:
         # The provider's id is the one that `watch` sees too.
         own_id = text(message.get("id"))
         streamed = self._by_id.get(own_id or "")
@@ -118,8 +113,16 @@ class LangChainDecoder(ApiDecoder):
         self._is_open = False
         if streamed:
             streamed.is_over = True
-        whole = _Stream(streamed.id if streamed else stated_id, _counts(message), is_over=True)
-        return self._describe(message, whole, hint=_hint(whole) if whole.counts.output else None)
+        whole = _Stream(
+            streamed.id if streamed else stated_id, _whole_counts(message), is_over=True
+        )
+        news = self._describe(message, whole, hint=_hint(whole) if whole.counts.output else None)
+        usage = _anthropic_usage(message)
+        news.passes = usage.passes()
+        news.is_sum |= usage.ran_server_tools()
+        news.is_summary = field(message.get("response_metadata"), "stop_reason") == "compaction"
+        yield news
+        yield from compactions_in(news.passes, whole.id)
 
     def _read_chunk(self, chunk: Message) -> RequestUpdated:
         stream = self._latest = self._stream_of(text(chunk.get("id")))
@@ -127,7 +130,7 @@ class LangChainDecoder(ApiDecoder):
         # Counts that come after the end are the sum of the chunks, which has their type and id.
         is_settled = stream.has_had_last and stream.counts.usage() is not None
         if not (is_settled or (stream.is_over and counts == stream.counts)):
-            stream.counts = stream.counts.plus(counts)
+            stream.counts = Inclusive(*map(add_counts, astuple(stream.counts), astuple(counts)))
         stream.has_had_last |= is_last
         metadata = chunk.get("response_metadata")
         stream.has_finished |= any(field(metadata, name) for name in _FINISHES)
@@ -140,7 +143,7 @@ class LangChainDecoder(ApiDecoder):
         if stream is None and not latest.is_over and _may_share_a_stream(latest.id, chunk_id):
             stream = latest
         self._is_open = stream is not None
-        stream = stream or _Stream(chunk_id, _Counts())
+        stream = stream or _Stream(chunk_id, Inclusive())
         if chunk_id:
             self._by_id[chunk_id] = stream
         return stream
@@ -149,6 +152,7 @@ class LangChainDecoder(ApiDecoder):
         metadata = message.get("response_metadata")
         calls = ("tool_calls", "invalid_tool_calls", "tool_call_chunks")
         stream.calls_tool |= any(map(message.get, calls))
+        stream.calls_tool |= field(metadata, "stop_reason") in TURN_GOES_ON
         return self._news(
             id=stream.id,
             model=text(field(metadata, "model_name")) or text(field(metadata, "model")),
@@ -260,20 +264,38 @@ def _hint(stream: _Stream) -> str | None:
     return None if stream.counts.prompt else "output_only"
 
 
-def _counts(message: Message) -> _Counts:
+def _counts(message: Message) -> Inclusive:
     stated = convert(message.get("usage_metadata") or {}, _Metadata)
     given = stated.input_token_details or {}
     for_an_hour = given.get("ephemeral_1h_input_tokens")
     # langchain-anthropic sets `cache_creation` to 0 when it lists the lifetimes.
     by_lifetime = add_counts(given.get("ephemeral_5m_input_tokens"), for_an_hour)
-    return _Counts(
+    return Inclusive(
         stated.input_tokens,
         _detail(given, "cache_read"),
         by_lifetime or _detail(given, "cache_creation"),
         stated.output_tokens,
         _detail(stated.output_token_details or {}, "reasoning"),
+        stated.total_tokens,
         for_an_hour,
     )
+
+
+def _whole_counts(message: Message) -> Inclusive:
+    """A Chat Completions server's own usage, where it is kept, has counts that LangChain drops."""
+    counts = _counts(message)
+    with suppress(ValueError):
+        stated = chat_counts(field(message.get("response_metadata"), "token_usage"))
+        if stated.prompt is not None and counts.prompt in (None, stated.prompt):
+            return overlay(counts, stated)
+    return counts
+
+
+def _anthropic_usage(message: Message) -> AnthropicUsage:
+    """Claude's own usage, which a whole message keeps. Only that lists the passes."""
+    with suppress(ValueError):
+        return convert(field(message.get("response_metadata"), "usage") or {}, AnthropicUsage)
+    return AnthropicUsage()
 
 
 def _detail(details: dict[str, int | None], name: str) -> int | None:

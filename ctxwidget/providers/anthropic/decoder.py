@@ -12,7 +12,7 @@ from ..decoder import Decoder
 from ..fields import LINE_END, convert, field
 from ..model_lists import ModelList
 from .parser import AnthropicParser
-from .usage import SERVER_TOOL_BLOCKS, AnthropicUsage, seller_of
+from .usage import SERVER_TOOL_BLOCKS, TURN_GOES_ON, AnthropicUsage, compaction_mark, seller_of
 
 _SEQUELS = (
     "content_block_start", "content_block_delta", "content_block_stop", "message_delta",
@@ -20,7 +20,6 @@ _SEQUELS = (
 )  # fmt: skip
 # What the SDK's `messages.stream()` helper adds between the API's own events.
 _HELPER_ECHOES = ("text", "input_json", "thinking", "citation", "signature")
-_TURN_GOES_ON = ("tool_use", "pause_turn", "compaction")
 # A refusal in these categories, or in none, is not charged if it comes before any output.
 _FREE_REFUSALS = (None, "cyber", "cryptanalysis", "general_harms")
 _DELTA_LINE = b"event: content_block_delta\n"
@@ -195,7 +194,7 @@ class AnthropicDecoder(Decoder):
 
     def _compaction(self, status: CompactionStatus) -> CompactionSeen:
         step = "begun" if status == "in_progress" else "ended"
-        mark_id = self.message_id and f"{self.message_id}/{self._compactions}/{step}"
+        mark_id = compaction_mark(self.message_id, self._compactions, step)
         self._compactions += step == "ended"
         return CompactionSeen(status=status, is_inline=True, id=mark_id)
 
@@ -240,7 +239,7 @@ def _describe(
         usage.add_charges(update)
         if usage.output_tokens == 0 and _is_free_refusal(stop.stop_details):
             _waive_last_pass(update)
-    update.calls_tool |= stop.stop_reason in _TURN_GOES_ON
+    update.calls_tool |= stop.stop_reason in TURN_GOES_ON
     update.is_summary = stop.stop_reason == "compaction"
     if edits and edits.applied_edits:
         update.hint = "context_edited"

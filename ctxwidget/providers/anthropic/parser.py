@@ -18,6 +18,7 @@ from ..bodies import (
     role_of,
     without_cache_mark,
 )
+from ..fields import text
 
 _DEFAULT_THRESHOLD = 150_000
 _MEDIA = ("image", "document", "container_upload")
@@ -33,6 +34,7 @@ class _Body(msgspec.Struct, gc=False):
     tool_choice: Any = None
     context_management: Any = None
     cache_control: Any = None
+    thread: Any = None
 
 
 class AnthropicParser(RequestParser):
@@ -43,6 +45,9 @@ class AnthropicParser(RequestParser):
         is_ours = request.anthropic_version or (is_direct and request.model)
         if request.messages is None or not is_ours:
             return None
+        # Vertex counts tokens at the path of a model with this name.
+        if model_in(path) == "count-tokens":
+            return None
         return ParsedRequest(
             [
                 (_read_tool, request.tools or ()),
@@ -50,6 +55,8 @@ class AnthropicParser(RequestParser):
                 (_read_message, request.messages),
             ],
             request.model or model_in(path),
+            previous=text(dig(request.thread, "previous_message_id")),
+            inherits_tools=True,
             threshold=_threshold(dig(request.context_management, "edits") or ()),
             output_limit=count(request.max_tokens),
             forces_tool=dig(request.tool_choice, "type") == "tool",
@@ -118,8 +125,8 @@ def _read_result(writer: PromptWriter, result: Json) -> None:
     for block in map(without_cache_mark, blocks):
         if block["type"] not in _MEDIA:
             parts.append(block.get("text", block))
-        elif (text := _text_of(block.get("source"))) is not None:
-            parts.append(text)
+        elif (document := _text_of(block.get("source"))) is not None:
+            parts.append(document)
         else:
             media.append(block)
     writer.result(None, result.get("tool_use_id"), parts, media)

@@ -1,12 +1,12 @@
 """Anthropic's `usage` object, which Claude Code passes on as it is."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache
 from typing import Literal
 
 import msgspec
 
-from ...core.events import Pass, RequestUpdated
+from ...core.events import CompactionSeen, Pass, RequestUpdated
 from ...core.usage import Usage
 from ..charges import itemised, unusual
 from ..fields import Count
@@ -139,4 +139,18 @@ def _is_unusual(*terms: str | None) -> bool:
     return any(map(unusual, terms))
 
 
+def compactions_in(passes: Sequence[Pass], message_id: str | None) -> Iterator[CompactionSeen]:
+    """The compactions that a response's passes show, for a route that has no content blocks."""
+    for number in range(sum(each.role == "summary" for each in passes)):
+        mark = compaction_mark(message_id, number, "ended")
+        yield CompactionSeen(status="completed", is_inline=True, id=mark)
+
+
+def compaction_mark(message_id: str | None, number: int, step: str) -> str | None:
+    """The same on every route, so that a compaction counts once."""
+    return message_id and f"{message_id}/{number}/{step}"
+
+
 SERVER_TOOL_BLOCKS = frozenset({"server_tool_use", "mcp_tool_use"})
+# The stop reasons after which the caller sends the conversation again.
+TURN_GOES_ON = ("tool_use", "pause_turn", "compaction", "server_timeout")

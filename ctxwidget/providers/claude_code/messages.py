@@ -39,6 +39,7 @@ class Message(msgspec.Struct, gc=False):
     model: str | None = None
     usage: AnthropicUsage | None = None
     content: str | list[Block] | None = None
+    stop_reason: str | None = None
 
     def blocks(self) -> list[Block]:
         return self.content if isinstance(self.content, list) else []
@@ -63,6 +64,27 @@ class Message(msgspec.Struct, gc=False):
             elif block.name is not None:
                 request.calls_tool = True
         return request
+
+
+class ReusedIds:
+    """Tells apart the answers of a relay that gives them all one id.
+
+    An answer comes as a row for each block, so its id must stay one name for all of those.
+    """
+
+    def __init__(self) -> None:
+        self._id: str | None = None
+        self._usage: AnthropicUsage | None = None
+
+    def tell_apart(self, message: Message, *, has_ended: bool) -> None:
+        """Rename a message that has the id of an answer which ended, and another prompt count."""
+        if message.id != self._id:
+            if has_ended:
+                self._id, self._usage = message.id, message.usage
+        elif message.id and message.usage and self._usage and message.usage != self._usage:
+            prompt, first_prompt = message.usage.counts().prompt, self._usage.counts().prompt
+            if prompt and first_prompt and prompt != first_prompt:
+                message.id = f"{message.id}/{prompt}"
 
 
 _nested_blocks = msgspec.json.Decoder(list[Block | str | None])

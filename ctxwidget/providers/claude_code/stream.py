@@ -12,7 +12,7 @@ from ..anthropic.usage import AnthropicUsage
 from ..decoder import Decoder
 from ..fields import Count, convert, field, seconds
 from .context_usage import is_context_usage, read_context_usage
-from .messages import SYNTHETIC_MODEL, Message, MessageSizer, as_json
+from .messages import SYNTHETIC_MODEL, Message, MessageSizer, ReusedIds, as_json
 from .result import read_result
 
 _SDK_TYPES = {
@@ -60,6 +60,7 @@ class ClaudeStreamDecoder(Decoder):
     def __init__(self) -> None:
         self._api = AnthropicDecoder()
         self._sizer = MessageSizer()
+        self._ids = ReusedIds()
         self._session = ""
         self._model: str | None = None
         self._streamed: set[str | None] = set()
@@ -181,6 +182,8 @@ class ClaudeStreamDecoder(Decoder):
                 )
             return
         if message.id not in self._streamed:
+            # These lines state no stop reason, and all of one answer's have its prompt count.
+            self._ids.tell_apart(message, has_ended=True)
             request = message.as_request("cancelled" if field(event, "aborted") else "completed")
             if agent is not None and request.usage is not None:
                 self._subagent_prompts[agent] = request.usage.prompt

@@ -10,7 +10,7 @@ from ...core.contents import ItemKind
 from ...prompts.sizing import estimate_by_length
 from ..decoder import Decoder
 from ..fields import field
-from .messages import SYNTHETIC_MODEL, Message, MessageSizer, as_json
+from .messages import SYNTHETIC_MODEL, Message, MessageSizer, ReusedIds, as_json
 from .model_usage import shares
 from .transcript_batching import EventBatcher
 from .transcript_rows import Boundary, Row, Rows, SubagentFile, parse_row
@@ -31,6 +31,7 @@ class ClaudeTranscriptDecoder(Decoder):
         self._root: str | None = None
         self._knows_root = False
         self._sizer = MessageSizer()
+        self._ids = ReusedIds()
         self._sidechains: dict[str | None, str] = {}
         self._announced: set[int] = set()
         self._sized: set[str | None] = set()
@@ -109,6 +110,7 @@ class ClaudeTranscriptDecoder(Decoder):
             return
         if row.requested_model and row.requested_model != self._models.get(batcher.agent):
             self._state_model(row.requested_model, row)
+        self._ids.tell_apart(message, has_ended=message.stop_reason is not None)
         if not batcher.add_to_request(row, message):
             request = message.as_request("cancelled" if row.is_aborted_mid_stream else "completed")
             request.id, request.session = message.id or row.uuid, row.session_id

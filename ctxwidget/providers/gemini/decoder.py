@@ -40,6 +40,7 @@ class TokenCounts(msgspec.Struct, frozen=True):
             self.cached_content_token_count,
             output=add_counts(self.candidates_token_count, thoughts),
             reasoning=thoughts,
+            total=self.total_token_count,
         ).usage()
 
 
@@ -195,6 +196,8 @@ class GeminiDecoder(ApiDecoder):
         model = (text(fields.get(names.model)) or "").removeprefix("models/") or None
         response.queries = response.queries.union(_queries(candidates, names))
         tiers = (charges.tier(field(stated, name)) for name in names.tiers)
+        was_continued = first_prompt not in (None, response.counts.prompt_token_count)
+        has_choices = len(candidates) > 1 or any(field(each, "index") for each in candidates)
         yield self._news(
             id=response.id,
             model=model,
@@ -202,7 +205,7 @@ class GeminiDecoder(ApiDecoder):
             itemised=charges.modalities(*(field(stated, name) for name in names.details))
             | charges.searches(model, len(response.queries)),
             usage=response.counts.usage(),
-            is_sum=first_prompt is not None and first_prompt != response.counts.prompt_token_count,
+            is_sum=was_continued or has_choices,
             calls_tool=any(field(part, names.function_call) is not None for part in parts),
             outcome=response.outcome,
             # An output of 0 is left out, as after a blocked prompt.
@@ -214,6 +217,9 @@ class GeminiDecoder(ApiDecoder):
         """The response that a chunk belongs to, begun if it is new. Bare counts follow one."""
         if response_id is not None:
             known = self._by_id.get(response_id)
+            # Some relays give every response one id. The ledger tells them apart by their counts.
+            if known is not None and known.outcome is not None and not is_bare:
+                known = None
         else:
             is_sequel = self._is_open or (is_bare and self._latest.outcome == "completed")
             known = self._latest if is_sequel else None

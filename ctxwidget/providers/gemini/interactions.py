@@ -12,6 +12,7 @@ from ..decoder import ApiDecoder
 from ..fields import Count, convert, field, listed, own_fields, text
 from . import charges
 from .decoder import TokenCounts
+from .interactions_parser import InteractionsParser
 
 _EVENT_SUBJECTS = ("interaction.", "step.")
 _OUTCOMES: dict[str | None, Outcome] = {
@@ -31,12 +32,14 @@ class _Usage(msgspec.Struct):
     total_tool_use_tokens: Count | None = None
     total_output_tokens: Count | None = None
     total_thought_tokens: Count | None = None
+    total_tokens: Count | None = None
     initial_input_tokens: Count | None = None
 
 
 class GeminiInteractionsDecoder(ApiDecoder):
     format = "gemini-interactions"
     paths = ("/interactions",)
+    parser = InteractionsParser()
 
     @classmethod
     def recognises(cls, event: object) -> bool:
@@ -83,6 +86,7 @@ class GeminiInteractionsDecoder(ApiDecoder):
             stated.total_tool_use_tokens,
             stated.total_output_tokens,
             stated.total_thought_tokens,
+            stated.total_tokens,
         )
         status = text(field(interaction, "status"))
         last_step = listed(field(interaction, "steps"))[-1:]
@@ -95,7 +99,7 @@ class GeminiInteractionsDecoder(ApiDecoder):
             itemised=_itemised(field(interaction, "usage"), text(field(interaction, "model"))),
             # A managed agent makes many requests in one interaction.
             is_sum=was_continued or bool(field(interaction, "agent")),
-            calls_tool=status == "requires_action"
+            calls_tool=status in ("requires_action", "requires_continuation")
             or any(field(step, "type") == "function_call" for step in last_step),
             outcome=_OUTCOMES.get(status, by_default),
             at=self._time(field(interaction, "updated")),

@@ -9,6 +9,7 @@ from ...prompts.writer import PromptWriter, ReplyWriter, Role
 from ..bodies import (
     ABSENT,
     Json,
+    as_list,
     count,
     dig,
     model_in,
@@ -36,9 +37,9 @@ class GeminiParser(RequestParser):
         system = present(request.systemInstruction) or present(request.system_instruction)
         return ParsedRequest(
             [
-                (_read_tools, _listed(request.tools or [])),
+                (_read_tools, as_list(request.tools or None)),
                 (_read_system, system),
-                (_read_content, _listed(request.contents)),
+                (_read_content, as_list(request.contents)),
             ],
             model_in(path) or request.model,
             output_limit=count(dig(request.generationConfig, "maxOutputTokens")),
@@ -48,11 +49,6 @@ class GeminiParser(RequestParser):
     def read_reply(self, writer: ReplyWriter, event: Json) -> None:
         for candidate in (event.get("candidates") or ())[:1]:
             _read_parts(writer, "assistant", candidate.get("content") or {})
-
-
-def _listed(value: list[msgspec.Raw] | dict[str, Any]) -> list[Any]:
-    """The API takes a single object in place of a list of one."""
-    return value if isinstance(value, list) else [value]
 
 
 def _read_tools(writer: PromptWriter, tools: Json) -> None:

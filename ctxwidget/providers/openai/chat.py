@@ -5,17 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
 from ...core.events import Event, RequestUpdated
 from ...core.recent import Recent
 from ...core.records import Outcome
 from ..charges import unusual
-from ..counts import Inclusive, gateway_cost, overlay, with_reasoning
+from ..counts import Inclusive, gateway_cost, overlay
 from ..decoder import ApiDecoder
-from ..fields import LINE_END, Count, convert, field, first_count, listed, own_fields, text
+from ..fields import LINE_END, field, listed, own_fields, text
 from ..model_lists import ModelList
 from .charges import REGIONAL_URL, chat_items, seller_of
+from .chat_usage import chat_counts, is_sum, usage_in
 from .parsers import OpenAIChatParser
 
 _WHOLE = "chat.completion"
@@ -42,44 +41,17 @@ _REST_OF_DELTA = re.compile(
 )
 
 
-class _PromptDetails(msgspec.Struct):
-    cached_tokens: Count | None = None
-    cache_write_tokens: Count | None = None
-    cache_creation_tokens: Count | None = None  # LiteLLM
-
-
-class _CompletionDetails(msgspec.Struct):
-    reasoning_tokens: Count | None = None
-
-
-class _Usage(msgspec.Struct):
-    prompt_tokens: Count | None = None
-    completion_tokens: Count | None = None
-    total_tokens: Count | None = None
-    prompt_tokens_details: _PromptDetails | None = None
-    completion_tokens_details: _CompletionDetails | None = None
-    prompt_cache_hit_tokens: Count | None = None  # DeepSeek
-    cached_tokens: Count | None = None  # Moonshot
-    cache_read_input_tokens: Count | None = None  # LiteLLM
-    cache_creation_input_tokens: Count | None = None  # LiteLLM
-
-
-class _Timings(msgspec.Struct):
-    """llama.cpp's, which it sends even when it was not asked for usage."""
-
-    cache_n: Count | None = None
-    prompt_n: Count | None = None
-    predicted_n: Count | None = None
-
-
 @dataclass(slots=True)
 class _Completion:
     """What one response has shown so far. `id` is `None` where `wire_id` may not be unique."""
 
     wire_id: object
     id: str | None
+    model: object
     counts: Inclusive = Inclusive()  # noqa: RUF009
     calls_tool: bool = False
+    is_sum: bool = False
+    changes_ids: bool = False
     has_finished: bool = False
     ends_in_usage: bool = False
     outcome: Outcome | None = None
@@ -120,6 +92,7 @@ class OpenAIChatDecoder(ApiDecoder):
         self._delta_head: bytes | None = None
         self._latest: _Completion | None = None
         self._by_id: Recent[str, _Completion] = Recent()
+        self._ids_seen_once: Recent[str, None] = Recent()
         # The latest completion while it is still writing, when most chunks say nothing.
         self._writing: _Completion | None = None
 
@@ -199,12 +172,17 @@ class OpenAIChatDecoder(ApiDecoder):
     def _read(self, event: object) -> Iterator[Event]:
         event = _unwrapped(event)
         choices = listed(field(event, "choices"))
-        usage = _usage_in(event, choices)
+        usage = usage_in(event, choices)
         has_failed = bool(field(event, "error")) or any(map(_has_failed, choices))
         if not (choices or usage is not None or has_failed):
             return  # Such as Azure's first chunk, which only has the prompt's filter results.
 
-        completion = self._known(event, choices)
+        try:
+            counts = chat_counts(usage, field(event, "timings"))
+        except ValueError:
+            self._is_open = self._known(event, choices, Inclusive()) is not None
+            raise
+        completion = self._known(event, choices, counts)
         is_new = completion is None
         if completion is None:
             if self._latest and self._latest.has_finished and self._latest.outcome is None:
@@ -213,9 +191,9 @@ class OpenAIChatDecoder(ApiDecoder):
         self._latest, self._writing = completion, None
         self._is_open = not is_new
 
-        counts = _counts(usage, field(event, "timings"))
         completion.counts = overlay(completion.counts, counts)
         completion.calls_tool |= any(map(_calls_tool, choices))
+        completion.is_sum |= is_sum(event, usage, choices)
         completion.has_finished |= any(field(choice, "finish_reason") for choice in choices)
         completion.ends_in_usage = not choices
         so_far = completion.counts.usage()
@@ -231,6 +209,7 @@ class OpenAIChatDecoder(ApiDecoder):
             id=completion.id,
             model=text(field(event, "model")),
             usage=so_far,
+            is_sum=completion.is_sum,
             calls_tool=completion.calls_tool,
             outcome=completion.outcome,
             # An error that opens a response is a refusal, and one with usage beside it is final.
@@ -242,10 +221,17 @@ class OpenAIChatDecoder(ApiDecoder):
             at=self._time(field(event, "created")),
         )
 
-    def _known(self, event: object, choices: Sequence[object]) -> _Completion | None:
+    def _known(
+        self, event: object, choices: Sequence[object], counts: Inclusive
+    ) -> _Completion | None:
         """The completion that `event` goes on with, if any."""
         if response_id := _unique_id(event):
-            return self._by_id.get(response_id)
+            known = self._by_id.get(response_id)
+            if known is None:
+                return self._under_new_id(response_id, event, choices, counts)
+            # Some relays give every response one id. The ledger tells them apart by their counts.
+            begins_again = _is_whole(event, choices) or any(map(_writes, choices))
+            return None if known.outcome is not None and begins_again else known
         latest, wire_id = self._latest, field(event, "id")
         if latest is None or _is_whole(event, choices) or (wire_id and wire_id != latest.wire_id):
             return None
@@ -254,8 +240,27 @@ class OpenAIChatDecoder(ApiDecoder):
         is_over = latest.has_finished or latest.outcome is not None
         return None if is_over and any(map(_writes, choices)) else latest
 
+    def _under_new_id(
+        self, chunk_id: str, event: object, choices: Sequence[object], counts: Inclusive
+    ) -> _Completion | None:
+        """The latest completion, if the chunk can be its next: Foundry Local gives each a new id.
+
+        It may also be the first of a stream that overlaps. Then its id comes again, and begins it.
+        """
+        latest = self._latest
+        if latest is None or chunk_id in self._ids_seen_once or _is_whole(event, choices):
+            return None
+        if latest.model != field(event, "model") or not _can_follow(latest, choices, counts):
+            return None
+        latest.changes_ids = True
+        if any(field(choice, "finish_reason") for choice in choices) or not choices:
+            self._by_id[chunk_id] = latest
+        else:
+            self._ids_seen_once[chunk_id] = None
+        return latest
+
     def _begin(self, event: object) -> _Completion:
-        completion = _Completion(field(event, "id"), _unique_id(event))
+        completion = _Completion(field(event, "id"), _unique_id(event), field(event, "model"))
         if completion.id:
             self._by_id[completion.id] = completion
         return completion
@@ -284,9 +289,25 @@ def _is_whole(event: object, choices: Sequence[object]) -> bool:
     """Whether it is a response, not a chunk. Some servers give both the same `object`."""
     if not choices:
         return bool(field(event, "object") == _WHOLE)
-    return field(choices[0], "message") is not None and (
-        field(event, "object") == _WHOLE or field(choices[0], "delta") is None
-    )
+    has_message = field(choices[0], "message") is not None
+    if field(choices[0], "delta") is None:
+        return has_message or field(event, "object") == _WHOLE
+    return has_message and field(event, "object") == _WHOLE
+
+
+def _can_follow(completion: _Completion, choices: Sequence[object], counts: Inclusive) -> bool:
+    """Whether a chunk fits the end of `completion`, and shows no sign of opening a stream."""
+    known_prompt, writes = completion.counts.prompt, any(map(_writes, choices))
+    if known_prompt and counts.prompt and known_prompt != counts.prompt:
+        return False
+    if completion.outcome is not None:
+        return completion.changes_ids and not choices
+    if completion.has_finished:
+        return not choices
+    if any(field(field(choice, "delta"), "role") for choice in choices):
+        # A stream opens with a role alone, or is one chunk with a role, its text and its counts.
+        return completion.changes_ids or (writes and (counts.prompt is None or bool(known_prompt)))
+    return True
 
 
 def _has_failed(choice: object) -> bool:
@@ -303,39 +324,3 @@ def _calls_tool(choice: object) -> bool:
 def _writes(choice: object) -> bool:
     delta = field(choice, "delta")
     return bool(field(delta, "content") or field(delta, "tool_calls"))
-
-
-def _usage_in(event: object, choices: Sequence[object]) -> object:
-    """Groq and Moonshot each have a place of their own for a stream's usage."""
-    places = (event, field(event, "x_groq"), *choices[:1])
-    return next(filter(None, (field(place, "usage") for place in places)), None)
-
-
-def _counts(stated: object, stated_timings: object) -> Inclusive:
-    timings = convert(stated_timings or {}, _Timings)
-    if stated is None:
-        # Without `cache_n`, as in old builds, `prompt_n` may be only a part of the prompt.
-        if timings.cache_n is None or timings.prompt_n is None:
-            return Inclusive()
-        prompt = timings.cache_n + timings.prompt_n
-        return Inclusive(prompt, timings.cache_n, output=timings.predicted_n)
-    usage = convert(stated, _Usage)
-    details = usage.prompt_tokens_details or _PromptDetails()
-    reasoning = (usage.completion_tokens_details or _CompletionDetails()).reasoning_tokens
-    return Inclusive(
-        usage.prompt_tokens,
-        first_count(
-            details.cached_tokens,
-            usage.prompt_cache_hit_tokens,
-            usage.cached_tokens,
-            usage.cache_read_input_tokens,
-            timings.cache_n,
-        ),
-        first_count(
-            details.cache_write_tokens,
-            details.cache_creation_tokens,
-            usage.cache_creation_input_tokens,
-        ),
-        with_reasoning(usage.prompt_tokens, usage.completion_tokens, reasoning, usage.total_tokens),
-        reasoning,
-    )

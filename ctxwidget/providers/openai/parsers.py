@@ -9,6 +9,7 @@ from ...prompts.writer import PromptWriter, ReplyWriter, Role
 from ..bodies import (
     ABSENT,
     Json,
+    as_list,
     count,
     dig,
     lifetime,
@@ -100,7 +101,11 @@ class OpenAIResponsesParser(RequestParser):
         model = request.model or model_in(path)
         stored_prompt = dig(request.prompt, "id")
         conversation = dig(request.conversation, "id") or request.conversation
-        if not (model or stored_prompt or request.previous_response_id or request.input):
+        has_prompt = request.input is not None or conversation or request.instructions != ABSENT
+        # A survey has "/responses" too, and its form may have a "model" or an "input".
+        is_usual_path = not path or "/v1/responses" in path
+        is_ours = (model or request.input) if is_usual_path else (model and has_prompt)
+        if not (is_ours or stored_prompt or request.previous_response_id):
             return None
         given = request.input or ()
         return ParsedRequest(
@@ -171,7 +176,7 @@ def read_tool(writer: PromptWriter, tool: Json) -> None:
 
 
 def _read_content(writer: PromptWriter, role: Role, content: Any) -> None:
-    for block in _blocks(content):
+    for block in as_list(content):
         part = _text_or_whole(block)
         if isinstance(part, str):
             writer.text(role, part)
@@ -187,16 +192,12 @@ def _read_result(writer: PromptWriter, name: str | None, call_id: str | None, co
     parts: list[Any] = []
     media: list[Any] = []
     is_list = isinstance(content, list)
-    for part in map(_text_or_whole, content) if is_list else _blocks(content):
+    for part in map(_text_or_whole, content) if is_list else as_list(content):
         (media if dig(part, "type") in _MEDIA else parts).append(part)
     writer.result(name, call_id, parts, media)
     for block in content if is_list else ():
         if isinstance(block, dict):
             read_cache_mark(writer, block)
-
-
-def _blocks(content: Any) -> list[Any]:
-    return content if isinstance(content, list) else [] if content is None else [content]
 
 
 def _text_or_whole(block: Any) -> Any:

@@ -11,7 +11,7 @@ from ...core.recent import Recent
 from ...core.records import Outcome
 from ...core.usage import Usage
 from ..charges import unusual
-from ..counts import Inclusive, gateway_cost, with_reasoning
+from ..counts import Inclusive, gateway_cost
 from ..decoder import ApiDecoder
 from ..fields import LINE_END, Count, convert, field, listed, own_fields, text
 from .charges import REGIONAL_URL, response_items, seller_of
@@ -37,7 +37,7 @@ _DELTAS = frozenset(
 )  # fmt: skip
 _CLIENT_CALLS = frozenset(
     ("function_call", "custom_tool_call", "computer_call", "local_shell_call", "shell_call",
-     "apply_patch_call", "tool_search_call", "mcp_approval_request")
+     "apply_patch_call", "tool_search_call", "mcp_approval_request", "client_call")
 )  # fmt: skip
 # The Agents SDK makes up Responses events for other APIs, all with this id.
 _PLACEHOLDER_ID = "__fake_id__"
@@ -140,7 +140,7 @@ class OpenAIResponsesDecoder(ApiDecoder):
         yield self._announce(response, response_id)
 
     def _read_item(self, item: object, *, is_done: bool) -> Iterator[Event]:
-        kind = text(field(item, "type"))
+        kind = _kind_of(item)
         if kind and is_done:
             self._streamed_items.append(kind)
         elif kind == "compaction" and not self._is_compacting:
@@ -240,15 +240,25 @@ def _mark(response_id: str | None, stage: str) -> str | None:
 
 
 def _item_kinds(response: object) -> list[str]:
-    kinds = (text(field(item, "type")) for item in listed(field(response, "output")))
-    return list(filter(None, kinds))
+    return list(filter(None, map(_kind_of, listed(field(response, "output")))))
+
+
+def _kind_of(item: object) -> str | None:
+    """An item's type. A call that says who runs it, as a video's does, is known by that instead."""
+    kind, runner = text(field(item, "type")), field(item, "execution")
+    is_call = kind is not None and kind.endswith("_call")
+    return f"{runner}_call" if is_call and runner in ("client", "server") else kind
 
 
 def _usage(stated: object) -> Usage | None:
     usage = convert(stated or {}, _Usage)
     cache = usage.input_tokens_details or _InputDetails()
     reasoning = (usage.output_tokens_details or _OutputDetails()).reasoning_tokens
-    output = with_reasoning(usage.input_tokens, usage.output_tokens, reasoning, usage.total_tokens)
     return Inclusive(
-        usage.input_tokens, cache.cached_tokens, cache.cache_write_tokens, output, reasoning
+        usage.input_tokens,
+        cache.cached_tokens,
+        cache.cache_write_tokens,
+        usage.output_tokens,
+        reasoning,
+        usage.total_tokens,
     ).usage()

@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from ...core import events as ev
 from ...core.recent import Recent
 from ...core.records import Outcome
+from ..anthropic import spans as anthropic_spans
+from ..anthropic.usage import compactions_in
 from ..counts import overlay
 from ..decoder import Decoder
 from ..fields import dollars, own_fields, text
@@ -118,6 +120,8 @@ class OTelDecoder(Decoder):
         request = request_of(span)
         yield ev.RequestStarted(agent=place.agent, id=ending.id, at=span.start, request=request)
         yield replace(ending, reply=reply_of(span), error=text(span.texts.get("error")) or "")
+        for compaction in compactions_in(ending.passes, ending.id):
+            yield replace(compaction, agent=place.agent, at=span.end)
         newest, reading = self._latest.get(place, (span, ending))
         if (span.end or 0) >= (newest.start or 0) or newest is span:
             self._latest[place] = span, ending
@@ -127,6 +131,7 @@ class OTelDecoder(Decoder):
             agent=place.agent,
             model=reading.model,
             usage=reading.usage,
+            is_sum=reading.is_sum,
             is_unbilled=True,
             calls_tool=reading.calls_tool,
             outcome=reading.outcome,
@@ -166,11 +171,12 @@ def _ending(node: Node, span: Span, place: Place) -> ev.RequestUpdated:
     def first(name: str) -> str | None:
         return next(filter(None, (each.get(name) for each in named)), None)
 
-    return ev.RequestUpdated(
+    ending = ev.RequestUpdated(
         agent=place.agent,
         id=first("response.id") or node.key,
         model=first("response.model") or first("request.model"),
         usage=counts.usage(),
+        is_sum=any(each.is_sum for each in named),
         calls_tool=node.calls_tool or any(each.calls_tool for each in named),
         outcome="failed" if span.has_failed else "completed",
         has_final_usage=span.has_failed and counts.prompt is None,
@@ -179,6 +185,9 @@ def _ending(node: Node, span: Span, place: Place) -> ev.RequestUpdated:
         tier=next(filter(None, (each.tier for each in named)), None),
         at=span.end,
     )
+    for each in named:
+        anthropic_spans.describe(ending, each.attributes)
+    return ending
 
 
 def _subagent_name(subagent: Node, request: Node) -> str | None:

@@ -1,9 +1,11 @@
 """One shape for a span, from OTLP/JSON or from the SDK. Only the attributes in use are kept."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ...core import catalogue
+from ..anthropic import spans as anthropic_spans
 from ..charges import unusual
 from ..counts import Inclusive
 from ..fields import Count, convert, field, first_count, listed, seconds, text
@@ -15,7 +17,8 @@ _COUNT_SPELLINGS = (
     ("cache_creation.input_tokens", "cache_creation_input_tokens", "cache_write.input_tokens",
      "details.cache_write_tokens"),
     ("output_tokens", "completion_tokens"),
-    ("reasoning.output_tokens", "details.reasoning_tokens"),
+    ("reasoning.output_tokens", "reasoning_tokens", "details.reasoning_tokens"),
+    ("total_tokens",),
 )  # fmt: skip
 _TIERS = ("openai.response.service_tier", "gen_ai.openai.response.service_tier")
 _KEPT = frozenset(
@@ -23,14 +26,22 @@ _KEPT = frozenset(
      "gen_ai.request.model", "gen_ai.response.model", "gen_ai.response.id",
      "gen_ai.response.finish_reasons", "gen_ai.usage.cost", "error.type",
      "server.address", "gen_ai.provider.name", "gen_ai.system", *_TIERS,
+     "gen_ai.request.choice.count", *anthropic_spans.ATTRIBUTES,
      *(_USAGE + name for names in _COUNT_SPELLINGS for name in names))
 )  # fmt: skip
 _TEXTS = frozenset(
     ("gen_ai.tool.definitions", "gen_ai.system_instructions", "gen_ai.input.messages",
      "gen_ai.output.messages")
 )  # fmt: skip
-_REQUESTS = ("chat", "generate_content", "text_completion")
+_CALLS = (
+    "generate_content", "text_completion",
+    # LiteLLM names an operation after its own function, with an "a" before it if that is async.
+    "completion", "responses", "anthropic_messages", "generate_content_stream",
+)  # fmt: skip
+_REQUESTS = frozenset(("chat", *_CALLS, *(f"a{name}" for name in _CALLS)))
 _TOOL_REASONS = ("tool_call", "tool_use", "function_call")
+# A reply holds a tool's response only if the server ran that tool. It may be JSON or a list.
+_SERVER_TOOL = re.compile(r"""["']type["']: ?["'](?:server_tool_call|tool_call_response)""")
 _ERROR_CODES = (2, "2", "STATUS_CODE_ERROR")
 
 
@@ -84,6 +95,14 @@ class Span(NamedTuple):
     @property
     def tier(self) -> str | None:
         return next(filter(None, (unusual(self.attributes.get(name)) for name in _TIERS)), None)
+
+    @property
+    def is_sum(self) -> bool:
+        """Whether its counts add up several choices, or the passes around a server's own tools."""
+        reasons = listed(self.attributes.get("gen_ai.response.finish_reasons"))
+        asked = str(self.attributes.get("gen_ai.request.choice.count", 1))
+        reply = str(self.texts.get("gen_ai.output.messages"))
+        return len(reasons) > 1 or asked not in ("0", "1") or bool(_SERVER_TOOL.search(reply))
 
     def counts(self) -> Inclusive:
         return Inclusive(*(first_count(*map(self._count, names)) for names in _COUNT_SPELLINGS))

@@ -4,20 +4,22 @@ from ...core.ledger import Ledger
 from ...core.records import Request
 from ...prompts import digests
 from ...prompts.items import ASSISTANT, SYSTEM, TOOL_RESULT, TOOLS, Items
+from ...prompts.outliner import Outline
 from . import tables
 from .heads import Head, Reply
 
 
 def with_history(
-    ledger: Ledger, sent: Items, previous: Request, head: Head | None, reply: Reply
+    ledger: Ledger, outline: Outline, previous: Request, head: Head | None, reply: Reply
 ) -> Items:
-    """The prompt that the model reads: `sent`, with `previous` and its `reply` put back."""
+    """The prompt that the model reads: what was sent, with `previous` and its `reply` put back."""
     if head is not None and head.seq == previous.seq:
         held = head.items
     else:
         held = tables.read(ledger.histories[previous.conversation].items, previous.contents)
-    own = _own_length(sent)
-    whole = Items().extend(sent, 0, own).extend(held, _own_length(held))
+    sent, own = outline.items, _own_length(outline.items)
+    is_inherited = outline.request.inherits_tools and not own
+    whole = Items().extend(sent, 0, own).extend(held, 0 if is_inherited else _own_length(held))
     answer = Items.of(reply.items)
     if not (reply.has_texts or answer):
         # The digest only has to be the same for each request that goes on from this one.

@@ -120,7 +120,7 @@ class Lineage:
             if len(self._passed) > _MOST_PASSED_REPLIES:
                 del self._passed[next(iter(self._passed))]
         reply = self._passed.get(previous.seq, NO_REPLY)
-        items = links.with_history(self._ledger, outline.items, previous, head, reply)
+        items = links.with_history(self._ledger, outline, previous, head, reply)
         is_whole = previous.contents is not None and previous.contents.is_whole
         return Prompt(outline, items, sender, is_whole=is_whole), previous
 
