@@ -201,7 +201,7 @@ def summed_entries(requests: Iterable[Request], prices: PriceList) -> Iterator[E
             and request.status == "completed"
             and usage.output is not None
             and request.cost is None
-            and not (request.shares or request.itemised)
+            and not (request.shares or request.itemised or request.hint)
             and (usage.input or usage.cache_read)
             and (usage.cache_write_1h or 0) <= (usage.cache_write or 0)
         ):

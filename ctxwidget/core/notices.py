@@ -55,6 +55,8 @@ def _lacks_usage(request: Request) -> bool:
         return False
     if request.kind not in ("request", "summary"):
         return False
+    if request.hint == "passes_lost":
+        return True
     usage = request.usage
     # No answer comes from an empty prompt: LangChain gives 0 where it lost the count.
     has_prompt = usage.prompt is not None and (usage.prompt > 0 or not usage.output)

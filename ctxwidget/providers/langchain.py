@@ -17,9 +17,10 @@ from ..core.recent import Recent
 from ..core.usage import add_counts
 from .anthropic.usage import (
     SERVER_TOOL_BLOCKS,
+    SIDE_PASS_BLOCKS,
     TURN_GOES_ON,
-    AnthropicUsage,
     compactions_in,
+    passed_on,
     seller_of,
 )
 from .charges import itemised, unusual
@@ -37,6 +38,7 @@ _TYPES = (
 )  # fmt: skip
 _FINISHES = ("finish_reason", "stop_reason", "stopReason", "done_reason")
 _SERVER_TOOLS = SERVER_TOOL_BLOCKS | {"server_tool_call", "web_search_call"}
+_TELLING_BLOCKS = _SERVER_TOOLS | SIDE_PASS_BLOCKS
 _OWN_ID_PREFIXES = ("lc_", "run-")
 
 Message = dict[str, Any]
@@ -85,7 +87,7 @@ class LangChainDecoder(ApiDecoder):
                 and len(chunk["response_metadata"])
                 == ("model_provider" in chunk["response_metadata"])
                 and (self._latest.calls_tool or not chunk["tool_call_chunks"])
-                and (type(chunk["content"]) is str or not _ran_server_tools(chunk))
+                and (type(chunk["content"]) is str or not _has_block(chunk, _TELLING_BLOCKS))
             )
         except (AttributeError, LookupError, TypeError):
             return False
@@ -116,10 +118,11 @@ class LangChainDecoder(ApiDecoder):
         whole = _Stream(
             streamed.id if streamed else stated_id, _whole_counts(message), is_over=True
         )
+        usage = passed_on(field(message.get("response_metadata"), "usage"))
         news = self._describe(message, whole, hint=_hint(whole) if whole.counts.output else None)
-        usage = _anthropic_usage(message)
-        news.passes = usage.passes()
         news.is_sum |= usage.ran_server_tools()
+        if usage.iterations:
+            news.passes, news.hint = usage.passes(), None
         news.is_summary = field(message.get("response_metadata"), "stop_reason") == "compaction"
         yield news
         yield from compactions_in(news.passes, whole.id)
@@ -157,11 +160,11 @@ class LangChainDecoder(ApiDecoder):
             id=stream.id,
             model=text(field(metadata, "model_name")) or text(field(metadata, "model")),
             usage=stream.counts.usage(),
-            is_sum=_ran_server_tools(message),
+            is_sum=_has_block(message, _SERVER_TOOLS),
             calls_tool=stream.calls_tool,
             outcome="completed" if stream.is_over else None,
             cost=gateway_cost(field(metadata, "token_usage") or metadata),
-            hint=hint,
+            hint="passes_lost" if _has_block(message, SIDE_PASS_BLOCKS) else hint,
             **_charges(message, stream.id),
         )
 
@@ -213,9 +216,9 @@ def _may_share_a_stream(first: str | None, second: str | None) -> bool:
     return first.startswith(_OWN_ID_PREFIXES) != second.startswith(_OWN_ID_PREFIXES)
 
 
-def _ran_server_tools(message: Message) -> bool:
+def _has_block(message: Message, kinds: frozenset[str]) -> bool:
     blocks = listed(message.get("content"))
-    return any(text(field(block, "type")) in _SERVER_TOOLS for block in blocks)
+    return any(text(field(block, "type")) in kinds for block in blocks)
 
 
 def _charges(message: Message, response_id: str | None) -> dict[str, Any]:
@@ -289,13 +292,6 @@ def _whole_counts(message: Message) -> Inclusive:
         if stated.prompt is not None and counts.prompt in (None, stated.prompt):
             return overlay(counts, stated)
     return counts
-
-
-def _anthropic_usage(message: Message) -> AnthropicUsage:
-    """Claude's own usage, which a whole message keeps. Only that lists the passes."""
-    with suppress(ValueError):
-        return convert(field(message.get("response_metadata"), "usage") or {}, AnthropicUsage)
-    return AnthropicUsage()
 
 
 def _detail(details: dict[str, int | None], name: str) -> int | None:

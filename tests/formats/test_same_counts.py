@@ -5,7 +5,7 @@ import httpx2
 import pytest
 from formats import inputs as make
 from formats.inputs import chat, chat_chunk, chat_usage, export, fed, reading, span, split
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, AIMessageChunk
 from opentelemetry.sdk.trace import TracerProvider
 
 import ctxwidget
@@ -187,12 +187,32 @@ COMPACTED = claude(
 )
 
 
-def test_a_langchain_message_keeps_claudes_passes():
-    counts = {"input_tokens": 2000, "output_tokens": 40, "total_tokens": 2040}
-    metadata = {name: COMPACTED[name] for name in ("id", "usage", "stop_reason")}
-    monitor = fed(AIMessage("Hi.", usage_metadata=counts, response_metadata=metadata))
+LAST_PASS = {"input_tokens": 2000, "output_tokens": 40, "total_tokens": 2040}
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        AIMessage(COMPACTED["content"], usage_metadata=LAST_PASS, response_metadata=COMPACTED),
+        chat("a", chat_usage(92_000, 740, iterations=COMPACTED["usage"]["iterations"])),
+    ],
+    ids=["LangChain", "LiteLLM"],
+)
+def test_claudes_passes_are_read_where_they_are_passed_on(answer):
+    monitor = fed(answer)
+    assert not monitor.notices
     assert (reading(monitor), monitor.billed.total) == ((2040, "measured"), 92_740)
     assert [each.status for each in monitor.compactions] == ["completed"]
+
+
+def test_passes_that_a_langchain_stream_drops_are_a_gap():
+    monitor = make.tracked(
+        AIMessageChunk("", id="a"),
+        AIMessageChunk(COMPACTED["content"], id="a"),
+        AIMessageChunk("Hi.", id="a", usage_metadata=LAST_PASS, chunk_position="last"),
+    )
+    assert (reading(monitor), monitor.billed.is_complete) == ((2040, "measured"), False)
+    assert "compaction" in make.advice(monitor)
 
 
 def traced(*answers, content_mode="metadata_only"):

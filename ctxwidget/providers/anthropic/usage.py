@@ -1,6 +1,7 @@
 """Anthropic's `usage` object, which Claude Code passes on as it is."""
 
 from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Literal
 
@@ -9,7 +10,7 @@ import msgspec
 from ...core.events import CompactionSeen, Pass, RequestUpdated
 from ...core.usage import Usage
 from ..charges import itemised, unusual
-from ..fields import Count
+from ..fields import Count, convert
 
 _ROLES: dict[str | None, Literal["answer", "summary", "aside"]] = {
     None: "answer",
@@ -139,6 +140,13 @@ def _is_unusual(*terms: str | None) -> bool:
     return any(map(unusual, terms))
 
 
+def passed_on(usage: object) -> AnthropicUsage:
+    """Claude's own counts in what a framework or gateway gives as usage, if it has kept any."""
+    with suppress(ValueError):
+        return convert(usage or {}, AnthropicUsage)
+    return AnthropicUsage()
+
+
 def compactions_in(passes: Sequence[Pass], message_id: str | None) -> Iterator[CompactionSeen]:
     """The compactions that a response's passes show, for a route that has no content blocks."""
     for number in range(sum(each.role == "summary" for each in passes)):
@@ -152,5 +160,7 @@ def compaction_mark(message_id: str | None, number: int, step: str) -> str | Non
 
 
 SERVER_TOOL_BLOCKS = frozenset({"server_tool_use", "mcp_tool_use"})
+# Each comes of a pass whose tokens are in `iterations` alone.
+SIDE_PASS_BLOCKS = frozenset({"compaction", "advisor_tool_result"})
 # The stop reasons after which the caller sends the conversation again.
 TURN_GOES_ON = ("tool_use", "pause_turn", "compaction", "server_timeout")

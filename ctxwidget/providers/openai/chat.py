@@ -8,6 +8,7 @@ from typing import Any
 from ...core.events import Event, RequestUpdated
 from ...core.recent import Recent
 from ...core.records import Outcome
+from ..anthropic.usage import compactions_in, passed_on
 from ..charges import unusual
 from ..counts import Inclusive, gateway_cost, overlay
 from ..decoder import ApiDecoder
@@ -205,10 +206,13 @@ class OpenAIChatDecoder(ApiDecoder):
             completion.outcome = "completed" if counts.output else None
         elif not completion.has_finished:
             self._writing = completion
+        # LiteLLM passes on Claude's list of passes, and gives their sum as the counts.
+        passes = passed_on(usage).passes() if field(usage, "iterations") else []
         yield self._news(
             id=completion.id,
             model=text(field(event, "model")),
             usage=so_far,
+            passes=passes,
             is_sum=completion.is_sum,
             calls_tool=completion.calls_tool,
             outcome=completion.outcome,
@@ -220,6 +224,7 @@ class OpenAIChatDecoder(ApiDecoder):
             itemised=chat_items(usage) if usage is not None else None,
             at=self._time(field(event, "created")),
         )
+        yield from compactions_in(passes, completion.id)
 
     def _known(
         self, event: object, choices: Sequence[object], counts: Inclusive
