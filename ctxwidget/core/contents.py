@@ -146,8 +146,11 @@ class ItemTable:
             self._tools.append(tool)
 
 
-def with_digests(contents: Contents, change: Callable[[int], int]) -> Contents:
-    """The same prompt with each digest that was seen passed through `change`."""
+def with_digests(contents: Contents, change: Callable[[int, int], int]) -> Contents:
+    """The same prompt with each digest that was seen passed through `change(digest, kind)`."""
     items = _PACKED.iter_unpack(contents.added)
-    added = (_PACKED.pack(*fields, digest and change(digest)) for *fields, digest in items)
+    added = (
+        _PACKED.pack(kind, size, tool, digest and change(digest, kind))
+        for kind, size, tool, digest in items
+    )
     return msgspec.structs.replace(contents, added=b"".join(added))

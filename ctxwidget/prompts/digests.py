@@ -12,9 +12,11 @@ passed through `keyed`. That keeps which parts are equal, so old files can be ke
 import hashlib
 from array import array
 from functools import cache
+from typing import get_args
 
 import xxhash
 
+from ..core.contents import ItemKind
 from .secret import user_secret
 
 hash_of = xxhash.xxh3_64_intdigest
@@ -26,6 +28,9 @@ _CONTENT_MASK = (1 << _TAG_SHIFT) - 2
 _SIGN = 1 << 63
 _END_LENGTH = 24
 _IGNORED_AT_ENDS = b"0123456789 \t\r\n"
+_KINDS_WITHOUT_ENDS = frozenset(
+    map(get_args(ItemKind).index, ("tools", "tool_call", "tool_result", "media"))
+)
 
 
 def utf8(text: str) -> bytes:
@@ -36,12 +41,17 @@ def of_text(text: str, role: int) -> int:
     data = utf8(text)
     start = hash_of(data[:96].translate(None, _IGNORED_AT_ENDS)[:_END_LENGTH]) & _END_MASK
     end = hash_of(data[-96:].translate(None, _IGNORED_AT_ENDS)[-_END_LENGTH:]) & _END_MASK
-    return _join(start << _END_BITS | end, hash_of(data, role))
+    return _join(start << _END_BITS | end, hash_of(data, role), role)
 
 
 def of_data(data: bytes, role: int, call_id: str | None = None) -> int:
     content = hash_of(data, role)
-    return _join((hash_of(utf8(call_id)) if call_id else content) >> _TAG_SHIFT, content)
+    return _join((hash_of(utf8(call_id)) if call_id else content) >> _TAG_SHIFT, content, role)
+
+
+def of_unseen(name: str, role: int) -> int:
+    """For a text that is known only by a name, which a file may show, such as a response's id."""
+    return of_data(keyed_hash(hash_of(utf8(name))).to_bytes(8), role)
 
 
 def tag(digest: int) -> int:
@@ -65,14 +75,19 @@ def is_flagged(digest: int) -> bool:
     return bool(digest & 1)
 
 
-def _join(tag: int, content: int) -> int:
-    return keyed((tag << _TAG_SHIFT | content & _CONTENT_MASK) - _SIGN)
+def _join(tag: int, content: int, kind: int) -> int:
+    return keyed((tag << _TAG_SHIFT | content & _CONTENT_MASK) - _SIGN, kind)
 
 
-def keyed(unkeyed: int) -> int:
-    bits, shuffled = unkeyed + _SIGN, _shuffled_ends()
-    tag = shuffled[bits >> _TAG_SHIFT + _END_BITS] << _END_BITS
-    tag |= shuffled[bits >> _TAG_SHIFT & _END_MASK]
+def keyed(unkeyed: int, kind: int) -> int:
+    bits = unkeyed + _SIGN
+    if kind in _KINDS_WITHOUT_ENDS:
+        # A file shows its calls' ids. If their tags were shuffled, each would give two places away.
+        tag = keyed_hash(bits >> _TAG_SHIFT << _TAG_SHIFT) >> _TAG_SHIFT
+    else:
+        shuffled = _shuffled_ends()
+        tag = shuffled[bits >> _TAG_SHIFT + _END_BITS] << _END_BITS
+        tag |= shuffled[bits >> _TAG_SHIFT & _END_MASK]
     return (tag << _TAG_SHIFT | keyed_hash(bits & _CONTENT_MASK) & _CONTENT_MASK | bits & 1) - _SIGN
 
 

@@ -28,7 +28,9 @@ def user_secret() -> bytes:
 def _folders() -> Iterator[Path]:
     from platformdirs import user_state_path
 
-    yield user_state_path("ctxwidget", appauthor=False)
+    # With no home folder the path is relative, and would put the secret among the user's files.
+    if (state := user_state_path("ctxwidget", appauthor=False)).is_absolute():
+        yield state
     # For a home folder that is read-only, as in many containers.
     yield Path(tempfile.gettempdir(), f"ctxwidget-{_user_id()}")
 
@@ -40,12 +42,14 @@ def _read_or_make(path: Path) -> bytes:
         with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
             draft.write(os.urandom(_BYTES))
             draft.flush()
+            os.fsync(draft.fileno())
             os.link(draft.name, path)
     status = path.lstat()
     is_private = os.name != "posix" or (status.st_uid == _user_id() and not status.st_mode & 0o077)
-    if not is_private or status.st_size != _BYTES:
+    # A disk that lost power can leave a file of zeros.
+    if not is_private or status.st_size != _BYTES or not any(secret := path.read_bytes()):
         raise PermissionError(f"{path} is not a secret of this user's alone")
-    return path.read_bytes()
+    return secret
 
 
 def _user_id() -> int:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..core.ledger import Cursor
-from ..core.records import Compaction, Record, Request, Share, Totals
+from ..core.records import Compaction, Incident, Record, Request, Share, Totals
 from ..core.totals import Table, carries_on, growth
 from ..core.usage import NO_USAGE, Usage, add
 from .members import Member
@@ -133,6 +133,7 @@ def find_corrections(family: Sequence[Member]) -> dict[Member, dict[int, Record]
     """For each run, by seq, what replaces the records that another run is billed for."""
     members = sorted(map(_RunRecords, family), key=_RunRecords.seniority)
     _void_copies(members)
+    _discount_copied_notices(members)
     holders = Counter(key for member in members for key in member.requests)
     reports = sorted((each for one in members for each in _reports(one)), key=_size_of_report)
     firsts: dict[tuple[str, int], _TotalsReport] = {}
@@ -169,6 +170,19 @@ def _void_copies(members: Sequence[_RunRecords]) -> None:
                     member.corrections[request.seq] = _voided(request)
                 else:
                     known.append(request)
+
+
+def _discount_copied_notices(members: Sequence[_RunRecords]) -> None:
+    """A saved or pickled copy has its origin's notices, and may have counted on from them."""
+    counted: Counter[Hashable] = Counter()
+    for member in members:
+        for record in member.records:
+            if type(record) is Incident:
+                key = member.run.meter.run, record.seq, record.kind, record.about
+                own = max(record.count - counted[key], 0)
+                counted[key] += own
+                if own < record.count:
+                    member.corrections[record.seq] = replace(record, count=own)
 
 
 def _voided(request: Request) -> Request:

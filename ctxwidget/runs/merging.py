@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 
 from ..core.bills import bill_of
 from ..core.meter import Meter
-from ..core.records import Compaction, Declaration, Record, Request
+from ..core.records import Compaction, Declaration, Incident, Record, Request
 from ..core.settings import Settings
 from ..recording.recorder import recorder_of
 from .members import NamedRun
@@ -20,7 +20,9 @@ def merge(entries: Sequence[NamedRun]) -> Meter:
     merged = Meter(_shared_settings([entry.run.meter.settings for entry in entries]))
     for entry in entries:
         is_all_copied = entry.run.corrections and not (
-            entry.summary.requests or entry.summary.billed
+            entry.summary.requests
+            or entry.summary.billed
+            or any(type(each) is Incident and each.count for each in entry.run.own_records())
         )
         if not is_all_copied:
             recorder_of(merged).restore(_moved(entry, merged))

@@ -1,8 +1,8 @@
 """What holds for any traffic."""
 
-import pytest
 import pickle
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from traffic import (

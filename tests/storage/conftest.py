@@ -52,3 +52,14 @@ def file_size_limit():
             resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
     return limit
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """The bytes that a monitor saves."""
+
+    def save(monitor):
+        monitor.save(tmp_path / "saved-again.jsonl")
+        return (tmp_path / "saved-again.jsonl").read_bytes()
+
+    return save

@@ -193,9 +193,12 @@ def test_observers_hear_nothing_while_the_file_is_idle(monitor, write):
     write([answer(100)])
     monitor.refresh()
     calls = []
-    monitor._meter.listeners.append(lambda: calls.append(1))
+    monitor.observe(calls.append, "tokens")
     monitor.refresh()
     assert calls == []
+    write([answer(300)], mode="ab")
+    monitor.refresh()
+    assert [change["new"] for change in calls] == [300]
 
 
 @pytest.mark.parametrize("is_stopped", [True, False])
@@ -215,6 +218,7 @@ def test_a_folder_is_refused(tmp_path):
         ctxwidget.follow(tmp_path)
 
 
+@pytest.mark.slow
 def test_it_keeps_up_with_the_real_cli(serve, tmp_path):
     """Each reply is held back until the monitor shows the one before it."""
     session = "11111111-2222-4333-8444-555555555555"

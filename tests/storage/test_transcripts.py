@@ -9,7 +9,19 @@ import threading
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from traffic import SONNET, answer_row, bucket, fed, prompt_row, reading, row, usage
+from traffic import (
+    SONNET,
+    answer_row,
+    bucket,
+    fed,
+    feed,
+    figures,
+    prompt_row,
+    reading,
+    result,
+    row,
+    usage,
+)
 
 import ctxwidget
 
@@ -100,6 +112,7 @@ def test_a_fault_far_into_a_pipe_has_its_line(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it limits open files as POSIX does")
+@pytest.mark.slow
 def test_300_subagents_at_once_need_no_more_than_30_open_files(write):
     for number in range(300):
         rows = subagent_rows(f"a{number}", 1, 2, 3, note="x" * 3000)
@@ -112,30 +125,22 @@ def test_300_subagents_at_once_need_no_more_than_30_open_files(write):
     assert subprocess.check_output(command).strip() == b"900000"
 
 
-def records(monitor):
-    return monitor._meter.ledger.records
+def records(monitor, saved):
+    """Without the header, which names the run."""
+    return saved(monitor).splitlines()[1:]
 
 
-def items(table):
-    return [table[at] for at in range(len(table))]
+def tables(monitor):
+    frames = (monitor.to_frame(), monitor.subagents(), monitor.breakdown(), monitor.largest())
+    return figures(monitor), monitor.conversations, [frame.to_csv() for frame in frames]
 
 
-def indexes(monitor):
-    ledger = monitor._meter.ledger
-    unreported = {session: seqs for session, seqs in ledger.unreported.items() if seqs}
-    histories = [
-        (each.requests, each.latest_reading(), each.turn, each.turn_start, items(each.items))
-        for each in ledger.histories.values()
-    ]
-    return ledger.request_seqs, ledger.request_ids, unreported, histories
-
-
-def test_recorded_rows_load_to_the_records_that_feeding_them_gives(recorded, write):
+def test_recorded_rows_load_to_the_records_that_feeding_them_gives(recorded, write, saved):
     for path in sorted((recorded / "claude-transcript").glob("*.jsonl")):
         rows = [json.loads(line) for line in path.read_bytes().splitlines()]
         # A row with no time of its own would be given the clock's when it is fed.
         rows = [{"timestamp": "2026-12-26T02:00:00Z"} | each for each in rows]
-        assert records(ctxwidget.load(write(rows))) == records(fed(rows))
+        assert records(ctxwidget.load(write(rows)), saved) == records(fed(rows), saved)
 
 
 CALL = {"type": "tool_use", "id": "t", "name": "Read", "input": {}}
@@ -189,9 +194,13 @@ def sessions(draw):
 
 @settings(max_examples=100, suppress_health_check=list(HealthCheck))
 @given(rows=sessions())
-def test_any_rows_load_to_the_records_that_feeding_them_gives(write, rows):
+@pytest.mark.slow
+def test_any_rows_load_to_the_records_that_feeding_them_gives(write, saved, rows):
     loaded, live = ctxwidget.load(write(rows)), fed(rows)
-    live.save(path := write(b"", "saved"))
-    reopened = ctxwidget.load(path)
-    assert records(loaded) == records(reopened)
-    assert indexes(loaded) == indexes(reopened)
+    reopened = ctxwidget.load(write(saved(live), "saved"))
+    assert records(loaded, saved) == records(reopened, saved)
+    assert tables(loaded) == tables(reopened)
+    # Totals, and a request seen again, find the requests before them in the same way.
+    again = answer_row(usage(5, 9, 0, 70), id="m1", second=59)
+    totals = result(usage(5, 9, 0, 7), {SONNET: bucket(5000, 700)})
+    assert feed(loaded, totals, again).billed == feed(reopened, totals, again).billed

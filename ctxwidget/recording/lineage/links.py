@@ -23,9 +23,7 @@ def with_history(
     answer = Items.of(reply.items)
     if not (reply.has_texts or answer):
         # The digest only has to be the same for each request that goes on from this one.
-        stand_in = digests.of_data(
-            digests.utf8(previous.id or previous.link or str(previous.seq)), ASSISTANT
-        )
+        stand_in = digests.of_unseen(previous.id or previous.link or str(previous.seq), ASSISTANT)
         answer.add(ASSISTANT, (previous.reading or previous.usage).output or 0, None, stand_in)
     whole = whole.extend(answer).since_server_summary()
     start = len(whole)
