@@ -23,6 +23,11 @@ _RELEASE_DATE = re.compile(r"-\d{4}-\d\d-\d\d$")
 _BEDROCK_NAME = re.compile(r"([a-z-]+\.){1,2}[a-z]")
 # These makers keep their weights, gpt-oss apart, so whoever else lists a model only resells it.
 _CLOSED_MAKERS = ("anthropic", "openai", "google", "x-ai", "meta")
+# Closed models whose maker genai-prices does not tell by name.
+_OTHER_OWN_NAMES = {
+    "openai": ("ft:", "chatgpt-", "codex-", "computer-use"),
+    "perplexity": ("sonar",),
+}
 # Their client libraries are pointed at all kinds of servers.
 _COMMON_CLIENTS = ("openai", "anthropic")
 
@@ -115,12 +120,14 @@ def _find(name: str, seller: str | None) -> Listing | None:
 
 def _makers_own(maker: "Provider", name: str, own_name: str) -> Listing | None:
     """The maker's entry, if nobody else offers the model under this name."""
+    if own_name.startswith(_OTHER_OWN_NAMES.get(maker.id, ())):
+        return _find(own_name, maker.id)
     if maker.model_match is None:
         return None
     if not maker.model_match.is_match(own_name):
         # The prefix may be one seller's own, as "accounts/fireworks/" is.
         return _find(name, maker.id) if maker.model_match.is_match(name) else None
-    if ":" in own_name and not own_name.startswith("ft:"):
+    if ":" in own_name:
         return None  # A variant, such as OpenRouter's ":free" or Ollama's ":8b".
     if maker.id in _CLOSED_MAKERS and not own_name.startswith("gpt-oss"):
         return _find(own_name, maker.id)
