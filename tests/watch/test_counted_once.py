@@ -9,6 +9,8 @@ from sdk_runs import CLAUDE, HISTORIES, QUESTION, bedrock_client, converse
 
 from ctxwidget.offline import OfflineServer, Reply
 
+pytestmark = pytest.mark.slow
+
 REQUEST = {"model": CLAUDE, "max_tokens": 99, "messages": [QUESTION]}
 
 
