@@ -354,6 +354,7 @@ def test_ways_to_read_with_aiohttp(way, server, monitor):
         assert statuses(monitor) == ["cancelled" if way == "closed" else "completed"]
 
 
+@pytest.mark.slow
 def test_websocket_requests_that_fail_or_are_left(monitor):
     replies = iter([Reply("No.", status=400), LONG])
     with OfflineServer(lambda request: next(replies)) as server, monitor.watch():
