@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from .core.faults import warn
+from .core.forks import new_lock
 from .core.meter import Meter
 from .core.settings import Settings
 from .monitor import ContextMonitor, StrPath
@@ -87,7 +88,7 @@ class _Follower:
         self._log = JsonLog(recorder_of(meter), self._file)
         self._log.input.let_grow()
         self._changes = meter.ledger.cursor()
-        self._reading = threading.RLock()
+        self._reading = new_lock()
         self._has_warned = False
 
     def start(self) -> None:

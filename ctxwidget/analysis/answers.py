@@ -6,6 +6,7 @@ A request is known by its seq. Only the conversations that are asked about cost 
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from ..core import ledger
 from ..core.history import History
 from ..core.meter import Meter
 from ..core.records import Compaction, Outcome, Record, Request, StatedParts
@@ -31,6 +32,9 @@ class Answers:
         self._meter = meter
         self._lock, self._ledger, self._prices = meter.lock, meter.ledger, meter.prices
         self._cursor = self._ledger.cursor()
+        self._start_over()
+
+    def _start_over(self) -> None:
         self._statements: dict[str, list[StatedParts]] = {}
         self._analyses: dict[str, ConversationAnalysis] = {}
         self._rankings: dict[str, ItemRanking] = {}
@@ -107,13 +111,18 @@ class Answers:
             analysis = self._analyses[key] = ConversationAnalysis(
                 self._ledger, self._ledger.histories[key], statements
             )
+        # If Ctrl-C lands in the middle of it, all is worked out again.
+        self._cursor.is_torn = True
         analysis.catch_up()
+        self._cursor.is_torn = False
         return analysis
 
     def _follow(self) -> None:
-        """Undo whatever the ledger's news has made out of date."""
         self._prices = self._meter.prices
-        for old, new in self._cursor.changes():
+        self._cursor.catch_up(self._undo_what_is_outdated, self._start_over)
+
+    def _undo_what_is_outdated(self, changes: list[ledger.Change]) -> None:
+        for old, new in changes:
             if isinstance(new, Request):
                 if isinstance(old, Request) and _evidence(old) != _evidence(new):
                     self._rewind(new.conversation, new.seq)

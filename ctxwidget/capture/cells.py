@@ -8,6 +8,7 @@ import weakref
 from typing import Any, Protocol
 
 from ..core.records import Outcome
+from ..core.weak import WeakTable
 from ..recording.recorder import outcome_of
 
 
@@ -15,7 +16,7 @@ class Breakable(Protocol):
     def break_off(self, outcome: Outcome) -> None: ...
 
 
-_read_in_this_cell: "weakref.WeakSet[Breakable]" = weakref.WeakSet()
+_read_in_this_cell: WeakTable[Breakable, None] = WeakTable()
 _shells: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
 
@@ -24,14 +25,14 @@ def follow(reader: Breakable) -> None:
     ipython = sys.modules.get("IPython")
     shell = ipython.get_ipython() if ipython else None
     if shell is not None:
-        _read_in_this_cell.add(reader)
+        _read_in_this_cell.put(reader, None)
         if shell not in _shells:
             _shells.add(shell)
             shell.events.callbacks["post_run_cell"].insert(0, _settle)
 
 
 def _settle(result: Any) -> None:
-    readers = list(_read_in_this_cell)
+    readers = _read_in_this_cell.living()
     _read_in_this_cell.clear()
     # ipykernel passes no result for a cell that it cancelled.
     error = result.error_in_exec if result else KeyboardInterrupt()

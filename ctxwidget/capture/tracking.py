@@ -1,6 +1,7 @@
 """Passing a stream through, unchanged, while a meter reads it."""
 
 import threading
+import weakref
 from collections.abc import AsyncIterator, Generator, Iterator, Sequence
 from typing import Any
 
@@ -170,6 +171,9 @@ class _AsyncPump:
 
     def __init__(self, reading: _Reading, events: AsyncIterator[Any]) -> None:
         self._reading, self._events = reading, events
+        # Unlike `__del__`, it runs no code after a proper end, so no Ctrl-C is lost there.
+        self._on_drop = weakref.finalize(self, reading.leave, None)
+        self._on_drop.atexit = False
 
     def __aiter__(self) -> "_AsyncPump":
         return self
@@ -180,6 +184,7 @@ class _AsyncPump:
             event = await anext(self._events)
         except StopAsyncIteration:
             reading.break_off(None)
+            self._on_drop.detach()
             raise
         except BaseException as error:
             reading.fail(error)
@@ -187,6 +192,3 @@ class _AsyncPump:
         if not reading.input.skips(event):
             reading.input.feed(event, reading.sent)
         return event
-
-    def __del__(self) -> None:
-        self._reading.leave(None)

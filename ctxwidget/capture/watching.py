@@ -1,16 +1,15 @@
 """Watching every model call in a block, or in the whole process."""
 
-import os
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
 
+from ..core.forks import new_lock
 from ..core.meter import Meter
 from ..recording.recorder import recorder_of
 from .taps import aiohttp, claude_agent_sdk, dspy, httpx, stdlib, threads, urllib3, websockets
 from .taps.patching import Patches
-from .taps.watchers import BLOCKS, EVERYWHERE, Watcher
+from .taps.watchers import BLOCKS, EVERYWHERE, HOOKED, Watcher, open_watchers
 
 _TAPS = (threads, httpx, aiohttp, urllib3, stdlib, dspy, websockets, claude_agent_sdk)
 
@@ -22,18 +21,14 @@ class _Switch:
     """
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()
-        # Each with the packages that it has been told of.
-        self._watchers: dict[Watcher, set[str]] = {}
+        self._lock = new_lock()
         self._patches = Patches((hook for tap in _TAPS for hook in tap.HOOKS), self._on_import)
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._renew_lock)
 
     def add(self, watcher: Watcher) -> None:
         with watcher.meter.faults:
             with self._lock:
-                others = self._open_watchers()
-                self._watchers[watcher] = set()
+                others = open_watchers()
+                HOOKED[watcher] = set()
             self.check(newcomer=watcher)
             if all(other.meter is not watcher.meter for other in others):
                 recorder_of(watcher.meter).begin_execution()
@@ -42,37 +37,35 @@ class _Switch:
         watcher.is_open = False
         with watcher.meter.faults, self._lock:
             # Any that an interrupt kept from being removed go too.
-            self._watchers = {each: self._watchers[each] for each in self._open_watchers()}
-            if not self._watchers:
+            for closed in HOOKED.keys() - open_watchers():
+                del HOOKED[closed]
+            if not HOOKED:
                 self._patches.remove()
 
     def check(self, *, newcomer: Watcher | None = None) -> None:
         """Put every hook in place, and tell the watchers that may miss a call, or may have."""
         news: list[tuple[Meter, str]] = []
         with self._lock:
-            if not (watchers := self._open_watchers()):
+            if not (watchers := open_watchers()):
                 return
             failures = self._patches.apply()
             for watcher in watchers:
-                told = self._watchers[watcher]
+                told = HOOKED[watcher]
                 failed = failures.missing | (set() if watcher is newcomer else failures.displaced)
                 news += [(watcher.meter, package) for package in sorted(failed - told)]
                 told |= failed
         for meter, package in news:
             with meter.faults:
                 recorder_of(meter).notice("hook", package)
+        # A meter's outermost block hears of a fork's calls for all its blocks.
+        for watcher in {each.meter: each for each in reversed(watchers)}.values():
+            with watcher.meter.faults:
+                watcher.note_forked_calls()
 
     def _on_import(self, module: ModuleType) -> None:
         with self._lock:
             self._patches.note_import(module)
         self.check()
-
-    def _open_watchers(self) -> list[Watcher]:
-        return [watcher for watcher in self._watchers if watcher.is_open]
-
-    def _renew_lock(self) -> None:
-        """The thread that held it at the fork does not exist in the child."""
-        self._lock = threading.RLock()
 
 
 _switch = _Switch()

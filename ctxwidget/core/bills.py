@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
-from .ledger import Ledger
+from .ledger import Change, Ledger
 from .notices import is_gap
 from .prices import Charge, PriceList, Purchase, rates_for
 from .records import Incident, Record, Request, Share, Terms, Totals, Venue
@@ -140,10 +140,15 @@ class RunningBill:
         self._tally = Tally()
 
     def read(self) -> Bill:
-        if changes := self._cursor.changes():
-            self._tally.change(self._entries([old for old, _ in changes if old is not None]), -1)
-            self._tally.change(self._entries([new for _, new in changes]), 1)
+        self._cursor.catch_up(self._apply, self._start_over)
         return self._tally.bill()
+
+    def _start_over(self) -> None:
+        self._tally = Tally()
+
+    def _apply(self, changes: list[Change]) -> None:
+        self._tally.change(self._entries([old for old, _ in changes if old is not None]), -1)
+        self._tally.change(self._entries([new for _, new in changes]), 1)
 
     def _entries(self, records: list[Record]) -> Iterator[Entry]:
         own: list[Request] = []

@@ -34,7 +34,7 @@ def find_capacity(
         tokens = int(suffix[1]) * (1_000_000 if suffix[2].lower() == "m" else 1_000)
         return Capacity(tokens, "suffix") if tokens else Capacity()
     seller = request.terms.seller if request else None
-    listed = next(filter(None, (catalogue.window_of(name, seller) for name in names[::-1])), None)
+    listed = next(filter(None, [catalogue.window_of(name, seller) for name in names[::-1]]), None)
     if listed is None:
         return Capacity()
     is_guess = request is None or request.venue != "api" or listed.is_borrowed

@@ -270,6 +270,12 @@ class RecordingStopped(Event, kw_only=True):
     """Whatever was being recorded, by any input, will not be finished."""
 
 
+class ChangeInterrupted(Event, kw_only=True):
+    """A change that began at the seq `since` was cut short, as by Ctrl-C, at any step."""
+
+    since: int
+
+
 class Noticed(Event, kw_only=True):
     """Something was missed or is in doubt. `notices` lists the kinds."""
 

@@ -159,5 +159,5 @@ class History:
 
     def _backwards(self, seqs: list[int], upto: int | None) -> Iterator[Request]:
         count = len(seqs) if upto is None else bisect_right(seqs, upto)
-        for position in range(count - 1, -1, -1):
-            yield self._records[seqs[position]]  # type: ignore[misc]
+        latest_first = map(seqs.__getitem__, range(count - 1, -1, -1))
+        return map(self._records.__getitem__, latest_first)  # type: ignore[arg-type]

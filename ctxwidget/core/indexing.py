@@ -54,6 +54,20 @@ def put_settled(ledger: Ledger, old: Request, request: Request) -> None:
     _swap(ledger, request)
 
 
+def rebuild(ledger: Ledger) -> None:
+    """Make the indexes again from the records. They are replaced at once, or not at all."""
+    fresh = Ledger()
+    fresh.records, fresh.cursors = ledger.records, ledger.cursors
+    # Some marks leave no record.
+    fresh.mark_ids, fresh.changes = ledger.mark_ids, ledger.changes + 1
+    for record in ledger.records:
+        _index(fresh, None, record)
+    for reference in ledger.cursors:
+        if cursor := reference():
+            cursor.is_torn = True
+    vars(ledger).update(vars(fresh))
+
+
 def _swap(ledger: Ledger, record: Record) -> None:
     for reference in ledger.cursors:
         if cursor := reference():

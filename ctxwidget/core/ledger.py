@@ -6,7 +6,7 @@ This module only reads. `indexing` changes a ledger, and only `writer` may impor
 import weakref
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from .history import History
 from .notices import Subject
@@ -83,6 +83,23 @@ class Cursor:
         self._records = ledger.records
         self._since = self._unread = since
         self._revised: dict[int, Record] = {}
+        self.is_torn = False
+
+    def catch_up(
+        self, apply: Callable[[list[Change]], object], start_over: Callable[[], object]
+    ) -> None:
+        """Give `apply` the changes, if there are any.
+
+        If the last catching up was cut short, as by Ctrl-C, what it left cannot be trusted. Then
+        `start_over` is called first, and every record is given again.
+        """
+        if self.is_torn:
+            start_over()
+            self._revised, self._unread = {}, self._since
+        if self._revised or self._unread < len(self._records):
+            self.is_torn = True
+            apply(self.changes())
+        self.is_torn = False
 
     def note_revision(self, old: Record) -> None:
         if self._since <= old.seq < self._unread:

@@ -1,7 +1,6 @@
 """A ledger, the user's settings and every figure, safe to use from any thread."""
 
 import os
-import threading
 from bisect import bisect_left
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -12,6 +11,7 @@ from .bills import Bill, RunningBill, restated
 from .capacity import Capacity, find_capacity
 from .context import Context, read_context
 from .faults import Faults
+from .forks import new_lock
 from .history import History
 from .ledger import Ledger
 from .prices import PriceList
@@ -34,7 +34,7 @@ class Meter:
     """
 
     def __init__(self, settings: Settings | None = None) -> None:
-        self.lock = threading.RLock()
+        self.lock = new_lock()
         self.faults = Faults()
         self.listeners: list[Listener] = []
         self.run = os.urandom(8).hex()
@@ -50,6 +50,10 @@ class Meter:
             if kind not in self._attachments:
                 self._attachments[kind] = kind(self)
             return self._attachments[kind]  # type: ignore[no-any-return]
+
+    def detach(self, kind: "Callable[[Meter], object]") -> None:
+        """The next use of `kind` makes a new one."""
+        self._attachments.pop(kind, None)
 
     def configure(self, **changes: Any) -> None:
         with self.lock:

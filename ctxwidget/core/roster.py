@@ -5,7 +5,7 @@ import msgspec
 from .bills import Bill, Tally, request_entries
 from .context import Context
 from .history import History
-from .ledger import Ledger
+from .ledger import Change, Ledger
 from .prices import PriceList
 from .records import Compaction, Outcome, Request
 
@@ -41,11 +41,14 @@ class Roster:
     def __init__(self, ledger: Ledger, prices: PriceList) -> None:
         self._ledger, self._prices = ledger, prices
         self._cursor = ledger.cursor()
+        self._start_over()
+
+    def _start_over(self) -> None:
         self._tallies: dict[str, Tally] = {}
         self._peaks: dict[str, Request] = {}
 
     def describe(self, history: History, context: Context) -> Conversation:
-        self._catch_up()
+        self._cursor.catch_up(self._apply, self._start_over)
         declaration, ledger = history.declaration, self._ledger
         peak = self._peaks.get(history.key)
         parent = declaration.parent
@@ -62,8 +65,8 @@ class Roster:
             is_guessed=declaration.is_guess,
         )
 
-    def _catch_up(self) -> None:
-        for old, new in self._cursor.changes():
+    def _apply(self, changes: list[Change]) -> None:
+        for old, new in changes:
             if isinstance(new, Request):
                 tally = self._tallies.setdefault(new.conversation, Tally())
                 if isinstance(old, Request):

@@ -81,6 +81,10 @@ def write(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
         case ev.RecordingStopped():
             for request in [each for each in ledger.requests() if each.status == "in_flight"]:
                 _end(ledger, request, "incomplete")
+        case ev.ChangeInterrupted():
+            indexing.rebuild(ledger)
+            for record in ledger.records[event.since :]:
+                _end(ledger, record if type(record) is Request else None, "cancelled")
         case ev.ConversationEntered():
             channel.entered, channel.entered_by = event.key, event.by if event.key else "default"
             if event.by in ("link", "content"):
@@ -190,6 +194,8 @@ def _revise(
         request = requests.unbilled(request)
     if request is not known:
         indexing.put(ledger, request)
+    if known is None:
+        channel.current[history.key] = request.seq
     channel.latest = request.seq
     return request
 
@@ -282,9 +288,8 @@ def _blank_request(
     started = event if type(event) is ev.RequestStarted else None
     is_summary = event.is_summary or channel.is_summary
     at = channel.time_of(event.at)
-    seq = channel.current[history.key] = ledger.next_seq
     return Request(
-        seq,
+        ledger.next_seq,
         history.key,
         max(history.turn, 1) if is_summary else requests.turn_of_next_request(history),
         channel.format,

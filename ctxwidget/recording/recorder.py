@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -10,7 +11,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from ..core import catalogue, writer
+from ..core import catalogue, forks, writer
 from ..core import events as ev
 from ..core.channel import Channel
 from ..core.encoding import spelled_out
@@ -65,7 +66,11 @@ class Recorder:
         self.sightings = Sightings(meter.ledger)
         self.left_off: Input | None = None
         self._outliner = Outliner()
-        self._is_changing = False
+        # The thread that is changing the ledger, and the seq at which it began.
+        self._changer: int | None = None
+        self._torn_from: int | None = None
+        self._published = meter.ledger.changes
+        forks.mend_in_children(self)
         # A harness's output is one ordered input, however many calls hand it over.
         self._harnesses: dict[tuple[type[Decoder], Label], _Decoding] = {}
 
@@ -73,12 +78,11 @@ class Recorder:
         """An input for events of any format."""
         return Input(self, route, label)
 
-    def begin_call(self, sent: Sent, label: Label) -> "Input | None":
-        """Record that this thread or task is sending a request. `None` if it is no model's."""
-        with self.guard:
-            call = Input(self, "watched", label)
-            return call if self.change(call._begin, sent) else None
-        return None
+    def would_begin(self, sent: Sent) -> bool:
+        """Whether a request is in a known format. Nothing is recorded."""
+        body = fields.as_json(sent.body)
+        parsers = (kind.parser for kind in registry.for_path(sent.path))
+        return any(each is None or each.parse(body, sent.path) for each in parsers)
 
     def read_model_list(self, path: str, body: bytes) -> None:
         """Take the windows that a server's answer to a GET states."""
@@ -121,20 +125,58 @@ class Recorder:
             self.meter.attachment(Lineage).begin_execution()
 
     def change(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
-        """Do `work` under the lock, and then tell the listeners if it changed the ledger."""
-        meter, has_changed = self.meter, False
+        """Do `work` under the lock, and then tell the listeners if the ledger has changed.
+
+        Ctrl-C can land between any two steps. The records are whole even then, so all else is
+        made again from them: at once, or if that is cut short too, before the next change.
+        """
+        meter = self.meter
         try:
             with meter.lock:
-                if self._is_changing:
+                if self._changer is not None:
                     return work(*arguments)
-                before, self._is_changing = meter.ledger.changes, True
                 try:
-                    return work(*arguments)
+                    self._changer = threading.get_ident()
+                    self._mend()
+                    self._torn_from = meter.ledger.next_seq
+                    result = work(*arguments)
+                    self._torn_from = None
+                    return result
+                except Exception:
+                    self._torn_from = None
+                    raise
                 finally:
-                    has_changed, self._is_changing = meter.ledger.changes != before, False
+                    self._changer = None
+                    self._mend()
         finally:
-            if has_changed:
-                meter.publish()
+            changes = meter.ledger.changes
+            if changes != self._published and self._changer != threading.get_ident():
+                self._publish(changes)
+
+    def flush(self) -> None:
+        """Tell the listeners of whatever an interrupt kept from them."""
+        self.change(lambda: None)
+
+    def mend_after_fork(self) -> None:
+        if self._changer not in (None, threading.get_ident()):
+            self._changer = None
+            self._mend()
+
+    def _publish(self, changes: int) -> None:
+        self._published = changes
+        try:
+            self.meter.publish()
+        except BaseException:
+            self._published = -1
+            raise
+
+    def _mend(self) -> None:
+        if self._torn_from is not None:
+            self._outliner = Outliner()
+            self.meter.detach(Lineage)
+            interrupted = ev.ChangeInterrupted(since=self._torn_from)
+            writer.write(self.meter.ledger, Channel("user"), interrupted)
+            self._torn_from = None
 
     def _state(self, events: Iterable[ev.Event], conversation: str | None) -> None:
         main = self.meter.ledger.main
@@ -209,11 +251,21 @@ class Input:
     @property
     def is_in_flight(self) -> bool:
         seqs = list(self._latest.channel.current.values()) if self._latest else ()
-        return any(self._ledger.request(seq).status == "in_flight" for seq in seqs)
+        return "in_flight" in [self._ledger.request(seq).status for seq in seqs]
 
     def is_continued_by(self, event: object) -> bool:
         """Whether `event` can only be the sequel of an earlier one in this input's format."""
         return self._latest is not None and self._latest.decoder.continues(event)
+
+    def begin(self, sent: Sent) -> bool:
+        """Record that this thread or task is sending a request, if it is in a known format."""
+        with self._recorder.guard:
+            return self._recorder.change(self._begin, sent)
+        return False
+
+    def withdraw(self) -> None:
+        """The request reached no model, and is sent again elsewhere."""
+        self.state(ev.RequestWithdrawn())
 
     def feed(self, event: object, sent: Sent | None = None) -> None:
         """Take one event. `sent` is the request, if the event begins its response."""
@@ -530,14 +582,14 @@ class Input:
 
     def _end(self, outcome: Outcome | None, error: BaseException | None, sent: Sent | None) -> None:
         if error is not None and self._latest is None:
-            decoding = self._use(registry.NeutralDecoder)
+            decoding = self._use(self._format_of(sent))
             decoding.duplicates.since = self.since
             if not decoding.duplicates.repeats_failure():
                 # An SDK's error has a status or a response if the server refused the request.
                 is_refusal = hasattr(error, "status_code") or hasattr(error, "response")
                 model = fields.text(fields.field(sent.body, "model")) if sent else None
                 started = ev.RequestStarted(model=model, has_final_usage=is_refusal)
-                self._record(decoding, None, [started])
+                self._record(decoding, None, [started], sent if decoding.decoder.parser else None)
         was_in_flight = self.is_in_flight
         for decoding in self._decodings.values():
             last = decoding.decoder.finish() if outcome is None else ()
@@ -545,6 +597,12 @@ class Input:
             self._record(decoding, None, [ev.InputEnded(outcome=outcome or "incomplete")])
         if isinstance(error, Exception) and was_in_flight and self._latest is not None:
             self._learn_from(self._latest, str(error))
+
+    def _format_of(self, sent: Sent | None) -> type[Decoder]:
+        """A request that got no answer is taken to be in the format of the agent's last one."""
+        latest = self._ledger.main.latest() if self._ledger.main and sent else None
+        by_name = {kind.format: kind for kind in registry.decoders()}
+        return by_name.get(latest.format if latest else "", registry.NeutralDecoder)
 
 
 class _FaultGuard(Guard):

@@ -1,6 +1,5 @@
 """The state behind `Runs`: its members, their names, and their figures, kept up to date."""
 
-import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from ..core.bills import Bill
 from ..core.encoding import spelled_out
+from ..core.forks import new_lock
 from ..core.meter import Meter
 from .copies import Families, find_corrections
 from .finding import ReadFailure
@@ -23,7 +23,7 @@ class RunSet:
 
     def __init__(self) -> None:
         self.errors: dict[Path, ReadFailure] = {}
-        self.lock = threading.RLock()
+        self.lock = new_lock()
         self._runs: dict[int, Member] = {}
         self._reported: dict[str, Member] = {}
         self._changed: set[Member] = set()

@@ -68,16 +68,22 @@ class _Journal:
         # The file's inode and size as this journal left it, or None until it has been written.
         self._left: tuple[int, int] | None = None
         self._unwritten = b""
-        self._is_failing = False
+        self._is_failing = self._is_torn = False
 
     def __call__(self) -> None:
         if os.getpid() != self._process:
             return
         with self._meter.lock:
+            # After Ctrl-C in the middle of a write, nobody knows how much of it is in the file.
+            write = self.rewrite if self._is_torn else self._catch_up
+            self._is_torn = True
             try:
-                self._catch_up()
+                write()
             except OSError as error:
+                self._is_torn = write == self.rewrite
                 self.warn_of(error)
+            else:
+                self._is_torn = False
 
     def rewrite(self) -> None:
         with self._meter.lock:

@@ -1,6 +1,7 @@
 """The overall bill as it stood at any record."""
 
 from ..core.bills import Bill, Tally, incident_entries, request_entries, totals_entries
+from ..core.ledger import Change
 from ..core.meter import Meter
 from ..core.records import Incident, Request, Totals
 
@@ -28,27 +29,32 @@ class BillHistory:
     def __init__(self, meter: Meter) -> None:
         self._meter, self._records, self._prices = meter, meter.ledger.records, meter.prices
         self._cursor = meter.ledger.cursor()
+        self._start_over()
+
+    def _start_over(self) -> None:
         self._checkpoints = [_BillSoFar()]
         self._position = _BillSoFar()
 
     def through(self, seq: int) -> Bill:
         """Everything that was processed up to and including the record `seq`."""
-        self._forget_what_changed()
+        if self._prices is not self._meter.prices:
+            self._start_over()
+            self._prices = self._meter.prices
+        self._cursor.catch_up(self._forget_what_changed, self._start_over)
         nearest = self._checkpoints[min(seq // _STRIDE, len(self._checkpoints) - 1)]
         if not nearest.seq <= self._position.seq <= seq + 1:
             self._position = _BillSoFar(nearest)
-        position = self._position
+        # It is put back only when whole, since Ctrl-C may land in the middle of a step.
+        position, self._position = self._position, _BillSoFar()
         while position.seq <= seq:
             self._step(position)
             if position.seq == len(self._checkpoints) * _STRIDE:
                 self._checkpoints.append(_BillSoFar(position))
+        self._position = position
         return position.tally.bill()
 
-    def _forget_what_changed(self) -> None:
-        revised = [old.seq for old, _ in self._cursor.changes() if old is not None]
-        if self._prices is not self._meter.prices:
-            self._prices, revised = self._meter.prices, [0]
-        if revised:
+    def _forget_what_changed(self, changes: list[Change]) -> None:
+        if revised := [old.seq for old, _ in changes if old is not None]:
             del self._checkpoints[min(revised) // _STRIDE + 1 :]
             if self._position.seq > min(revised):
                 self._position = _BillSoFar(self._checkpoints[-1])

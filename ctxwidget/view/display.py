@@ -1,11 +1,11 @@
 """Putting a meter under a notebook cell, or in a terminal."""
 
 import contextvars
-import threading
 from collections import deque
 from typing import TYPE_CHECKING
 
 from ..core.faults import is_hidden
+from ..core.forks import new_lock
 from ..core.meter import Meter
 from .notebook import notebook_shell, show_live, show_still
 from .text import describe
@@ -40,7 +40,7 @@ class CellView:
         self._locale, self._is_compact = checked_locale(locale), compact
         # The kernel keeps the cell that output goes to in a context variable.
         self._cell = contextvars.copy_context()
-        self._lock = threading.Lock()
+        self._lock = new_lock()
         self._widget: MonitorWidget | None = None
         self._is_open = self._is_finished = False
 

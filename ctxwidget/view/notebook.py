@@ -7,13 +7,13 @@ with its saved one, so an update changes only the HTML.
 
 import os
 import sys
-import threading
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 from ..core.encoding import spelled_out
 from ..core.faults import Faults
+from ..core.forks import new_lock
 
 
 def notebook_shell() -> Any:
@@ -55,7 +55,7 @@ class OutputPair:
     def __init__(self, still: Callable[[], str], faults: Faults) -> None:
         self._still, self._faults = still, faults
         self._texts: deque[tuple[str, str]] = deque(maxlen=_KEPT)
-        self._html, self._sending = "", threading.Lock()
+        self._html, self._sending = "", new_lock()
 
     def show(self, view: dict[str, Any], text: str) -> None:
         display_id = os.urandom(8).hex()

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 
+from ..core.forks import new_lock
+
 _INTERVAL_SECONDS = 0.1
 # A request's end and the next one's start come together, and neither should have to wait.
 _BURST = 2
@@ -18,8 +20,8 @@ class Pacer:
 
     def __init__(self, action: Callable[[], None]) -> None:
         self._action = action
-        self._running = threading.RLock()
-        self._scheduling = threading.Lock()
+        self._running = new_lock()
+        self._scheduling = new_lock()
         self._timer: Timer | None = None
         self._is_due = False
         self._next_at = 0.0

@@ -15,6 +15,7 @@ from ..core.bills import Bill, bill_of
 from ..core.context import Context
 from ..core.encoding import to_json
 from ..core.history import History
+from ..core.ledger import Change
 from ..core.meter import Meter
 from ..core.records import Request, StatedParts, Threshold, Window
 from .bill_history import BillHistory
@@ -54,20 +55,27 @@ class Timeline:
         self.series = Series(meter.ledger, history)
 
     def catch_up(self) -> None:
-        meter, series = self._meter, self.series
-        changed = [record for _, record in self._revisions.changes()]
-        context = meter.context(series.history)
-        basis = (meter.settings, context.capacity, meter.ledger.main)
-        if basis != self._basis or any(type(each) in _REACH_BACK for each in changed):
-            self._basis, self._encoded = basis, {}
-        if changed:
-            seq = min(each.seq for each in changed)
-            if resets := series.history.resets:
-                # A compaction within a request is recorded after it.
-                seq = min(seq, resets[-1][0]) if resets[-1][1] >= seq else seq
-            kept = bisect_left(series.seqs, seq)
-            series.revise_from(seq)
-            self._encoded = {span: each for span, each in self._encoded.items() if span[1] <= kept}
+        self._revisions.catch_up(self._apply, self._start_over)
+        meter = self._meter
+        basis = (meter.settings, meter.context(self.series.history).capacity, meter.ledger.main)
+        if basis != self._basis:
+            self._encoded, self._basis = {}, basis
+
+    def _start_over(self) -> None:
+        ledger = self._meter.ledger
+        self._encoded, self.series = {}, Series(ledger, ledger.histories[self.series.history.key])
+
+    def _apply(self, changes: list[Change]) -> None:
+        series = self.series
+        if any(type(record) in _REACH_BACK for _, record in changes):
+            self._encoded = {}
+        seq = min(record.seq for _, record in changes)
+        if resets := series.history.resets:
+            # A compaction within a request is recorded after it.
+            seq = min(seq, resets[-1][0]) if resets[-1][1] >= seq else seq
+        kept = bisect_left(series.seqs, seq)
+        series.revise_from(seq)
+        self._encoded = {span: each for span, each in self._encoded.items() if span[1] <= kept}
 
     def stretch(self, start: int, stop: int, *, recent: int, buckets: int | None = None) -> Stretch:
         """The positions from `start` to `stop`, of which at least the last `recent` are rows."""

@@ -35,7 +35,8 @@ class Kernel:
         label = current_label(meter)
 
         def send():
-            return recorder_of(meter).begin_call(Sent(data, host, path), label)
+            call = recorder_of(meter).open("watched", label)
+            return call if call.begin(Sent(data, host, path)) else None
 
         if thread is None:
             return send()

@@ -6,11 +6,11 @@ who is asking. A turn belongs to the watchers that were open when its prompt was
 
 from collections.abc import AsyncIterator
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from ...core import events as ev
 from ...core.channel import DEFAULT_CONVERSATION
 from ...core.meter import Meter
+from ...core.weak import WeakTable
 from ...providers.claude_code.stream import ClaudeStreamDecoder
 from ...recording.labels import current_label
 from ...recording.recorder import NO_LABEL, outcome_of, recorder_of
@@ -152,13 +152,11 @@ class _Process:
         return self._feeds[meter]
 
 
-_processes: WeakKeyDictionary[Any, _Process] = WeakKeyDictionary()
+_processes: WeakTable[Any, _Process] = WeakTable()
 
 
 def _process_of(query: Any) -> _Process:
-    if query not in _processes:
-        _processes[query] = _Process(query)
-    return _processes[query]
+    return _processes.get(query) or _processes.put(query, _Process(query))
 
 
 def _begins_turn(line: dict[str, Any]) -> bool:

@@ -1,7 +1,7 @@
 """Following one response as its caller reads it. Nothing here raises an `Exception` of its own."""
 
 import _thread
-import sys
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import (
     AsyncGenerator,
@@ -22,6 +22,13 @@ from .watchers import Caller, SharedFaults, Watcher, meters_of
 Receive = Callable[[bytes], None]
 # OpenRouter's list of a thousand models is about a tenth of this.
 _LONGEST_LISTING = 16 * 2**20
+_REDIRECTS = (301, 302, 303, 307, 308)
+_CONNECT_ERRORS = frozenset(
+    ("ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError", "UnsupportedProtocol",  # httpx
+     "NewConnectionError", "ConnectTimeoutError", "ClientConnectorError", "ConnectionTimeoutError",
+     "ConnectionRefusedError", "gaierror", "SSLCertVerificationError")
+)  # fmt: skip
+_CAUSES_LOOKED_AT = 3
 
 
 class Listener(ABC):
@@ -43,6 +50,10 @@ class Listener(ABC):
 
     def respond(self, status: int) -> None:
         self._status = status
+
+    def fail_to_send(self, error: BaseException) -> None:
+        """No response came."""
+        self.abort(error)
 
     @abstractmethod
     def receive(self, chunk: bytes) -> None:
@@ -153,34 +164,53 @@ class ModelListing(Listener):
 class Exchange(Listener):
     """A model call, delivered to an input of each watching meter."""
 
-    def __init__(self, calls: dict[Meter, Input]) -> None:
-        super().__init__(list(calls))
-        self._calls = list(calls.values())
-        self._caller = Caller()
+    def __init__(self, watchers: list[Watcher]) -> None:
+        super().__init__(meters_of(watchers))
+        self._watchers, self._caller = watchers, Caller()
+        self._calls: list[Input] = []
         self._splitter: Splitter | None = None
         self._refusal: bytearray | None = None
         self._has_events = False
-        self.skips = self._calls[0].skips_bytes
+        # The twin shares this one's state, and so can end it when the caller has let go of it.
+        # Unlike `__del__`, that runs no code after a proper end, so no Ctrl-C is lost there.
+        twin = object.__new__(type(self))
+        twin.__dict__ = self.__dict__
+        self._on_drop = weakref.finalize(self, twin.abort)
+        self._on_drop.atexit = False
+        for watcher in watchers:
+            watcher.responses[self._caller] = twin
 
     @classmethod
     def begin(cls, watchers: list[Watcher], sent: Sent) -> "Exchange | None":
-        """Record that the request is sent. `None` if it is no model call after all."""
-        calls = {
-            meter: call
-            for meter in meters_of(watchers)
-            if (call := recorder_of(meter).begin_call(sent, current_label(meter)))
-        }
-        if not calls:
+        """Record that the request is sent. `None` if it is in no known format after all."""
+        exchange = cls(watchers)
+        for meter in exchange._meters:
+            # It is listed first, so that it is ended wherever Ctrl-C lands.
+            exchange._calls.append(call := recorder_of(meter).open("watched", current_label(meter)))
+            if not call.begin(sent):
+                exchange._calls.pop()
+        if not exchange._calls:
+            exchange._let_go()
             return None
-        exchange = cls(calls)
+        exchange.skips = exchange._calls[0].skips_bytes
         for watcher in watchers:
-            watcher.note_call(exchange)
+            watcher.announce_call()
         return exchange
 
     def respond(self, status: int) -> None:
         super().respond(status)
-        if status >= 300:
+        if status in _REDIRECTS:
+            for call in self._calls:
+                call.withdraw()
+            self._is_over = True
+            self._let_go()
+        elif status >= 300:
             self._refusal = bytearray()
+
+    def fail_to_send(self, error: BaseException) -> None:
+        if _is_failure_to_connect(error):
+            self._refusal = bytearray()
+        self.abort(error)
 
     def receive(self, chunk: bytes) -> None:
         try:
@@ -216,6 +246,7 @@ class Exchange(Listener):
                 call.end()
             else:
                 call.refuse(bytes(self._refusal))
+        self._let_go()
 
     def abort(self, error: BaseException | None = None) -> None:
         if self._splitter is not None and is_json(self._splitter.pending):
@@ -223,9 +254,10 @@ class Exchange(Listener):
             self.finish()
         super().abort(error)
         self._splitter = None
+        self._let_go()
 
     def settle(self, error: BaseException | None = None) -> None:
-        if self._is_over:
+        if not self._on_drop.alive and self._is_over:
             return
         if any(_is_held(meter) for meter in self._meters):
             # The garbage collector is closing the response in the middle of a change to a ledger.
@@ -241,9 +273,13 @@ class Exchange(Listener):
     def _end(self, error: BaseException | None) -> None:
         if self._refusal is not None:
             self.finish()
-            return
         for call in self._calls:
             call.end(outcome_of(error))
+
+    def _let_go(self) -> None:
+        self._on_drop.detach()
+        for watcher in self._watchers:
+            watcher.responses.pop(self._caller, None)
 
     def _receive_first(self, chunk: bytes) -> None:
         if self._is_over:
@@ -255,9 +291,15 @@ class Exchange(Listener):
             self._splitter = splitter_for(start, self.skips)
             self.receive(start)
 
-    def __del__(self) -> None:
-        if not sys.is_finalizing():
-            self.abort()
+
+def _is_failure_to_connect(error: BaseException) -> bool:
+    """Then no server saw the request. Each library has its own name for that."""
+    cause: BaseException | None = error
+    for _ in range(_CAUSES_LOOKED_AT):
+        if _CONNECT_ERRORS & {kind.__name__ for kind in type(cause).__mro__}:
+            return True
+        cause = cause and (cause.__cause__ or cause.__context__)
+    return False
 
 
 def _is_held(meter: Meter) -> bool:

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ...providers import registry
-from ...recording.recorder import Sent
+from ...recording.recorder import Sent, recorder_of
+from . import strays
 from .exchange import Exchange, Listener, ModelListing
 from .patching import Method
-from .watchers import SharedFaults, current_watchers, meters_of
+from .watchers import SharedFaults, current_watchers, meters_of, open_watchers
 
 
 class Outgoing(NamedTuple):
-    """A request. `read_body` is called only for a model call, and consumes nothing."""
+    """A request. `read_body` gives what is in memory, and consumes nothing."""
 
     method: str
     host: str
@@ -30,24 +32,15 @@ Attach = Callable[[Any, Listener], Any]
 _SENDING: ContextVar["_Sending | None"] = ContextVar("ctxwidget_sending", default=None)
 
 
+@dataclass(slots=True)
 class _Sending:
-    """The time from a request's sending until its response's headers have come."""
+    """The time from a request's sending until its response's headers have come.
 
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
-        self.is_over = False
+    It is ended by a plain assignment, since Ctrl-C could land at the start of a call. A task that
+    the transport started meanwhile keeps this object as the variable's value.
+    """
 
-    def __enter__(self) -> None:
-        self._outer = _SENDING.get()
-        _SENDING.set(self)
-
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        # A task that the transport started meanwhile keeps this value of the variable.
-        self.is_over = True
-        if _SENDING.get() is self:
-            _SENDING.set(self._outer)
-        if error is not None:
-            self._listener.abort(error)
+    is_over: bool = False
 
 
 def wrap_send(describe: Describe, attach: Attach) -> Callable[[Method], Method]:
@@ -56,8 +49,15 @@ def wrap_send(describe: Describe, attach: Attach) -> Callable[[Method], Method]:
             listener = _listener_for(describe, args, kwargs)
             if listener is None:
                 return send(*args, **kwargs)
-            with _Sending(listener):
+            sending = _Sending()
+            try:
+                _SENDING.set(sending)
                 response = send(*args, **kwargs)
+            except BaseException as error:
+                listener.fail_to_send(error)
+                raise
+            finally:
+                sending.is_over = True
             return _attach(attach, response, listener)
 
         return watched_send
@@ -71,8 +71,15 @@ def wrap_async_send(describe: Describe, attach: Attach) -> Callable[[Method], Me
             listener = _listener_for(describe, args, kwargs)
             if listener is None:
                 return await send(*args, **kwargs)
-            with _Sending(listener):
+            sending = _Sending()
+            try:
+                _SENDING.set(sending)
                 response = await send(*args, **kwargs)
+            except BaseException as error:
+                listener.fail_to_send(error)
+                raise
+            finally:
+                sending.is_over = True
             return _attach(attach, response, listener)
 
         return watched_send
@@ -90,17 +97,29 @@ def as_bytes(body: object) -> bytes:
 def _listener_for(
     describe: Describe, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Listener | None:
-    watchers = current_watchers()
     outer = _SENDING.get()
-    if not watchers or (outer is not None and not outer.is_over):
+    if outer is not None and not outer.is_over:
         return None
-    meters = meters_of(watchers)
-    with SharedFaults(meters):
+    watchers = current_watchers()
+    concerned = watchers or open_watchers()
+    if not concerned:
+        return None
+    with SharedFaults(meters_of(watchers)):
         request = describe(*args, **kwargs)
-        if request.method == "GET" and registry.model_lists_at(request.path):
-            return ModelListing(meters, request.path)
-        if request.method == "POST" and registry.for_path(request.path):
-            return Exchange.begin(watchers, Sent(request.read_body(), request.host, request.path))
+        path = request.path.rstrip("/")
+        if request.method == "GET" and watchers and registry.model_lists_at(path):
+            return ModelListing(meters_of(watchers), path)
+        if request.method != "POST":
+            return None
+        sent = Sent(body := request.read_body(), request.host, path)
+        if not watchers:
+            is_call = recorder_of(concerned[0].meter).would_begin(sent)
+            is_call = is_call or strays.looks_like_model_call(path, body)
+            return strays.unwatched(concerned, path) if is_call else None
+        if registry.for_path(path) and (exchange := Exchange.begin(watchers, sent)):
+            return exchange
+        if strays.looks_like_model_call(path, body):
+            return strays.unread(watchers, path)
     return None
 
 

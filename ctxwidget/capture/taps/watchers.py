@@ -1,5 +1,6 @@
 """Whose call is it: the meters that watch the code that is running now."""
 
+import mmap
 import os
 import threading
 import weakref
@@ -7,7 +8,6 @@ from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Protocol
-from weakref import WeakSet
 
 from ...core.faults import Guard
 from ...core.meter import Meter
@@ -19,6 +19,32 @@ class Response(Protocol):
     def settle_if_left(self, *, is_interrupted: bool) -> None: ...
 
 
+class ForkedCalls:
+    """Counts the calls of this process's forks, in memory that it shares with them."""
+
+    # Processes that added to one count could lose some, so each has a place by its id.
+    _PLACES = 1024
+
+    def __init__(self) -> None:
+        self._counts: memoryview | None = None
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(before=self._share)
+
+    def add(self) -> None:
+        if self._counts is not None:
+            self._counts[os.getpid() % self._PLACES] += 1
+
+    def total(self) -> int:
+        return 0 if self._counts is None else sum(self._counts)
+
+    def _share(self) -> None:
+        if self._counts is None:
+            self._counts = memoryview(mmap.mmap(-1, 8 * self._PLACES)).cast("Q")
+
+
+forked_calls = ForkedCalls()
+
+
 @dataclass(slots=True, eq=False)
 class Watcher:
     """One `watch` block, or the extension.
@@ -26,28 +52,29 @@ class Watcher:
     Attributes:
         on_call: Told of each model call when it is sent, in the thread that sends it.
         is_open: False once the block is left. A task that outlives it still holds the watcher.
-        responses: Those to its calls that the user's code still holds.
+        responses: Those to its calls that have not ended.
         process: A forked child inherits the watcher, and must not touch its locks or its cell.
     """
 
     meter: Meter
     on_call: Callable[[], None] | None = None
     is_open: bool = True
-    responses: WeakSet[Response] = field(default_factory=WeakSet)
+    responses: dict[object, Response] = field(default_factory=dict)
     process: int = field(default_factory=os.getpid)
-
-    def note_call(self, response: Response) -> None:
-        with self.meter.lock:
-            self.responses.add(response)
-        self.announce_call()
+    forked_calls_seen: int = field(default_factory=forked_calls.total)
 
     def settle(self, *, is_interrupted: bool) -> None:
         """End the requests whose streams were left half read, so that none is updating for ever."""
         with self.meter.faults:
-            with self.meter.lock:
-                responses = list(self.responses)
-            for response in responses:
+            for response in self.responses.copy().values():
                 response.settle_if_left(is_interrupted=is_interrupted)
+            recorder_of(self.meter).flush()
+
+    def note_forked_calls(self) -> None:
+        total = forked_calls.total()
+        count, self.forked_calls_seen = total - self.forked_calls_seen, total
+        if count and self.process == os.getpid():
+            recorder_of(self.meter).notice("unwatched_call", "fork", count)
 
     def announce_call(self) -> None:
         if self.on_call is not None:
@@ -58,6 +85,13 @@ class Watcher:
 BLOCKS: ContextVar[tuple[Watcher, ...]] = ContextVar("ctxwidget_watch_blocks", default=())
 # The extension cannot use the variable: a task from an earlier cell never sees a later value.
 EVERYWHERE: list[Watcher] = []
+# Every watcher for which the hooks are in place, each with the packages that it has been told of.
+HOOKED: dict[Watcher, set[str]] = {}
+
+
+def open_watchers() -> list[Watcher]:
+    """Those of every thread and task, and in a forked child those of its parent too."""
+    return [watcher for watcher in HOOKED.copy() if watcher.is_open]
 
 
 def current_watchers() -> list[Watcher]:

@@ -22,6 +22,7 @@ class _Envelope(msgspec.Struct):
     type: str = ""
     stream_id: str | None = None
     status: Any = None
+    response: Any = None
 
 
 _envelope_of = msgspec.json.Decoder(_Envelope).decode
@@ -30,19 +31,20 @@ _envelope_of = msgspec.json.Decoder(_Envelope).decode
 class _Socket:
     """The requests that one connection has yet to answer. Each lane answers its own in order."""
 
-    def __init__(self) -> None:
+    def __init__(self, host: str, path: str) -> None:
+        self._host, self._path = host, path
         self._lanes: dict[str | None, deque[Exchange]] = {}
+        self._latest: Exchange | None = None
 
     def expect(self, lane: str | None, exchange: Exchange) -> None:
         self._lanes.setdefault(lane, deque()).append(exchange)
+        self._latest = exchange
 
     def receive(self, message: bytes) -> None:
-        first = next((lane[0] for lane in self._lanes.values()), None)
-        if first is None:
-            return
-        with first.faults:
-            if not first.skips(message):
-                self._route(_envelope_of(message), message)
+        if latest := self._latest:
+            with latest.faults:
+                if not latest.skips(message):
+                    self._route(_envelope_of(message), message)
 
     def abort(self, error: BaseException | None = None) -> None:
         lanes, self._lanes = self._lanes, {}
@@ -51,6 +53,8 @@ class _Socket:
                 exchange.abort(error)
 
     def _route(self, envelope: _Envelope, message: bytes) -> None:
+        if envelope.type == "response.created" and envelope.stream_id not in self._lanes:
+            self._expect_successor(envelope)
         lane = self._lanes.get(envelope.stream_id)
         if lane is None:
             return
@@ -64,6 +68,13 @@ class _Socket:
             lane.popleft().finish()
             if not lane:
                 del self._lanes[envelope.stream_id]
+
+    def _expect_successor(self, created: _Envelope) -> None:
+        """The server begins a response unasked, as after `response.steer`."""
+        body = {name: created.response.get(name) for name in ("model", "previous_response_id")}
+        sent = Sent(msgspec.json.encode(body | {"input": []}), self._host, self._path)
+        if exchange := Exchange.begin(current_watchers(), sent):
+            self.expect(created.stream_id, exchange)
 
 
 # Kept on the connection. A weak dictionary runs a callback, in which Ctrl-C would be lost.
@@ -84,7 +95,7 @@ def _sending(connection: Any, message: object) -> None:
         if envelope.type == "response.create":
             host = urlsplit("//" + connection.request.headers.get("Host", "")).hostname or ""
             if exchange := Exchange.begin(watchers, Sent(body, host, path)):
-                socket = vars(connection).setdefault(_SOCKET, _Socket())
+                socket = vars(connection).setdefault(_SOCKET, _Socket(host, path))
                 socket.expect(envelope.stream_id, exchange)
 
 

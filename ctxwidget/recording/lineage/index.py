@@ -37,21 +37,21 @@ class HeadIndex:
     def holder(self, key: int) -> Head | None:
         return self._by_key.get(key)
 
-    def candidates(self, prompt: Prompt) -> Iterator[Head]:
+    def candidates(self, prompt: Prompt) -> list[Head]:
         """The likeliest first. A head may come more than once."""
         dialogue = prompt.dialogue
         starts = dialogue.reply_starts(_REPLIES_LOOKED_AT)
+        heads: list[Head] = []
         for start in starts:
             reply = slice(start, start + _ITEMS_OF_REPLY)
-            yield from self._holders(*map(mark_of, dialogue.kinds[reply], dialogue.digests[reply]))
-        yield from prompt.sender.recent
+            heads += self._holders(*map(mark_of, dialogue.kinds[reply], dialogue.digests[reply]))
+        heads += prompt.sender.recent
         for start in (*starts, len(dialogue) - 1):
-            yield from self._answered.get(self._head_key(dialogue.key(start), prompt), [])[
-                : -_TWINS_LOOKED_AT - 1 : -1
-            ]
+            twins = self._answered.get(self._head_key(dialogue.key(start), prompt), [])
+            heads += twins[: -_TWINS_LOOKED_AT - 1 : -1]
         for start in (*starts, len(dialogue)):
-            yield from self._holders(*dialogue.digests[max(0, start - _ITEMS_BEFORE_REPLY) : start])
-        yield from self._holders(*dialogue.digests[:1])
+            heads += self._holders(*dialogue.digests[max(0, start - _ITEMS_BEFORE_REPLY) : start])
+        return [*heads, *self._holders(*dialogue.digests[:1])]
 
     def file(self, head: Head, dialogue: Dialogue) -> None:
         """File a head under its new prompt alone."""

@@ -5,13 +5,13 @@ import threading
 from collections.abc import Generator, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from ...core import events as ev
 from ...core.channel import DEFAULT_CONVERSATION, Channel
 from ...core.history import History
 from ...core.meter import Meter
 from ...core.records import Placement, Request
+from ...core.weak import WeakTable
 from ...prompts import digests
 from ...prompts.dialogue import Dialogue
 from ...prompts.items import Items
@@ -36,7 +36,7 @@ class Lineage:
         ledger = self._ledger = meter.ledger
         self._start = ledger.next_seq
         self._index = HeadIndex()
-        self._senders: WeakKeyDictionary[object, Sender] = WeakKeyDictionary()
+        self._senders: WeakTable[object, Sender] = WeakTable()
         self._heads: dict[str, Head] = {}
         # Those of this cell that are no subagent, and are in flight or waiting on a tool.
         self._agents: dict[Head, None] = {}
@@ -101,7 +101,7 @@ class Lineage:
     def _sender(self) -> Sender:
         """The thread or task that is running. Most agent loops stay in one."""
         owner = current_task() or threading.current_thread()
-        return self._senders.get(owner) or self._senders.setdefault(owner, Sender())
+        return self._senders.get(owner) or self._senders.put(owner, Sender())
 
     def _linked_key(self, outline: Outline) -> str | None:
         link = outline.request.server_conversation

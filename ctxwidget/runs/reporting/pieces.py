@@ -1,6 +1,5 @@
 """The two ends of a report, whatever carries it."""
 
-import threading
 import time
 from collections.abc import Callable
 from typing import Protocol
@@ -8,6 +7,7 @@ from typing import Protocol
 import msgspec
 
 from ...core.faults import Faults, warn
+from ...core.forks import new_lock
 from ...core.meter import Meter
 from ...core.records import Request
 from ...storage import saved
@@ -35,7 +35,7 @@ class Outbox:
 
     def __init__(self, meter: Meter, send: Callable[[bytes], None]) -> None:
         self._meter, self._send = meter, send
-        self._lock = threading.Lock()
+        self._lock = new_lock()
         self._feed, self._cursor = saved.Feed(meter), meter.ledger.cursor()
         self._offset, self._unsent = 0, ""
         self._sent_at = self._retry_at = -float("inf")
@@ -98,7 +98,7 @@ class Inbox:
 
     def __init__(self, welcome: Callable[[Meter], None]) -> None:
         self._welcome = welcome
-        self._lock = threading.Lock()
+        self._lock = new_lock()
         self._faults = Faults()
         self._arrivals: dict[str, _Arrival] = {}
 

@@ -23,6 +23,7 @@ from typing import Any
 
 import msgspec
 
+from ...core.forks import new_lock
 from .pieces import Inbox
 
 # A collecting process that is stopped, as in a debugger, must not hold the agent up for good.
@@ -46,7 +47,7 @@ class PipeRoute(msgspec.Struct, frozen=True):
 class _Link:
     def __init__(self, route: PipeRoute) -> None:
         self._route = route
-        self._lock = threading.Lock()
+        self._lock = new_lock()
         self._connection: Connection | None = None
 
     def send(self, message: bytes) -> None:
