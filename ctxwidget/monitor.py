@@ -11,6 +11,7 @@ from .analysis import dataframes
 from .analysis.forecast import Forecast
 from .capture import tracking
 from .capture.feeding import feeder_of
+from .capture.taps import watchers
 from .core import events as ev
 from .core.alarms import DEFAULT_THRESHOLDS, Alarms, Crossing
 from .core.faults import warn
@@ -128,6 +129,7 @@ class ContextMonitor(HasFigures):
     @property
     def notices(self) -> tuple[Notice, ...]:
         """What the monitor knows that it missed or doubts. An ordinary run has none."""
+        watchers.note_forked_calls(self._meter)
         with self._meter.lock:
             return notices_of(self._meter.ledger.notices, Words(self.locale))
 

@@ -14,7 +14,7 @@ from . import cells
 from .feeding import feeder_of
 from .taps.watchers import current_watchers, meters_of
 
-_PROTOCOLS = ("__iter__", "__aiter__", "__enter__", "__aenter__", "__await__")
+_PROTOCOLS = frozenset(("__iter__", "__aiter__", "__enter__", "__aenter__", "__await__"))
 
 
 def track(meter: Meter, stream: Any, sent: Sent | None = None) -> Any:
@@ -22,7 +22,7 @@ def track(meter: Meter, stream: Any, sent: Sent | None = None) -> Any:
     if not isinstance(stream, Tracked) and _is_whole_response(meter, stream):
         feeder_of(meter).feed(stream, sent)
         return stream
-    if not any(hasattr(type(stream), name) for name in _PROTOCOLS):
+    if _PROTOCOLS.isdisjoint(dir(type(stream))):
         raise TypeError(f"track() takes a stream or a response, not {type(stream).__name__}")
     may_repeat_ended = isinstance(stream, Sequence) or meter in meters_of(current_watchers())
     return _attach(_Reading(meter, sent, may_repeat_ended=may_repeat_ended), stream)

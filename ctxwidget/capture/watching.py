@@ -9,7 +9,15 @@ from ..core.meter import Meter
 from ..recording.recorder import recorder_of
 from .taps import aiohttp, claude_agent_sdk, dspy, httpx, stdlib, threads, urllib3, websockets
 from .taps.patching import Patches
-from .taps.watchers import BLOCKS, EVERYWHERE, HOOKED, Watcher, open_watchers
+from .taps.watchers import (
+    BLOCKS,
+    EVERYWHERE,
+    HOOKED,
+    Watcher,
+    meters_of,
+    note_forked_calls,
+    open_watchers,
+)
 
 _TAPS = (threads, httpx, aiohttp, urllib3, stdlib, dspy, websockets, claude_agent_sdk)
 
@@ -57,10 +65,8 @@ class _Switch:
         for meter, package in news:
             with meter.faults:
                 recorder_of(meter).notice("hook", package)
-        # A meter's outermost block hears of a fork's calls for all its blocks.
-        for watcher in {each.meter: each for each in reversed(watchers)}.values():
-            with watcher.meter.faults:
-                watcher.note_forked_calls()
+        for meter in meters_of(watchers):
+            note_forked_calls(meter)
 
     def _on_import(self, module: ModuleType) -> None:
         with self._lock:

@@ -8,12 +8,11 @@ import msgspec
 from ..core.events import CapacityStated
 from .bodies import dig
 
-_LISTS = ("data", "models")
 _NAMES = ("id", "model_alias", "model", "name")
 
 
 class ModelList(NamedTuple):
-    """A response that describes one model, or lists several under "data" or "models".
+    """A response that describes one model, or has a list of them.
 
     Attributes:
         path: A pattern for the end of the URL's path.
@@ -31,7 +30,8 @@ def stated_windows(body: bytes, lists: Iterable[ModelList]) -> Iterator[Capacity
     except msgspec.DecodeError:
         return
     places = [each.window for each in lists]
-    listed = (found for name in _LISTS if isinstance(found := dig(listing, name), list))
+    values = listing.values() if isinstance(listing, dict) else [listing]
+    listed = (each for each in values if isinstance(each, list))
     for entry in (listing, *(entry for entries in listed for entry in entries)):
         model = next((name for key in _NAMES if isinstance(name := dig(entry, key), str)), None)
         tokens = next((size for keys in places if type(size := dig(entry, *keys)) is int), None)

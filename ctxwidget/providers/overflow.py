@@ -29,10 +29,11 @@ def read_overflow(error: str, wordings: Iterable[str]) -> Overflow | None:
     for wording in wordings:
         for found in compiled(wording).finditer(text):
             stated = {name: int(n.replace(",", "")) for name, n in found.groupdict().items() if n}
-            if "part" in stated:
-                parts[found[0]] = stated["part"]
-            else:
-                figures, is_overflow = stated | figures, True
+            named = {name: stated.pop(name) for name in ("window", "prompt") if name in stated}
+            if stated:
+                parts[found[0]] = sum(stated.values())
+            if named or not stated:
+                figures, is_overflow = named | figures, True
     if not is_overflow:
         return None
     return Overflow(
@@ -46,4 +47,5 @@ def compiled(wording: str) -> re.Pattern[str]:
 
 
 def _count(slot: re.Match[str]) -> str:
-    return rf"\b(?P<{slot[1]}>\d{{1,3}}(?:,\d{{3}}){{1,2}}|\d{{1,9}})\b"
+    name = f"part{slot.start()}" if slot[1] == "part" else slot[1]
+    return rf"\b(?P<{name}>\d{{1,3}}(?:,\d{{3}}){{1,2}}|\d{{1,9}})\b"

@@ -67,8 +67,10 @@ def decoders() -> tuple[type[Decoder], ...]:
 
 
 def recognise(event: object) -> type[Decoder] | None:
-    known = next((decoder for decoder in _decoders if decoder.recognises(event)), None)
-    return known or (NeutralDecoder if isinstance(event, Event) else None)
+    for decoder in _decoders:
+        if decoder.recognises(event):
+            return decoder
+    return NeutralDecoder if isinstance(event, Event) else None
 
 
 def for_path(path: str) -> list[type[Decoder]]:

@@ -156,6 +156,7 @@ def _fault_of(wording: str) -> str | None:
         pattern = compiled(wording)
     except re.error as error:
         return f"is no pattern: {error}"
-    if _LEFTOVER_SLOT.search(pattern.pattern) or pattern.groupindex.keys() - _FIGURES:
+    figures = {name.rstrip("0123456789") for name in pattern.groupindex}
+    if _LEFTOVER_SLOT.search(pattern.pattern) or figures - _FIGURES:
         return "names a figure other than {window}, {prompt} and {part}"
     return "matches every error" if pattern.search("") else None

@@ -342,7 +342,11 @@ class Input:
         if isinstance(event, str | bytes):
             event = msgspec.json.decode(event)
         latest = self._latest
-        if latest is not None and (
+        if isinstance(event, Exception):
+            # It is the end of the request in flight, or else all that there is of a new one.
+            self._latest = latest if self.is_in_flight else None
+            self._end("failed", event, sent)
+        elif latest is not None and (
             latest.channel.is_one_request or latest.decoder.recognises(event)
         ):
             self._decode(latest, event, sent)
@@ -487,6 +491,11 @@ class Input:
                 outline = self._outline(kind, sent)
             if outline is None:
                 self._write_notice("unread_request", kind.format)
+            elif self._was_recorded(started.id, outline):
+                known = self._ledger.request(self._ledger.request_ids[started.id or ""])
+                entered = ev.ConversationEntered(key=known.conversation, by="content")
+                writer.write(self._ledger, channel, entered)
+                outline = None
             else:
                 writer.write(self._ledger, channel, ev.RequestWithdrawn(agent=started.agent))
         self._start(decoding, started, sent, outline)
@@ -599,10 +608,25 @@ class Input:
             self._learn_from(self._latest, str(error))
 
     def _format_of(self, sent: Sent | None) -> type[Decoder]:
-        """A request that got no answer is taken to be in the format of the agent's last one."""
-        latest = self._ledger.main.latest() if self._ledger.main and sent else None
-        by_name = {kind.format: kind for kind in registry.decoders()}
-        return by_name.get(latest.format if latest else "", registry.NeutralDecoder)
+        """For a request that got no answer: that which reads most of it, or else the agent's."""
+        latest = self._ledger.main.latest() if self._ledger.main else None
+        ranks = {
+            kind: (sum(outline.items.sizes), latest is not None and latest.format == kind.format)
+            for kind in registry.decoders()
+            if sent and kind.paths and (outline := self._outline(kind, sent))
+        }
+        return max(ranks, key=ranks.__getitem__, default=registry.NeutralDecoder)
+
+    def _was_recorded(self, response_id: str | None, outline: Outline) -> bool:
+        """Whether this very prompt already has this response, as when a call is fed twice."""
+        seq = self._ledger.request_ids.get(response_id or "")
+        known = None if seq is None else self._ledger.request(seq)
+        if known is None or known.contents is None:
+            return False
+        table, sent = self._ledger.histories[known.conversation].items, [*outline.items.digests]
+        kept = [table[position].digest for position in known.contents.positions()]
+        # A server that holds the history is sent only its end.
+        return bool(sent) and kept[-1:] == sent[-1:] and set(sent) <= set(kept)
 
 
 class _FaultGuard(Guard):

@@ -15,6 +15,7 @@ import pytest
 import ctxwidget
 from ctxwidget import formats
 from ctxwidget.providers import registry as providers
+from ctxwidget.providers.overflow import read_overflow
 from ctxwidget.readers import registry as readers
 
 ROOT = Path(__file__).parents[2]
@@ -364,3 +365,8 @@ def test_a_model_list_states_the_window(acme):
     list(monitor.track(acme.stream))
 
     assert monitor.context.fraction == 0.5
+
+
+def test_a_wording_may_have_several_parts_beside_the_window():
+    found = read_overflow("need 700 + 1,500, have 2000", [r"need {part} \+ {part}, have {window}"])
+    assert found == (2000, 2200)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import httpx
 import msgspec
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from opentelemetry.sdk.trace import TracerProvider
@@ -214,3 +215,39 @@ def test_every_route_gives_the_same_records(tmp_path_factory, calls):
         assert (monitor.context.capacity, monitor.notices) == (reference.context.capacity, ())
     # A span has a format and ids of its own, so its records differ in those.
     assert figures(traced(calls)) == figures(reference)
+
+
+def answered(at, messages):
+    return Call(f"msg_{at}", "You keep the books.", messages, words(at), 100, 0, is_streamed=True)
+
+
+def test_a_call_that_is_handed_over_twice_with_its_request_is_one_request():
+    call = answered(0, [said("user", words("task"))])
+    monitor = tracked([call])
+    call.is_streamed = False
+    monitor.feed(call.events[0], request=call.request)
+    assert (len(monitor.to_frame()), monitor.billed.total) == (1, 107)
+    assert list(monitor.conversations) == ["conversation"]
+
+
+class Refused(Exception):
+    status_code = 400
+
+
+def refusing():
+    raise Refused(OVERFLOW)
+    yield
+
+
+@pytest.mark.parametrize("way", ["track", "feed"])
+def test_an_sdks_error_is_placed_by_its_request_and_states_the_window(way):
+    monitor, call = ContextMonitor(thresholds=()), answered(0, [said("user", words("task"))])
+    if way == "feed":
+        monitor.feed(Refused(OVERFLOW), request=call.request)
+    else:
+        with pytest.raises(Refused):
+            list(monitor.track(refusing(), request=call.request))
+    assert (monitor.context.tokens, monitor.context.capacity) == (9000, 8000)
+    list(monitor.track(call.events, request=call.request))
+    assert (monitor.context.tokens, monitor.context.state) == (107, "measured")
+    assert list(monitor.conversations) == ["conversation"]

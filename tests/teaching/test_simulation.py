@@ -59,7 +59,7 @@ def test_a_prompt_that_does_not_fit_is_refused_and_ends_the_run(caplog):
     with caplog.at_level(logging.WARNING):
         monitor = simulate(Agent(steps=9, result=15_900, model="sim-small"))
     assert monitor.to_frame()["status"].tolist() == ["completed"] * 4 + ["failed"]
-    assert (monitor.context.tokens, monitor.context.state) == (50_100, "stale")
+    assert (monitor.context.tokens, monitor.context.state) == (50_100 + 15_900, "stale")
     assert caplog.records == []
 
 

@@ -124,6 +124,9 @@ def _listener_for(
 
 
 def _attach(attach: Attach, response: Any, listener: Listener) -> Any:
+    if isinstance(listener, strays.StrayCall):
+        listener.respond(getattr(response, "status_code", None) or getattr(response, "status", 200))
+        return response
     try:
         stand_in = attach(response, listener)
     except Exception as error:

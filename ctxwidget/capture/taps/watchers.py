@@ -70,12 +70,6 @@ class Watcher:
                 response.settle_if_left(is_interrupted=is_interrupted)
             recorder_of(self.meter).flush()
 
-    def note_forked_calls(self) -> None:
-        total = forked_calls.total()
-        count, self.forked_calls_seen = total - self.forked_calls_seen, total
-        if count and self.process == os.getpid():
-            recorder_of(self.meter).notice("unwatched_call", "fork", count)
-
     def announce_call(self) -> None:
         if self.on_call is not None:
             with self.meter.faults:
@@ -92,6 +86,18 @@ HOOKED: dict[Watcher, set[str]] = {}
 def open_watchers() -> list[Watcher]:
     """Those of every thread and task, and in a forked child those of its parent too."""
     return [watcher for watcher in HOOKED.copy() if watcher.is_open]
+
+
+def note_forked_calls(meter: Meter) -> None:
+    """Record the calls that forks have made since the last look, if the meter is watching."""
+    # Its outermost block hears of them for all its blocks.
+    for watcher in [each for each in open_watchers() if each.meter is meter][:1]:
+        with meter.faults:
+            with meter.lock:
+                total = forked_calls.total()
+                count, watcher.forked_calls_seen = total - watcher.forked_calls_seen, total
+            if count and watcher.process == os.getpid():
+                recorder_of(meter).notice("unwatched_call", "fork", count)
 
 
 def current_watchers() -> list[Watcher]:
