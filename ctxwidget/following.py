@@ -17,6 +17,7 @@ from .monitor import ContextMonitor, StrPath
 from .readers.json_log import JsonLog
 from .recording.recorder import recorder_of
 from .storage.errors import FormatError
+from .storage.files import user_path
 from .storage.growing import GrowingFile
 from .view.words import checked_locale
 
@@ -62,7 +63,7 @@ def follow(path: StrPath, *, capacity: int | None = None, locale: str = "en") ->
         locale: The language of the monitor's views.
     """
     locale = checked_locale(locale)
-    file = Path(path).expanduser().absolute()
+    file = user_path(path).absolute()
     if file.exists() and not file.is_file():
         code = errno.EISDIR if file.is_dir() else errno.EINVAL
         raise OSError(code, "Only a regular file can be followed", str(file))

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from .analysis import dataframes
@@ -25,6 +24,7 @@ from .recording.recorder import Sent, recorder_of
 from .storage import journal as journals
 from .storage import saved
 from .storage.errors import FormatError
+from .storage.files import user_path
 from .traits import Figure, HasFigures, Setting
 from .view.notices import Notice, notices_of
 from .view.words import Words, checked_locale
@@ -88,7 +88,7 @@ class ContextMonitor(HasFigures):
         settings: Any = (capacity, thresholds, compacts_at, prices, name, params)
         meter, locale = Meter(Settings(*settings)), checked_locale(locale)
         if journal is not None:
-            journals.keep(meter, Path(journal).expanduser())
+            journals.keep(meter, user_path(journal))
         self._attach(meter, locale)
 
     @classmethod
@@ -237,13 +237,13 @@ class ContextMonitor(HasFigures):
 
     def save(self, path: StrPath) -> None:
         """Write every figure, and no prompt text, to a file that `ctxwidget.load` reads."""
-        journals.save(self._meter, Path(path).expanduser())
+        journals.save(self._meter, user_path(path))
 
     def to_html(self, path: StrPath) -> None:
         """Write an interactive report that opens offline."""
         from .view.report import write_html
 
-        write_html(self._meter, Path(path).expanduser(), locale=self.locale)
+        write_html(self._meter, user_path(path), locale=self.locale)
 
     def widget(self, *, compact: bool = False, locale: str | None = None) -> "MonitorWidget":
         """A new live view, to put in a layout or a side panel."""
@@ -286,7 +286,7 @@ def load(path: StrPath) -> ContextMonitor:
     Raises:
         FormatError: The file cannot be read. The message names the file, the line and the cause.
     """
-    file = Path(path).expanduser()
+    file = user_path(path)
     meters = list(islice(read_meters(file), 2))
     if len(meters) > 1:
         raise FormatError(file, None, "it holds several runs; use load_runs")

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..core.encoding import printable
+from ..storage.files import user_path
 from ..view.words import LOCALES
 
 _COMMANDS = ("summary", "report", "check", "course")
@@ -138,7 +139,7 @@ def _decimal(digits: str) -> Decimal:
 
 
 def _path(text: str) -> Path:
-    return Path(text).expanduser()
+    return user_path(text)
 
 
 OK, OVER_LIMIT, TROUBLE, INTERRUPTED, BROKEN_PIPE = 0, 1, 2, 130, 141

@@ -9,6 +9,7 @@ from ..runs.finding import FoundFiles, describe_failure
 from ..runs.loading import read_runs
 from ..runs.tables import requests_table, runs_table
 from ..runs.text import describe_run, describe_runs
+from ..storage.files import real_path
 from ..testing import verdicts
 from ..testing.baselines import DEFAULT_TOLERANCE
 from ..testing.limits import Limits
@@ -83,7 +84,7 @@ def course(options: Namespace) -> int:
 def _load(options: Namespace, *, but: Path | None = None) -> tuple[Runs, int]:
     """The runs that could be read. The others are named here, and make the status `TROUBLE`."""
     found = FoundFiles(options.paths)
-    found.files = [each for each in found.files if not but or each.resolve() != but.resolve()]
+    found.files = [each for each in found.files if not but or real_path(each) != real_path(but)]
     if not found.files and not found.errors:
         raise ValueError("the paths hold no log")
     runs = read_runs(found)

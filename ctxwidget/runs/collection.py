@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from ..core.bills import Bill
 from ..monitor import ContextMonitor
+from ..storage.files import user_path
 from .finding import ReadFailure, StrPath
 from .members import Member
 from .merging import merge
@@ -89,7 +90,7 @@ class Runs:
         """Write the view of `ctxwidget.compare` as an interactive report that opens offline."""
         from .comparing.html import write_html
 
-        write_html(self._set, Path(path).expanduser(), group_by=group_by, locale=locale)
+        write_html(self._set, user_path(path), group_by=group_by, locale=locale)
 
     def _ipython_display_(self) -> None:
         self._display_()._ipython_display_()

@@ -11,6 +11,7 @@ from ..core.encoding import printable
 from ..readers import registry
 from ..readers.json_log import SUFFIXES
 from ..storage.errors import FormatError
+from ..storage.files import user_path
 
 StrPath = str | os.PathLike[str]
 ReadFailure = FormatError | OSError
@@ -26,7 +27,7 @@ class FoundFiles:
         self.errors: dict[Path, ReadFailure] = {}
         self._files: dict[str, Path] = {}
         for source in sources:
-            self._search(Path(source).expanduser())
+            self._search(user_path(source))
         self.files = list(self._files.values())
 
     def _search(self, source: Path) -> None:

@@ -15,6 +15,7 @@ from ..core.meter import Meter
 from ..core.settings import Settings
 from . import saved
 from .errors import FormatError
+from .files import real_path
 from .json_file import JsonFile
 
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
@@ -22,7 +23,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 
 def keep(meter: Meter, path: Path) -> None:
     """Carry on in an empty meter from what `path` holds, and write every change to it."""
-    path = path.resolve()
+    path = real_path(path)
     if path.is_file() and path.stat().st_size:
         _restore(meter, path)
     journal = _Journal(meter, path)
@@ -38,7 +39,7 @@ def keep(meter: Meter, path: Path) -> None:
 def save(meter: Meter, path: Path) -> None:
     """Save the meter. If `path` is its journal, that goes on."""
     for listener in tuple(meter.listeners):
-        if isinstance(listener, _Journal) and listener.path == path.resolve():
+        if isinstance(listener, _Journal) and listener.path == real_path(path):
             listener.rewrite()
             return
     saved.save(meter, path)

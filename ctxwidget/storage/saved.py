@@ -1,7 +1,5 @@
 """The saved file: a header, then the ledger's records, as JSON Lines."""
 
-import os
-import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -15,6 +13,7 @@ from ..core.records import Record
 from ..core.settings import Settings
 from ..recording.recorder import recorder_of
 from .checks import check
+from .files import write_file
 from .json_file import JsonFile
 from .migration import from_version_1
 
@@ -60,30 +59,7 @@ def _encoded(rows: Sequence[object]) -> bytes:
 
 
 def save(meter: Meter, path: Path) -> None:
-    """Write a new file beside `path` and swap it in, so that a failure leaves the old one."""
-    try:
-        if path.exists() and not path.is_file():
-            # A device or a pipe must not be replaced.
-            with path.open("wb") as file:
-                file.writelines(lines_of(meter))
-        else:
-            _swap_in(meter, path.resolve())
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-
-
-def _swap_in(meter: Meter, target: Path) -> None:
-    draft = target.with_name(f".ctxwidget-{os.urandom(6).hex()}")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.writelines(lines_of(meter))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_file(path, lines_of(meter))
 
 
 class Feed:

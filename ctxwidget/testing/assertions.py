@@ -1,10 +1,10 @@
 """The assertions."""
 
 import os
-from pathlib import Path
 
 from ..monitor import StrPath
 from ..runs.loading import RunsLike, as_runs
+from ..storage.files import user_path
 from . import verdicts
 from .baselines import DEFAULT_TOLERANCE, Tolerance
 from .limits import Limits
@@ -87,7 +87,7 @@ def assert_baseline(
         BudgetError: It names the request that went past the baseline, and what filled it.
     """
     __tracebackhide__ = True
-    file = Path(path).expanduser()
+    file = user_path(path)
     if update or os.environ.get(UPDATE_VARIABLE, "").lower() in ("1", "true", "yes"):
         if problems := verdicts.store_baseline(as_runs(runs), file, subagents=subagents):
             raise BudgetError(_message(f"The baseline {file} was not updated.", problems))

@@ -11,6 +11,7 @@ import msgspec
 
 from ..core.encoding import to_json
 from ..storage.errors import FormatError
+from ..storage.files import write_file
 from .inspection import Inspection
 from .limits import Limits, is_amount
 
@@ -84,4 +85,4 @@ def write(path: Path, runs: Mapping[str, BaselineFigures]) -> None:
     if path.exists() and b"ctxwidget_baseline" not in path.read_bytes().replace(b"\0", b""):
         raise FormatError(path, None, "not a baseline, so it was not overwritten")
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(msgspec.json.format(to_json(_BaselineFile(1, dict(runs)))) + b"\n")
+    write_file(path, [msgspec.json.format(to_json(_BaselineFile(1, dict(runs)))), b"\n"])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..core.encoding import spelled_out, to_json
 from ..core.meter import Meter
+from ..storage.files import write_file
 from .frame import FrameBuilder
 from .markup import bundle
 from .still import still_html
@@ -64,4 +65,4 @@ def write_page(
     # With no "<", nothing in the data can end its element.
     inert = data.decode().replace("<", "\\u003c")
     page = _PAGE.format(locale=words.locale, title=escape(title), still=still, data=inert)
-    path.write_bytes(spelled_out(page).encode())
+    write_file(path, [spelled_out(page).encode()])

@@ -7,6 +7,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...storage.files import user_path
+
 _SOLUTION = re.compile(r"^(\s*\w+ = ).*  # solution$", re.MULTILINE)
 
 
@@ -32,7 +34,7 @@ def copy_course(folder: str | os.PathLike[str], *, solutions: bool = False) -> C
 
     A file that exists is never touched, so this is safe to repeat over a student's work.
     """
-    root = Path(folder).expanduser().absolute()
+    root = user_path(folder).absolute()
     contents = {}
     for lesson in sorted((files(__package__) / "lessons").iterdir(), key=lambda each: each.name):
         if lesson.name.endswith(".ipynb"):
