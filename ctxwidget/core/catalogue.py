@@ -11,13 +11,29 @@ if TYPE_CHECKING:
 WINDOW_SUFFIX = re.compile(r"\[(\d{1,6})([km])\]$", re.IGNORECASE)
 
 # genai-prices gives the total window. These models limit input apart from that, or differ from it.
+# A pattern names whole models: a variant, such as "-chat" or "-image", may take far less.
 _INPUT_LIMITS = (
-    (r"gpt-5(-mini|-nano)?|gpt-5\.[12]|gpt-5\.3-codex|gpt-5\.4-(mini|nano)", 272_000),
-    (r"gpt-5\.4(-pro)?|gpt-5\.5|gpt-5\.6(-.*)?|gpt-6.*", 922_000),
+    (r"gpt-5(-mini|-nano|-codex)?|gpt-5\.1|gpt-5\.2(-pro|-codex)?", 272_000),
+    (r"gpt-5\.3-codex|gpt-5\.4-(mini|nano)", 272_000),
+    (r"gpt-5\.4(-pro)?|gpt-5\.[56]|gpt-(5\.6|6|6\.[12])-(astra|sol|terra|luna)", 922_000),
     (r"gpt-4\.1(-mini|-nano)?", 1_047_576),
-    (r"gemini-2\.5-(pro|flash-lite)|gemini-3\.1-pro-preview|gemini-3.*-flash.*", 1_048_576),
+    (r"gemini-(2\.5|3|3\.[1-8])-(pro|flash|flash-lite)(-preview)?", 1_048_576),
     (r"deepseek-(chat|reasoner)", 131_072),
 )
+# For the other members of those families, what their nearest relatives take. These are guesses.
+_LIKELY_LIMITS = (
+    (r"gpt-[5-9].*-chat.*", 128_000),
+    (r"gpt-5(\.[1-3])?(-.*)?|gpt-5.*-(mini|nano|cyber).*", 272_000),
+    (r"gpt-(5\.[4-9]|6).*", 922_000),
+    (r"gemini-.*-image.*", 65_536),
+    (r"gemini-(2\.5|3).*-(pro|flash|flash-lite)-(preview|exp)-(\d.*|customtools)", 1_048_576),
+)
+# genai-prices often lists these with the window of the text model that they are named after.
+_OTHER_MODALITY = re.compile(r"-(image|tts|live|realtime|audio|transcribe)\b")
+# These resell the large makers' closed models as they are. Others set windows of their own.
+_FAITHFUL_RESELLERS = ("aws", "azure", "google", "openrouter")
+_LARGE_MAKERS = ("anthropic", "openai", "google")
+_BEDROCK_PREFIX = re.compile(r"^([a-z-]+\.)?openai\.")
 _RELEASE_DATE = re.compile(r"-\d{4}-\d\d-\d\d$")
 # As in "us.anthropic.claude-…" and "meta.llama3-…".
 _BEDROCK_NAME = re.compile(r"([a-z-]+\.){1,2}[a-z]")
@@ -38,10 +54,10 @@ class Listing(NamedTuple):
 
 
 class ListedWindow(NamedTuple):
-    """`is_borrowed` says that it is another seller's figure. Each sets its own for open models."""
+    """With `is_guess`, the figure is that of another seller or of a related model."""
 
     tokens: int
-    is_borrowed: bool
+    is_guess: bool
 
 
 @lru_cache(maxsize=1024)
@@ -73,15 +89,20 @@ def window_of(model: str, seller: str | None) -> ListedWindow | None:
     """How many tokens of input the model takes, if the catalogue knows."""
     listing = listing_of(model, seller)
     own = listing.model if listing and listing.model.context_window else None
-    entry = own or any_entry(model)
-    own_name = _RELEASE_DATE.sub("", _last_segment(model).lower())
-    for name in (own_name, _last_segment(entry.id)) if entry else (own_name,):
-        for pattern, limit in _INPUT_LIMITS:
+    name = _BEDROCK_PREFIX.sub("", _RELEASE_DATE.sub("", _last_segment(model).lower()))
+    for limits in (_INPUT_LIMITS, _LIKELY_LIMITS):
+        for pattern, limit in limits:
             if re.fullmatch(pattern, name):
-                return ListedWindow(limit, False)
+                is_guess = limits is _LIKELY_LIMITS or (bool(seller) and _may_cut(seller, name))
+                return ListedWindow(limit, is_guess)
+    entry = own or any_entry(model)
     if entry is None or not entry.context_window:
         return None
-    return ListedWindow(entry.context_window, own is None and listing_of(model, None) is None)
+    # A seller's listing can be a maker's entry that it falls back on. OpenRouter's is the largest
+    # window of the hosts that it sends a request to.
+    is_own = listing is not None and own in listing.seller.models and seller != "openrouter"
+    is_sure = (is_own or not _may_cut(seller, model)) and not _OTHER_MODALITY.search(name)
+    return ListedWindow(entry.context_window, not is_sure)
 
 
 @lru_cache(maxsize=256)
@@ -102,6 +123,16 @@ def seller_named(integration: str) -> str | None:
         if seller := find_provider_by_id(_snapshot().providers, name):
             return None if seller.id in _COMMON_CLIENTS else seller.id
     return None
+
+
+def _may_cut(seller: str | None, model: str) -> bool:
+    """Whether this seller may run the model with a smaller window than its maker does."""
+    original = listing_of(model, None)
+    if original is None:
+        return seller is None or not model.startswith(seller)  # An open model, unless its maker's.
+    maker = original.seller.id
+    is_resold_whole = seller in _FAITHFUL_RESELLERS and maker in _LARGE_MAKERS
+    return seller not in (None, maker) and not is_resold_whole
 
 
 def _snapshot() -> "DataSnapshot":

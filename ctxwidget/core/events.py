@@ -90,12 +90,13 @@ class RequestStarted(RequestUpdated, kw_only=True):
 
     Attributes:
         request: The body that was sent, for the format's request parser. The recorder reduces it
-            to `contents` and `asked_model`, and keeps none of it.
+            to the fields that follow it, and keeps none of it.
     """
 
     request: Any = None
     contents: Contents | None = None
     asked_model: str | None = None
+    asked_window: int | None = None
 
 
 class RequestWithdrawn(Event, kw_only=True):

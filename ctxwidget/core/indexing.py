@@ -1,7 +1,7 @@
 """Putting records in a ledger, with its indexes kept in step. Only `writer` may import this."""
 
 from .history import History
-from .ledger import Ledger
+from .ledger import Ledger, untagged
 from .notices import subject_of
 from .records import (
     UPPER_BOUNDS,
@@ -82,7 +82,8 @@ def _index(ledger: Ledger, old: Record | None, record: Record) -> None:
     elif isinstance(record, Declaration):
         _index_declaration(ledger, record)
     elif isinstance(record, Window):
-        ledger.windows.setdefault(record.model, []).append(record)
+        reports = ledger.windows.setdefault(untagged(record.model), {})
+        reports.setdefault(record.asked_window, []).append(record)
     elif isinstance(record, Incident):
         _count_notices(ledger, old, record)
     elif isinstance(record, MainChoice):
@@ -104,6 +105,8 @@ def _index_request(ledger: Ledger, old: Request | None, request: Request) -> Non
     if old is None:
         if request.kind != "void":
             ledger.request_seqs.append(seq)
+        if request.asked_window or ledger.asked_windows:
+            ledger.asked_windows[untagged(request.window_model)] = request.asked_window
     else:
         if request.kind == "void" and old.kind != "void":
             del ledger.request_seqs[ledger.number_of(seq) - 1]

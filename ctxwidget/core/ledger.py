@@ -15,6 +15,11 @@ from .records import MainChoice, Record, Request, Totals, Window
 Change = tuple[Record | None, Record]
 
 
+def untagged(model: str | None) -> str | None:
+    """To Ollama, "qwen3" and "qwen3:latest" are one model."""
+    return model and model.removesuffix(":latest")
+
+
 class Ledger:
     """A list of records in which a revision replaces the record with the same `seq`.
 
@@ -27,6 +32,8 @@ class Ledger:
         request_ids: By id or link, the seq of the latest request that had it.
         reused_ids: By id and prompt count, the seq of a request whose id a later one had too.
         unreported: By session, the seqs of requests that its totals do not include yet.
+        windows: By `untagged` model, and then by the window that was asked for, what was reported.
+        asked_windows: By `untagged` model, the window that its latest request asked for.
         largest_prompts: By model, the largest prompt that it accepted.
         notices: How often each thing was missed or doubted.
     """
@@ -42,7 +49,8 @@ class Ledger:
         self.request_ids: dict[str, int] = {}
         self.reused_ids: dict[tuple[str, int | None], int] = {}
         self.mark_ids: set[tuple[type, str]] = set()
-        self.windows: dict[str | None, list[Window]] = {}
+        self.windows: dict[str | None, dict[int | None, list[Window]]] = {}
+        self.asked_windows: dict[str | None, int | None] = {}
         self.largest_prompts: dict[str | None, int] = {}
         self.unreported: defaultdict[str, set[int]] = defaultdict(set)
         self.totals_by_session: dict[str, Totals] = {}

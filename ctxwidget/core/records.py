@@ -84,6 +84,7 @@ class Request(_Record, frozen=True, tag="request"):
         itemised: Counts that have a rate of their own, by the price catalogue's name for them:
             tokens of a modality, which `usage` includes, and uses of a tool that has a fee.
         link: The name by which a later request can go on from it, where that is not `id`.
+        asked_window: The window that it asked the server to run, as Ollama's `num_ctx` does.
     """
 
     conversation: str
@@ -113,6 +114,7 @@ class Request(_Record, frozen=True, tag="request"):
     itemised: tuple[tuple[str, Whole], ...] = ()
     placed_by: Placement = "default"
     link: str | None = None
+    asked_window: Whole | None = None
 
 
 class Declaration(_Record, frozen=True, tag="conversation"):
@@ -213,10 +215,14 @@ class ModelChoice(_Record, frozen=True, tag="model"):
 
 
 class Window(_Record, frozen=True, tag="window"):
-    """A capacity that a provider or harness reported. With no `model` it is a last resort."""
+    """A capacity that a provider or harness reported. With no `model` it is a last resort.
+
+    It holds for requests with the `asked_window` that the model's latest one had.
+    """
 
     model: str | None
     tokens: Whole
+    asked_window: Whole | None = None
 
 
 class Threshold(_Record, frozen=True, tag="threshold"):

@@ -28,7 +28,7 @@ from . import indexing, requests, totals
 from .channel import DEFAULT_CONVERSATION, Channel
 from .contents import Contents
 from .history import History
-from .ledger import Ledger
+from .ledger import Ledger, untagged
 from .records import (
     LATEST_TIME,
     Clearing,
@@ -97,9 +97,7 @@ def write(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
         case ev.SubagentSeen() | ev.SubagentResumed() | ev.SubagentDisowned():
             _subagent_news(ledger, channel, event)
         case ev.CapacityStated():
-            stated = ledger.windows.get(event.model)
-            if event.tokens > 0 and (not stated or stated[-1].tokens != event.tokens):
-                indexing.put(ledger, Window(ledger.next_seq, event.model, event.tokens))
+            _state_window(ledger, event)
         case ev.Noticed():
             _notice(ledger, event)
         case ev.RecordsRestored():
@@ -148,6 +146,13 @@ def _is_repeated_mark(ledger: Ledger, event: ev.Event) -> bool:
         return True
     ledger.mark_ids.add(key)
     return False
+
+
+def _state_window(ledger: Ledger, event: ev.CapacityStated) -> None:
+    asked = ledger.asked_windows.get(name := untagged(event.model))
+    stated = ledger.windows.get(name, {}).get(asked)
+    if event.tokens > 0 and (not stated or stated[-1].tokens != event.tokens):
+        indexing.put(ledger, Window(ledger.next_seq, event.model, event.tokens, asked))
 
 
 def _notice(ledger: Ledger, event: ev.Noticed) -> None:
@@ -295,6 +300,7 @@ def _blank_request(
         channel.format,
         kind="summary" if is_summary else "reading" if event.is_unbilled else "request",
         window_model=history.stated_model or (started.asked_model if started else None),
+        asked_window=started.asked_window if started else None,
         venue=channel.venue,
         started_at=at,
         updated_at=at,

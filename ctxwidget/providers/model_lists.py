@@ -30,10 +30,15 @@ def stated_windows(body: bytes, lists: Iterable[ModelList]) -> Iterator[Capacity
     except msgspec.DecodeError:
         return
     places = [each.window for each in lists]
-    values = listing.values() if isinstance(listing, dict) else [listing]
-    listed = (each for each in values if isinstance(each, list))
-    for entry in (listing, *(entry for entries in listed for entry in entries)):
+    listed = _listed_in(listing)
+    # LM Studio lists a model's loaded instances inside its entry.
+    for entry in (listing, *listed, *(inner for each in listed for inner in _listed_in(each))):
         model = next((name for key in _NAMES if isinstance(name := dig(entry, key), str)), None)
         tokens = next((size for keys in places if type(size := dig(entry, *keys)) is int), None)
         if model and tokens:
             yield CapacityStated(model=model.removeprefix("models/"), tokens=tokens)
+
+
+def _listed_in(value: object) -> list[object]:
+    values = value.values() if isinstance(value, dict) else [value]
+    return [entry for each in values if isinstance(each, list) for entry in each]

@@ -9,6 +9,22 @@ from typing import NamedTuple
 _SEARCHED_LENGTH = 8192
 # A `{part}` is one of several figures that add up to the prompt.
 _SLOT = re.compile(r"\{(window|prompt|part)\}")
+_CONTEXT = r"context[ _-]?(?:length|window|size|limit)"
+_EXCESS = r"(?:exceed|overflow|too[ _](?:long|large|big)|(?:longer|larger|greater) than)"
+_PROMPT = r"(?:prompt|input|messages?|conversation)"
+# The codes and plain words of servers whose wording is not known. They are not read for figures.
+_PLAIN_WORDS = (
+    rf"{_CONTEXT}[^.\"]{{0,60}}{_EXCESS}|{_EXCESS}[^.\"]{{0,60}}{_CONTEXT}|context[ _]?overflow"
+    rf"|{_PROMPT}[ _](?:is |was |are )?too[ _]long|too[ _]many[ _](?:input[ _]|prompt[ _])?tokens"
+    rf"|(?:prompt|input)[ _](?:tokens?|length)[^.\"]{{0,30}}exceed"
+    rf"|{_PROMPT} exceed[^.\"]{{0,40}}(?:token limit|max\w* (?:number of )?tokens)"
+    rf"|reduce the length of (?:the|your) {_PROMPT}"
+)
+# A limit on tokens a minute, on one field or on the reply is told in much the same words.
+_OTHER_LIMIT = (
+    r"rate[ _-]?limit|per[ _-](?:second|min|hour|day)|\bTP[MD]\b|quota|throttl|please wait"
+    r"|string_above_max_length|max_\w*tokens\W+(?:\d+\W+)?(?:is |exceed|must |cannot )"
+)
 
 
 class Overflow(NamedTuple):
@@ -22,6 +38,7 @@ def read_overflow(error: str, wordings: Iterable[str]) -> Overflow | None:
     """`None` for another error, such as a rate limit or a limit on the output."""
     # Go and Google write these characters of a JSON string as escapes.
     text = error[:_SEARCHED_LENGTH].replace("\\u003e", ">").replace("\\u0027", "'")
+    text = text.replace("\\u003c", "<")
     figures: dict[str, int] = {}
     # By their words, since a gateway may repeat the message that it passes on.
     parts: dict[str, int] = {}
@@ -35,7 +52,8 @@ def read_overflow(error: str, wordings: Iterable[str]) -> Overflow | None:
             if named or not stated:
                 figures, is_overflow = named | figures, True
     if not is_overflow:
-        return None
+        is_plain = compiled(_PLAIN_WORDS).search(text) and not compiled(_OTHER_LIMIT).search(text)
+        return Overflow() if is_plain else None
     return Overflow(
         figures.get("window") or None, figures.get("prompt") or sum(parts.values()) or None
     )

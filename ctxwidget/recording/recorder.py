@@ -520,9 +520,7 @@ class Input:
             self._write_news(decoding, started)
             return
         request = outline.request
-        if request.window is not None:
-            stated = ev.CapacityStated(model=request.model, tokens=request.window)
-            writer.write(self._ledger, channel, stated)
+        started.asked_window = request.window
         started.asked_model, started.model = request.model, started.model or request.model
         started.is_summary |= request.is_summary
         for event in self._recorder.meter.attachment(Lineage).place(outline, started, channel):

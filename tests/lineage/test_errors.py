@@ -39,6 +39,12 @@ WORDINGS = [
     ("request (9000 tokens) exceeds the available context size (8192 tokens)", 8192, 9000),
     ("This model's maximum prompt length is 8192 but the request contains 9000 tokens.", 8192, 9000),
     ("prompt token count of 9000 exceeds the limit of 8192", 8192, 9000),
+    ("Prompt contains 9000 tokens, too large for model with 8192 maximum context length", 8192, 9000),
+    ("Invalid request: Your request exceeded model token limit: 8192", 8192, None),
+    ("Please reduce the length. Current length is 9000 while limit is 8192", 8192, 9000),
+    ("The model is loaded with context length of only 8192 tokens, which is not enough.", 8192, None),
+    ("`inputs` tokens + `max_new_tokens` must be <= 8192. Given: 9000 `inputs` tokens", 8192, 9000),
+    ("Range of input length should be [1, 8192]", 8192, None),
     ("Input is too long for requested model.", None, None),
     ("The maximum tokens you requested exceeds the model limit of 2048.", None, None),
     ("max_tokens: 99999 > 64000, which is the maximum allowed number of output tokens", None, None),
@@ -50,6 +56,33 @@ WORDINGS = [
 @pytest.mark.parametrize(("message", "window", "prompt"), WORDINGS)
 def test_wordings(message, window, prompt):
     assert read_overflow(json.dumps({"error": {"message": message}}).encode()) == (window, prompt)
+
+
+@pytest.mark.parametrize(
+    ("error", "is_overflow"),
+    [
+        ("the input length exceeds the context length", True),
+        ('{"code": "model_context_window_exceeded"}', True),
+        ('{"type": "exceed_context_size_error"}', True),
+        ("ContextWindowExceededError", True),
+        ("Prompt is too long", True),
+        ("Too many input tokens. Max input tokens: 8192", True),
+        ("Your conversation is longer than this model's context window.", True),
+        ("Too many tokens, please wait before trying again.", False),
+        ("Your input tokens exceed the rate limit of 30,000 per minute.", False),
+        ("max_tokens (99999) exceeds the context window", False),
+        ("context deadline exceeded", False),
+        ("Invalid 'user': string too long.", False),
+        ("The context length must be a number. Retries exceeded.", False),
+    ],
+)
+def test_an_unknown_wording_is_known_by_its_code_or_plain_words(
+    plain, tmp_path, error, is_overflow
+):
+    plain.send([{"role": "user", "content": "Hi."}]).refuse(error.encode())
+    plain.monitor.save(tmp_path / "run.jsonl")
+    assert ('"hint":"overflow"' in (tmp_path / "run.jsonl").read_text()) == is_overflow
+    assert plain.monitor.context.capacity_source == "catalogue"
 
 
 def test_llama_cpp_states_both_in_fields():

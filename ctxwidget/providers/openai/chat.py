@@ -79,12 +79,29 @@ class OpenAIChatDecoder(ApiDecoder):
         r"model(?:'s)? \(?context length \(?{window}",  # vLLM, Together
         r"input \({prompt} tokens\) is longer",
         r"prompt token count of {prompt} exceeds the limit of {window}",  # Copilot
+        r"model with {window} maximum context length",  # Mistral
+        r"exceeded model token limit: {window}",  # Moonshot
+        r"current length is {prompt} while limit is {window}",  # Cerebras
+        r"loaded with (?:a )?context length of only {window}",  # LM Studio
+        r">= n_ctx: {window}",
+        r"`inputs` tokens \+ `max_new_tokens` must be <= {window}\. Given: {prompt}",  # TGI
+        r"`inputs` must have less than {window} tokens\. Given: {prompt}",
+        r"input length \({prompt} tokens\) exceeds the maximum allowed length \({window}",  # SGLang
+        r"requested tokens \({prompt}\) exceed context window of {window}",  # llama-cpp-python
+        r"range of input length should be \[1, ?{window}",  # Alibaba
+        r"input too long: {prompt} input tokens, limit is {window}",
+        r"maximum input length is {window} tokens",
     )
     regional_url = REGIONAL_URL
     model_lists = (
         ModelList(_MODELS, ("max_model_len",)),  # vLLM
         ModelList(_MODELS, ("context_length",)),  # OpenRouter
         ModelList(_MODELS, ("meta", "n_ctx")),  # llama.cpp
+        ModelList(_MODELS, ("context_window",)),  # Groq
+        ModelList(_MODELS, ("loaded_context_length",)),  # LM Studio
+        ModelList("/api/v1/models", ("config", "context_length")),  # LM Studio
+        # Mistral. Under LM Studio's "/api", this is the trained length and not the loaded one.
+        ModelList(r"(?<!/api)/v1/models(/[^/]+)?", ("max_context_length",)),
         ModelList("/props", ("default_generation_settings", "n_ctx")),
     )
 
