@@ -4,7 +4,7 @@ import errno
 import threading
 import time
 import weakref
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -18,7 +18,7 @@ from .readers.json_log import JsonLog
 from .recording.recorder import recorder_of
 from .storage.errors import FormatError
 from .storage.files import user_path
-from .storage.growing import GrowingFile
+from .storage.growing import RotatingFile
 from .view.words import checked_locale
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
@@ -70,9 +70,6 @@ def follow(path: StrPath, *, capacity: int | None = None, locale: str = "en") ->
     meter = Meter(Settings(capacity))
     follower = _Follower(meter, file)
     follower.read()
-    if capacity is not None:
-        # A saved file has brought settings of its own.
-        meter.configure(capacity=capacity)
     monitor = FollowingMonitor._of(meter, locale)
     monitor._follower = follower
     follower.start()
@@ -85,12 +82,12 @@ class _Follower:
     def __init__(self, meter: Meter, path: Path) -> None:
         self.stopped = threading.Event()
         self._meter, self._path = meter, path
-        self._file = GrowingFile(path, partial(_note_fault, meter))
+        self._file = RotatingFile(path, partial(_note_fault, meter))
         self._log = JsonLog(recorder_of(meter), self._file)
         self._log.input.let_grow()
         self._changes = meter.ledger.cursor()
         self._reading = new_lock()
-        self._has_warned = False
+        self._has_warned = self._has_recognised = self._is_failing = False
 
     def start(self) -> None:
         self._log.input.go_live()
@@ -104,9 +101,10 @@ class _Follower:
             if self.stopped.is_set():
                 return False
             # A file that goes while it is read is seen to be missing at the next look.
-            with suppress(FileNotFoundError):
-                self._file.refresh()
-                self._log.read()
+            with suppress(FileNotFoundError), closing(self._file.stretches()) as stretches:
+                for _ in stretches:
+                    self._log.read()
+            self._has_recognised |= self._log.is_recognised
             self._file.warn_of_skips()
             if self._file.taken and not self._log.is_recognised and not self._has_warned:
                 self._has_warned = True
@@ -117,8 +115,13 @@ class _Follower:
     def catch_up(self) -> bool:
         has_news = False
         with self._reading:
-            with self._meter.faults:
-                has_news = self.read()
+            try:
+                has_news, self._is_failing = self.read(), False
+            except Exception as error:
+                self._meter.faults.record(error)
+                if not self._is_failing:
+                    self._is_failing = True
+                    recorder_of(self._meter).notice("unread_line", self._path.name)
             if has_news:
                 self._meter.publish()
         return has_news
@@ -128,8 +131,14 @@ class _Follower:
             if self.stopped.is_set():
                 return
             self.catch_up()
+            self._file.end()
+            self.catch_up()
             self.stopped.set()
-            self._log.finish()
+            with recorder_of(self._meter).guard:
+                self._log.finish()
+            self._file.close()
+            if not self._has_recognised:
+                recorder_of(self._meter).notice("empty_log", self._path.name)
         self._meter.publish()
 
 

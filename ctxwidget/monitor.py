@@ -40,6 +40,20 @@ _Stream = TypeVar("_Stream")
 _Callback = TypeVar("_Callback", bound=Callable[[Crossing], object])
 
 
+class _Default:
+    """An argument that was left out. One that is given wins over a journal's, whatever it is."""
+
+    def __init__(self, value: object) -> None:
+        self._value = value
+
+    def __repr__(self) -> str:
+        return repr(self._value)
+
+
+_NONE: Any = _Default(None)
+_THRESHOLDS: Any = _Default(DEFAULT_THRESHOLDS)
+
+
 class ContextMonitor(HasFigures):
     """Measures how full an agent's context window is, and apart from that, what it is billed.
 
@@ -75,20 +89,22 @@ class ContextMonitor(HasFigures):
 
     def __init__(
         self,
-        capacity: int | None = None,
-        thresholds: Iterable[float] = DEFAULT_THRESHOLDS,
+        capacity: int | None = _NONE,
+        thresholds: Iterable[float] = _THRESHOLDS,
         *,
-        compacts_at: int | None = None,
-        prices: Mapping[str, Mapping[str, float]] | None = None,
-        name: str | None = None,
-        params: Mapping[str, Parameter] | None = None,
+        compacts_at: int | None = _NONE,
+        prices: Mapping[str, Mapping[str, float]] | None = _NONE,
+        name: str | None = _NONE,
+        params: Mapping[str, Parameter] | None = _NONE,
         locale: str = "en",
         journal: StrPath | None = None,
     ) -> None:
         settings: Any = (capacity, thresholds, compacts_at, prices, name, params)
-        meter, locale = Meter(Settings(*settings)), checked_locale(locale)
+        named = zip(Settings.__struct_fields__, settings, strict=False)
+        given = {field: value for field, value in named if not isinstance(value, _Default)}
+        meter, locale = Meter(Settings(**given)), checked_locale(locale)
         if journal is not None:
-            journals.keep(meter, user_path(journal))
+            journals.keep(meter, user_path(journal), given)
         self._attach(meter, locale)
 
     @classmethod

@@ -15,7 +15,7 @@ GapKind = Literal[
     "broken_report", "empty_log",
 ]  # fmt: skip
 # The bill stands, and something else is in doubt.
-DoubtKind = Literal["unknown_event", "unread_request"]
+DoubtKind = Literal["journal_taken", "journal_unwritten", "unknown_event", "unread_request"]
 NoticeKind = Literal[GapKind, DoubtKind]
 
 GAP_KINDS: tuple[str, ...] = get_args(GapKind)

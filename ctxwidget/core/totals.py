@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .events import TotalsReported
 from .history import History
 from .ledger import Ledger
-from .records import Request, Share
+from .records import Clearing, Incident, Record, Request, Share, Totals
 from .usage import NO_USAGE, Usage, add, increase, is_at_least
 
 Table = tuple[Share, ...]
@@ -52,6 +52,44 @@ def settle(
     if is_same_session:
         return Settlement((), (), (), pending)
     return Settlement(table, (), pending, ())
+
+
+def gaps_covered(
+    ledger: Ledger, event: TotalsReported, settlement: Settlement, opened_at: int
+) -> list[Incident]:
+    """The unread lines since the last report that this one stands in for, once it is settled.
+
+    They are those within its own process, or after a request that it covers. Any other may have
+    been the last report of another session.
+    """
+    if not ledger.notices or settlement.uncovered:
+        return []
+    before = ledger.totals_by_session.get(event.session)
+    grown = growth(before.stated if before else (), tuple(event.table))
+    if _tokens(settlement.added + settlement.carried) < _tokens(grown):
+        # It bills only its own turn, and the report of the turn before is missing.
+        return []
+    covered: list[Incident] = []
+    unsure: list[Incident] = []
+    is_one_session = True
+    for record in reversed(ledger.records):
+        if type(record) is Incident and record.kind == "unread_line":
+            unsure.append(record)
+        elif type(record) is Request and record.is_reported:
+            covered += unsure
+            unsure.clear()
+        elif type(record) in (Totals, Clearing) or _is_billed(record):
+            is_one_session = record is before or record.seq < opened_at
+            break
+    return covered + [gap for gap in unsure if is_one_session and gap.seq >= opened_at]
+
+
+def _is_billed(record: Record) -> bool:
+    return type(record) is Request and record.kind in ("request", "summary")
+
+
+def _tokens(table: Table) -> int:
+    return sum(share.usage.total or 0 for share in table)
 
 
 def increase_of_session(ledger: Ledger, event: TotalsReported) -> tuple[Table, Usage | None]:

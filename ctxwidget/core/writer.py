@@ -515,6 +515,8 @@ def _report_totals(
         indexing.put_settled(ledger, request, replace(request, is_reported=True))
     for request in uncovered:
         indexing.put_settled(ledger, request, replace(request, session=None))
+    for gap in totals.gaps_covered(ledger, event, settlement, channel.opened_at):
+        indexing.put(ledger, replace(gap, count=0))
     seq, table, at = ledger.next_seq, tuple(event.table), channel.time_of(event.at)
     indexing.put(
         ledger, Totals(seq, history.key, event.session, table, added, carried, at, event.id)
@@ -616,6 +618,8 @@ def _subagent_news(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
         case ev.SubagentSeen():
             handed_back = known.handed_back if event.handed_back is None else event.handed_back
             new = replace(known, outcome=event.outcome or known.outcome, handed_back=handed_back)
+            if event.name and known.name.rstrip(" 0123456789") == _UNNAMED_SUBAGENT != event.name:
+                new = replace(new, name=_free_name(ledger, event.name))
         case ev.SubagentResumed():
             new = replace(known, outcome=None, handed_back=None)
         case ev.SubagentDisowned():

@@ -1,9 +1,12 @@
 """A Claude Code transcript together with its subagents' files, in the order of time."""
 
 import heapq
+from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -17,51 +20,101 @@ from ..providers.claude_code.transcript_rows import (
     parse_row,
     parse_rows,
 )
-from ..recording.recorder import Input
+from ..recording.recorder import Input, Recorder
 from ..storage.errors import FormatError
 from ..storage.growing import Stamp
 from ..storage.json_file import JsonFile
+from ..storage.objects import CUT_OFF
+from ..storage.unpacking import unpacked_copy, without_packing
 
 _NO_TIME = datetime.min.replace(tzinfo=UTC)
 
 
 class TranscriptFiles:
-    """A session's own file and its subagents'."""
+    """A session's own file and its subagents'.
 
-    def __init__(self, target: Input, file: JsonFile) -> None:
-        self._target, self._own = target, _File(target, file)
-        self._folder = file.path.with_suffix("") / "subagents"
+    A report of the session's totals includes the subagents' requests that are older than it. Files
+    that are followed can arrive in any order, so there the times decide, and not the order.
+    """
+
+    def __init__(self, recorder: Recorder, target: Input, file: JsonFile) -> None:
+        self._recorder, self._target, self._own = recorder, target, _SessionFile(target, file)
+        self._folder = without_packing(file.path).with_suffix("") / "subagents"
         self._subagents: dict[Path, _SubagentFile] = {}
+        self._unreadable: set[Path] = set()
 
     def read(self) -> None:
         """Record the rows that were not read yet."""
-        if self._folder.is_dir():
-            for path in sorted(self._folder.rglob("agent-*.jsonl")):
-                if path not in self._subagents:
-                    sibling = self._own.file.sibling(path)
-                    self._subagents[path] = _SubagentFile(self._target, sibling)
+        for path in sorted(self._folder.rglob("agent-*.jsonl*")) if self._folder.is_dir() else ():
+            if path not in self._subagents and is_subagents_file(path):
+                self._add(path)
+        ledger = self._recorder.meter.ledger
+        changes, reports = ledger.changes, ledger.latest_totals
         if self._subagents:
             _record_by_time([self._own, *self._subagents.values()])
         else:
             for rows in self._own.blocks():
                 self._own.record(rows)
         self._own.feed(Rows([], is_last=True))
+        if self._own.reported_at and self._subagents and ledger.changes != changes:
+            self._settle_by_time(has_new_report=ledger.latest_totals is not reports)
 
-    def empty_files(self) -> list[Path]:
-        """The subagents' files that have given no row."""
-        return [path for path, each in self._subagents.items() if not each.has_rows]
+    def finish(self) -> None:
+        """Notice the subagents that gave no row, unless the session's totals cover all."""
+        ledger = self._recorder.meter.ledger
+        if self._own.file.may_grow:
+            for subagent in self._subagents.values():
+                subagent.file.end()
+            self.read()
+        if ledger.latest_totals is None or any(ledger.unreported.values()):
+            heard = {each.agent for each in self._subagents.values() if each.has_rows}
+            silent = (path for path, each in self._subagents.items() if each.agent not in heard)
+            for path in (*silent, *sorted(self._unreadable)):
+                self._recorder.notice("empty_log", path.name)
+
+    def _add(self, path: Path) -> None:
+        if not path.is_file():
+            self._unreadable.add(path)
+            return
+        self._unreadable.discard(path)
+        subagent = self._subagents[path] = _SubagentFile(self._target, self._own.file.sibling(path))
+        subagent.file.on_damage = partial(self._note_damage, subagent)
+
+    def _note_damage(self, subagent: "_SubagentFile", error: FormatError) -> None:
+        if not subagent.time < max(self._own.reported_at.values(), default=_NO_TIME):
+            self._recorder.notice("unread_line", error.path.name)
+
+    def _settle_by_time(self, *, has_new_report: bool) -> None:
+        ledger, revised = self._recorder.meter.ledger, []
+        with self._recorder.meter.lock:
+            waiting = (seq for seqs in ledger.unreported.values() for seq in seqs)
+            for request in ledger.requests() if has_new_report else map(ledger.request, waiting):
+                time = self._own.reported_at.get(request.session or "")
+                is_subagents = ledger.histories[request.conversation].declaration.parent is not None
+                if time and request.started_at and is_subagents:
+                    is_reported = request.started_at < time.timestamp()
+                    if is_reported != request.is_reported:
+                        revised.append(msgspec.structs.replace(request, is_reported=is_reported))
+            self._recorder.restore(revised)
 
 
-class _File:
+def is_subagents_file(path: Path) -> bool:
+    return without_packing(path).match("agent-*.jsonl")
+
+
+class _File(ABC):
+    """`time` is that of the latest row recorded. It is kept only for a file that is followed."""
+
     def __init__(self, target: Input, file: JsonFile) -> None:
         self._target, self.file = target, file
+        self.time = _NO_TIME
 
     def blocks(self) -> Iterator[list[Row]]:
         while rows := self.file.read_unnumbered(parse_row, parse_rows):
             yield rows
 
-    def record(self, rows: list[Row]) -> None:
-        self.feed(Rows(rows, is_opened_file=True))
+    @abstractmethod
+    def record(self, rows: list[Row]) -> None: ...
 
     def feed(self, news: Rows | SubagentFile) -> None:
         try:
@@ -70,13 +123,29 @@ class _File:
             self.file.fault(error, None)
 
 
+class _SessionFile(_File):
+    """`reported_at` has the time of each session's latest totals, if the file is followed."""
+
+    def __init__(self, target: Input, file: JsonFile) -> None:
+        super().__init__(target, file)
+        self.reported_at: dict[str, datetime] = {}
+
+    def record(self, rows: list[Row]) -> None:
+        for row in rows if self.file.may_grow else ():
+            self.time = max(self.time, _time_of(row))
+            if row.model_usage:
+                self.reported_at[row.session_id] = self.time
+        self.feed(Rows(rows, is_opened_file=True))
+
+
 class _SubagentFile(_File):
     """Its meta.json is told before its first row, and again after its last if that has changed."""
 
     def __init__(self, target: Input, file: JsonFile) -> None:
         super().__init__(target, file)
-        self._agent = file.path.stem.removeprefix("agent-")
-        self._meta_path = file.path.with_suffix(".meta.json")
+        name = without_packing(file.path)
+        self.agent = name.stem.removeprefix("agent-")
+        self._meta_paths = [name.with_suffix(f".meta.json{end}") for end in ("", ".gz", ".zst")]
         self._meta, self._meta_stamp = SubagentMeta(), Stamp()
         self._told: SubagentMeta | None = None
 
@@ -97,23 +166,27 @@ class _SubagentFile(_File):
         if self._told is None:
             time = next(filter(None, (row.timestamp for row in rows)), None)
             self._tell(msgspec.structs.replace(self._meta, finished=False), time)
+        if self.file.may_grow:
+            self.time = max(self.time, *map(_time_of, rows))
         self.feed(Rows(rows))
 
     def _tell(self, meta: SubagentMeta, time: datetime | None) -> None:
         self._told = meta
-        self.feed(SubagentFile(self._agent, meta, time))
+        self.feed(SubagentFile(self.agent, meta, time))
 
     def _read_meta(self) -> None:
-        stamp = Stamp.of(self._meta_path)
-        if stamp == self._meta_stamp:
+        path = next(filter(Path.is_file, self._meta_paths), None)
+        if path is None or (stamp := Stamp.of(path)) == self._meta_stamp:
             return
         self._meta_stamp = stamp
         try:
-            if value := JsonFile(self._meta_path).pop():
+            if value := JsonFile(path, file=unpacked_copy(path)).pop():
                 self._meta = msgspec.json.decode(value.data, type=SubagentMeta)
         except (ValueError, OSError) as error:
             cause = error.cause if isinstance(error, FormatError) else error
-            warn(f"{self._meta_path}: skipped, so its subagent has no name: {cause}")
+            # One that is followed may be half written.
+            if not (self.file.may_grow and cause == CUT_OFF):
+                warn(f"{path}: skipped, so its subagent has no name: {cause}")
 
 
 class _Position:
@@ -130,8 +203,8 @@ class _Position:
                 return None
             time, self._times = self._times[-1], []
             for row in rows:
-                if row.timestamp and row.timestamp > time:
-                    time = row.timestamp
+                if (own := row.timestamp or _time_of(row)) > time:
+                    time = own
                 self._times.append(time)
             self._rows, self._at = rows, 0
         return self._times[self._at]
@@ -140,6 +213,14 @@ class _Position:
         start, search = self._at, bisect_right if is_inclusive else bisect_left
         self._at = len(self._times) if time is None else search(self._times, time, start)
         self._file.record(self._rows[start : self._at])
+
+
+def _time_of(row: Row) -> datetime:
+    """A row of totals has no timestamp, but says when its process began and how long it has run."""
+    if row.timestamp is None and row.start_time:
+        with suppress(TypeError, ValueError, OverflowError, OSError):
+            return datetime.fromtimestamp((row.start_time + row.total_duration) / 1000, UTC)
+    return row.timestamp or _NO_TIME
 
 
 def _record_by_time(files: list[_File]) -> None:

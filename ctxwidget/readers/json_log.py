@@ -1,6 +1,9 @@
 """One run in a file of JSON objects: a saved monitor, a harness's log, or responses of any API."""
 
+import errno
+import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -12,12 +15,15 @@ from ..recording.recorder import Recorder
 from ..storage import saved
 from ..storage.errors import FormatError
 from ..storage.json_file import JsonFile
-from ..storage.objects import END_OF_STREAM, UNFINISHED
+from ..storage.objects import CUT_OFF, END_OF_STREAM
+from ..storage.rotation import ROTATION_MARK
+from ..storage.unpacking import beginning_of, open_log, without_packing
 from .claude_transcripts import TranscriptFiles
 from .reader import LoggedRun, Reader
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".sse")
-_ARCHIVES = (".gz", ".bz2", ".xz", ".zip", ".zst")
+_LOG_NAME = re.compile(rf"({'|'.join(map(re.escape, SUFFIXES))})({ROTATION_MARK})?$", re.IGNORECASE)
+_BYTES_TO_SAMPLE, _LINES_TO_SAMPLE = 2**16, 5
 
 
 class JsonLogReader(Reader):
@@ -25,11 +31,23 @@ class JsonLogReader(Reader):
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
-        return path.name.lower().endswith(SUFFIXES) and not path.is_dir()
+        return bool(_LOG_NAME.search(without_packing(path).name)) and not path.is_dir()
 
     def read(self, path: Path) -> Iterator[LoggedRun]:
-        with path.open("rb") as opened:
+        if path.is_dir():
+            raise IsADirectoryError(errno.EISDIR, "It is a folder; use load_runs", str(path))
+        with open_log(path) as opened:
             yield _JsonRun(JsonFile(path, file=opened))
+
+
+def begins_like_log(path: Path) -> bool:
+    """Whether one of a file's first lines is in a known format, whatever its name."""
+    for line in beginning_of(path, _BYTES_TO_SAMPLE).splitlines()[:_LINES_TO_SAMPLE]:
+        with suppress(ValueError, RecursionError):
+            row = msgspec.json.decode(line.removeprefix(b"data:"), type=dict)
+            if "ctxwidget" in row or registry.recognise(row) or fields.is_exchange(row):
+                return True
+    return False
 
 
 class _JsonRun(LoggedRun):
@@ -43,19 +61,23 @@ class _JsonRun(LoggedRun):
         file, log = self._file, JsonLog(recorder, self._file)
         log.read()
         if not log.is_recognised:
-            raise FormatError(file.path, file.cut_off_at, _why_unrecognised(file))
+            raise log.first_damage or _refusal(file, has_gap=bool(recorder.meter.ledger.notices))
         file.warn_of_skips()
         log.finish()
 
 
 class JsonLog:
-    """Recognises a file by its first known object, and records what it has not yet recorded."""
+    """Recognises a file by its first known object, and records what it has not yet recorded.
+
+    Attributes:
+        first_damage: The first text that may hold usage and could not be read.
+    """
 
     def __init__(self, recorder: Recorder, file: JsonFile) -> None:
         self.input = recorder.open("file")
         self._recorder, self._meter, self._file = recorder, recorder.meter, file
-        # Objects before the first known one that may hold usage.
-        self._unread = 0
+        self.first_damage: FormatError | None = None
+        file.on_damage = self._note_damage
         self._read_on: Callable[[], None] | None = None
         self._saved: saved.Restorer | None = None
         self._transcript: TranscriptFiles | None = None
@@ -66,27 +88,31 @@ class JsonLog:
 
     def read(self) -> None:
         """A file that has begun anew may be in another format."""
-        if self._file.peek() and self._file.taken == 0:
+        if self._file.peek() and self._file.taken == 0 and not self._file.is_sequel:
             self._read_on = None
         self._read_on = self._read_on or self._recognise()
         if self._read_on is not None:
             self._read_on()
-            # Not sooner, since a saved file's records need an empty ledger.
-            if self._unread:
-                self._recorder.notice("unread_event", "dict", self._unread)
-                self._unread = 0
 
     def finish(self) -> None:
         """Nothing more will be read, so requests in flight stay unfinished."""
+        if self._transcript is not None:
+            self._transcript.finish()
         try:
             self.input.end()
         except Exception as error:
             self._file.fault(error, None)
         if self._saved is not None:
             saved.settle(self._meter)
-        for path in self._transcript.empty_files() if self._transcript else ():
-            self._recorder.notice("empty_log", path.name)
         self.input.hand_over()
+
+    def _note_damage(self, error: FormatError) -> None:
+        """A saved file's records stand on one another, so only its last may be missing."""
+        self.first_damage = self.first_damage or error
+        if self._saved is not None and error.cause != CUT_OFF:
+            self._file.on_fault(error)
+        else:
+            self._recorder.notice("unread_line", error.path.name)
 
     def _recognise(self) -> Callable[[], None] | None:
         while value := self._file.peek():
@@ -107,11 +133,14 @@ class JsonLog:
         if kind is None:
             if fields.is_exchange(first):
                 return self._read_each
-            self._unread += fields.may_hold_usage(first)
+            if fields.may_hold_usage(first):
+                self._recorder.notice("unread_event", "dict")
             return None
         self.input.expect(kind, None)
         if kind is ClaudeTranscriptDecoder:
-            self._transcript = self._transcript or TranscriptFiles(self.input, self._file)
+            self._transcript = self._transcript or TranscriptFiles(
+                self._recorder, self.input, self._file
+            )
             return self._transcript.read
         return self._read_each
 
@@ -126,14 +155,12 @@ class JsonLog:
                 self._file.fault(error, value.line)
 
 
-def _why_unrecognised(file: JsonFile) -> str:
+def _refusal(file: JsonFile, *, has_gap: bool) -> FormatError:
     if file.is_empty:
-        return "it is empty"
-    if file.path.suffix in _ARCHIVES:
-        return "it is compressed; unpack it first"
-    if file.cut_off_at is not None:
-        return UNFINISHED
+        return FormatError(file.path, None, "it is empty")
     if file.taken == 0:
-        return "it holds no JSON object"
+        return FormatError(file.path, None, "it holds no JSON object")
     known = ", ".join(sorted({decoder.format for decoder in registry.decoders()}))
-    return f"it is in none of the known formats ({known})"
+    error = FormatError(file.path, None, f"it is in none of the known formats ({known})")
+    error._may_hold_usage = has_gap
+    return error

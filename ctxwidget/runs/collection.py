@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from ..core.bills import Bill
 from ..monitor import ContextMonitor
+from ..recording.recorder import recorder_of
 from ..storage.files import user_path
 from .finding import ReadFailure, StrPath
 from .members import Member
@@ -84,7 +85,10 @@ class Runs:
     def merge(self) -> ContextMonitor:
         """One monitor with every run as a conversation, and their whole bill."""
         with self._set.lock:
-            return ContextMonitor._of(merge(self._set.entries()))
+            merged = merge(self._set.entries())
+        for path in self._set.unread_logs:
+            recorder_of(merged).notice("empty_log", path.name)
+        return ContextMonitor._of(merged)
 
     def to_html(self, path: StrPath, *, group_by: str | None = None, locale: str = "en") -> None:
         """Write the view of `ctxwidget.compare` as an interactive report that opens offline."""
@@ -127,16 +131,19 @@ class Runs:
         return describe_runs(self._set.entries(), self.billed)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _assemble, (self._pickled(), self.errors)
+        return _assemble, (self._pickled(), self.errors, self._set.unread_logs)
 
     def _pickled(self) -> list[_Pickled]:
         return [(run.monitor, run.label, run.path) for run in self._set.members()]
 
 
-def _assemble(members: list[_Pickled], errors: dict[Path, ReadFailure]) -> Runs:
+def _assemble(
+    members: list[_Pickled], errors: dict[Path, ReadFailure], unread_logs: Iterable[Path] = ()
+) -> Runs:
     """Stored pickles name this function, so it cannot move."""
     runs = Runs()
     runs.errors.update(errors)
+    runs._set.unread_logs += unread_logs
     for monitor, label, path in members:
         runs._set.join(Member(monitor, label=label, path=path))
     return runs

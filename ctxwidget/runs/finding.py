@@ -9,13 +9,19 @@ from pathlib import Path
 
 from ..core.encoding import printable
 from ..readers import registry
-from ..readers.json_log import SUFFIXES
+from ..readers.claude_transcripts import is_subagents_file
+from ..readers.json_log import SUFFIXES, begins_like_log
 from ..storage.errors import FormatError
-from ..storage.files import user_path
+from ..storage.files import real_path, user_path
+from ..storage.unpacking import without_packing
 
 StrPath = str | os.PathLike[str]
 ReadFailure = FormatError | OSError
 _NO_LOGS = f"No file in the folder ends in {', '.join(SUFFIXES)}"
+_NOT_REGULAR = "It is a pipe or a device, which is read only if it is named by itself"
+_OTHER_NAME = (
+    "it looks like a log but is not named like one; name it by itself, or end it in .jsonl"
+)
 # What Claude Code keeps in SESSION/, beside SESSION.jsonl.
 _SESSION_FOLDERS = ("subagents", "tool-results")
 
@@ -26,35 +32,75 @@ class FoundFiles:
     def __init__(self, sources: Iterable[StrPath]) -> None:
         self.errors: dict[Path, ReadFailure] = {}
         self._files: dict[str, Path] = {}
+        self._named: set[Path] = set()
         for source in sources:
             self._search(user_path(source))
-        self.files = list(self._files.values())
+        sessions = {_stem_of(file) for file in self._files.values()}
+        self.files = [
+            file
+            for file in self._files.values()
+            if file in self._named or not _is_part_of_session(file, sessions)
+        ]
 
     def _search(self, source: Path) -> None:
-        if source.exists() and not source.is_dir():
-            self._add(source)
+        is_there = os.path.lexists(source)
+        if is_there and not source.is_dir():
+            self._named.add(self._add(source))
             return
-        matches = [source] if source.exists() else _matches(source)
+        matches = [source] if is_there else sorted(set(self._matches(source)))
+        errors = len(self.errors)
         files = [file for match in matches for file in self._files_in(match)]
         for file in files:
-            if not _is_part_of_session(file):
+            if file.exists() and not file.is_file() and not file.is_dir():
+                self.errors[file] = OSError(errno.EINVAL, _NOT_REGULAR, str(file))
+            else:
                 self._add(file)
-        if not files:
+        if not files and len(self.errors) == errors:
             cause = _NO_LOGS if matches else "No such file or folder"
             self.errors.setdefault(source, FileNotFoundError(errno.ENOENT, cause, str(source)))
 
-    def _add(self, file: Path) -> None:
-        self._files.setdefault(os.path.realpath(file), file)
+    def _add(self, file: Path) -> Path:
+        return self._files.setdefault(os.path.realpath(file), file)
+
+    def _matches(self, pattern: Path) -> Iterator[Path]:
+        """`glob` would follow a loop of links round and round, so `**` is walked here."""
+        parts = pattern.parts
+        at = parts.index("**") if "**" in parts else len(parts)
+        for top in map(Path, glob.glob(str(Path(*parts[:at])))):  # noqa: PTH207
+            if at >= len(parts) - 1:
+                yield top
+            elif top.is_dir():
+                for folder, _, _ in self._walk(top):
+                    yield from self._matches(Path(glob.escape(folder), *parts[at + 1 :]))
+
+    def _walk(self, top: Path) -> Iterator[tuple[str, list[str], list[str]]]:
+        """Like `os.walk`, without what is hidden. Links are followed last, to new folders only."""
+        seen: set[str] = set()
+        tops = [str(top)]
+        for start in tops:
+            for folder, folders, names in os.walk(start, onerror=self._note):
+                if (real := os.path.realpath(folder)) in seen:
+                    folders.clear()
+                    continue
+                seen.add(real)
+                folders[:] = sorted(name for name in folders if not name.startswith("."))
+                yield folder, folders, [name for name in names if not name.startswith(".")]
+                links = filter(Path.is_symlink, (Path(folder, name) for name in folders))
+                # One that leads back up would bring in all that lies beside the folder.
+                tops += (str(each) for each in links if not _is_above(each, top))
 
     def _files_in(self, match: Path) -> Iterator[Path]:
         if not match.is_dir() or self._is_log(match):
             yield match
             return
-        for folder, folders, names in os.walk(match, onerror=self._note):
-            visible = sorted(name for name in (*names, *folders) if not name.startswith("."))
-            logs = [name for name in visible if self._is_log(Path(folder, name))]
-            folders[:] = sorted(set(folders).intersection(visible).difference(logs))
-            yield from (Path(folder, name) for name in logs)
+        for folder, folders, names in self._walk(match):
+            for path in (Path(folder, name) for name in sorted((*names, *folders))):
+                if self._is_log(path):
+                    yield path
+                    if path.is_dir():
+                        folders.remove(path.name)
+                elif path.is_file() and not _session_folders(path) and begins_like_log(path):
+                    self.errors[path] = FormatError(path, None, _OTHER_NAME)
 
     def _is_log(self, path: Path) -> bool:
         try:
@@ -73,7 +119,7 @@ def names_of(files: Sequence[Path]) -> dict[Path, str]:
     levels = zip(*folders, strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
     return {
-        file: printable("/".join((*folder[shared:], file.stem)))
+        file: printable("/".join((*folder[shared:], _stem_of(file).name)))
         for file, folder in zip(files, folders, strict=True)
     }
 
@@ -82,14 +128,30 @@ def describe_failure(path: Path, error: ReadFailure) -> str:
     return f"{path}: {error.strerror or error}" if isinstance(error, OSError) else str(error)
 
 
-def _matches(pattern: Path) -> list[Path]:
-    return sorted(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
+def may_hide_usage(error: ReadFailure) -> bool:
+    return not isinstance(error, FormatError) or error._may_hold_usage
 
 
-def _is_part_of_session(file: Path) -> bool:
-    """A subagent's file is read with its session's, and is a run only where that is missing."""
+def _is_above(link: Path, top: Path) -> bool:
+    return real_path(top).is_relative_to(real_path(link))
+
+
+def _stem_of(file: Path) -> Path:
+    return without_packing(file.absolute()).with_suffix("")
+
+
+def _session_folders(file: Path) -> list[Path]:
+    """The folders above `file` that Claude Code keeps beside a session's own file."""
     if not any(name in file.parts for name in _SESSION_FOLDERS):
+        return []
+    return [each.parent for each in file.absolute().parents if each.name in _SESSION_FOLDERS]
+
+
+def _is_part_of_session(file: Path, sessions: set[Path]) -> bool:
+    """A subagent's file is read with its session's, and is a run only where that is not read."""
+    folders = _session_folders(file)
+    if not folders:
         return False
-    folders = (each for each in file.absolute().parents if each.name in _SESSION_FOLDERS)
-    has_session = any(Path(f"{folder.parent}.jsonl").exists() for folder in folders)
-    return has_session or file.match("agent-*.meta.json")
+    if not sessions.isdisjoint(folders) or without_packing(file).match("agent-*.meta.json"):
+        return True
+    return not is_subagents_file(file) and any(Path(f"{each}.jsonl").exists() for each in folders)

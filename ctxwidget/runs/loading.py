@@ -34,7 +34,8 @@ def load_runs(
 ) -> Runs:
     """Read each file in a folder and below it, or each that matches a glob, as one run.
 
-    A file that cannot be read is named in a warning and kept in the result's `errors`.
+    A file that cannot be read is named in a warning and kept in the result's `errors`. If it may
+    hold usage, the bill is incomplete.
 
     Args:
         source: A folder, a glob or a file, or several.
@@ -98,7 +99,7 @@ def read_runs(
             results[path] = result
             advance(work[path])
     runs = Runs()
-    runs.errors.update(found.errors)
+    runs._set.note_errors(found.errors)
     names = names_of([path for path in found.files if isinstance(results[path], list)])
     for path in found.files:
         result = results[path]
@@ -108,7 +109,7 @@ def read_runs(
                 meter.configure(name=meter.settings.name or name)
                 runs._set.join(Member(meter, path=path))
         else:
-            runs.errors[path] = result
+            runs._set.note_errors({path: result})
     return runs
 
 

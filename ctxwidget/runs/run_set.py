@@ -2,15 +2,17 @@
 
 import weakref
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from ..core.bills import Bill
 from ..core.encoding import spelled_out
 from ..core.forks import new_lock
 from ..core.meter import Meter
 from .copies import Families, find_corrections
-from .finding import ReadFailure
+from .finding import ReadFailure, may_hide_usage
 from .members import Member, NamedRun, RunSummary, add_bills
 
 
@@ -19,10 +21,12 @@ class RunSet:
 
     Attributes:
         errors: By path, why a file could not be read.
+        unread_logs: Those of them that may hold usage, which leave the bill incomplete.
     """
 
     def __init__(self) -> None:
         self.errors: dict[Path, ReadFailure] = {}
+        self.unread_logs: list[Path] = []
         self.lock = new_lock()
         self._runs: dict[int, Member] = {}
         self._reported: dict[str, Member] = {}
@@ -48,7 +52,12 @@ class RunSet:
     def billed(self) -> Bill:
         with self.lock:
             self._catch_up()
-            return add_bills([run.own.billed() for run in self.members()])
+            bill = add_bills([run.own.billed() for run in self.members()])
+        return replace(bill, is_complete=False) if self.unread_logs else bill
+
+    def note_errors(self, errors: Mapping[Path, ReadFailure]) -> None:
+        self.errors.update(errors)
+        self.unread_logs += [path for path, error in errors.items() if may_hide_usage(error)]
 
     def join(self, run: Member) -> None:
         self._runs[id(run.meter)] = run

@@ -15,6 +15,9 @@ class FormatError(ValueError):
         cause: What is wrong.
     """
 
+    # False for a file that was read to its end and shows no sign of usage, such as a package.json.
+    _may_hold_usage = True
+
     def __init__(self, path: Path, line: int | None, cause: str) -> None:
         super().__init__(path, line, cause)
         self.path, self.line, self.cause = path, line, cause

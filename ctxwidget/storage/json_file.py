@@ -1,14 +1,15 @@
 """The JSON objects of one file, one by one or parsed a block at a time."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import BinaryIO, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from ..core.faults import warn
 from .errors import FormatError, OnFault, refuse
 from .lines import Block, Lines
-from .objects import ObjectFinder, Value
+from .objects import CUT_OFF, ObjectFinder, Value
+from .unpacking import OpenLog, Unpacked, unpacked_copy
 
 _Item = TypeVar("_Item")
 
@@ -25,17 +26,22 @@ class JsonFile:
 
     Attributes:
         taken: How many objects were handed out.
+        is_sequel: It goes on from a rotated file, so it may begin in the middle of a stream.
+        on_damage: Hears of text that may hold usage and is no object, after the objects before it.
     """
 
-    def __init__(
-        self, path: Path, on_fault: OnFault = refuse, file: BinaryIO | None = None
-    ) -> None:
+    may_grow = is_sequel = False
+
+    def __init__(self, path: Path, on_fault: OnFault = refuse, file: OpenLog | None = None) -> None:
         self.path, self.on_fault = path, on_fault
+        self.on_damage = on_fault
         self._has_ended = False
+        self._cut_off_at: int | None = None
         self._start(file)
 
-    def _start(self, file: BinaryIO | None = None) -> None:
+    def _start(self, file: OpenLog | None = None) -> None:
         self.taken = 0
+        self._is_drained = False
         self._lines = Lines(self.path, self.on_fault, file)
         self._finder = ObjectFinder(self.path, self.on_fault)
         self._queue: deque[Value] = deque()
@@ -44,22 +50,24 @@ class JsonFile:
     def is_empty(self) -> bool:
         return self._lines.offset == 0
 
-    @property
-    def cut_off_at(self) -> int | None:
-        """The line on which an object begins that has no end."""
-        return self._finder.open_since
-
     def sibling(self, path: Path) -> "JsonFile":
         """Another file, to be read in the same way."""
-        return type(self)(path, self.on_fault)
+        return JsonFile(path, self.on_fault, unpacked_copy(path))
 
     def refresh(self) -> None:
         """Take note of what was written since the last call. A finished file has no news."""
 
+    def end(self) -> None:
+        """Nothing more will be written, so half a line at the end is damage."""
+
     def peek(self) -> Value | None:
-        while not self._queue and (block := self._next_block()):
-            self._find_objects(*self._lines.split(block))
-        return self._queue[0] if self._queue else None
+        while self._queue or self._fill_queue():
+            if not self._queue[0].damage:
+                return self._queue[0]
+            line, _, damage = self._queue.popleft()
+            self._cut_off_at = line if damage == CUT_OFF else None
+            self.on_damage(FormatError(self.path, line, damage))
+        return None
 
     def pop(self) -> Value | None:
         if self.peek() is None:
@@ -93,11 +101,23 @@ class JsonFile:
 
     def warn_of_skips(self) -> None:
         self._finder.warn_of_strays()
-        if self.cut_off_at is not None:
-            warn(f"{self.path}: skipped the end, from line {self.cut_off_at}, which is cut off")
+        if self._cut_off_at is not None:
+            warn(f"{self.path}: skipped the end, from line {self._cut_off_at}, which is cut off")
+            self._cut_off_at = None
 
     def fault(self, error: Exception, line: int | None) -> None:
         self.on_fault(FormatError._from(error, self.path, line))
+
+    def _fill_queue(self) -> bool:
+        while not self._queue and (block := self._next_block()):
+            self._find_objects(*self._lines.split(block))
+        if not self._queue and self._has_ended and not self._is_drained:
+            self._is_drained = True
+            last, file = list(self._finder.finish()), self._lines.file
+            if not last and isinstance(file, Unpacked) and file.is_cut:
+                last = [Value(self._lines.next_number(), b"", CUT_OFF)]
+            self._enqueue(last)
+        return bool(self._queue)
 
     def _fresh_block(self) -> Block | None:
         """The next block, unless objects or parts of one from before it are waiting."""
@@ -121,8 +141,8 @@ class JsonFile:
         numbers: list[int] = []
         items: list[_Item] = []
         while not items and self.peek():
-            while self._queue:
-                line, data = self._queue.popleft()
+            while self._queue and not self._queue[0].damage:
+                line, data, _ = self._queue.popleft()
                 self.taken += 1
                 try:
                     items.append(parse(data))
@@ -140,4 +160,7 @@ class JsonFile:
 
     def _find_objects(self, numbers: range, lines: list[bytes]) -> None:
         for number, line in zip(numbers, lines, strict=True):
-            self._queue.extend(self._finder.values(number, line))
+            self._enqueue(self._finder.values(number, line))
+
+    def _enqueue(self, values: Iterable[Value]) -> None:
+        self._queue.extend(values)

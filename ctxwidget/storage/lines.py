@@ -4,10 +4,11 @@ import codecs
 import io
 import json
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from ..providers.fields import LINE_END
 from .errors import FormatError, OnFault
+from .unpacking import OpenLog, Unpacked
 
 # A request holds at most 32 MB of inline images, and a transcript's row can hold them twice.
 LARGEST_VALUE = 128 * 2**20
@@ -33,12 +34,12 @@ class Lines:
         rest: The beginning of a line that has no end yet.
     """
 
-    def __init__(self, path: Path, on_fault: OnFault, file: BinaryIO | None = None) -> None:
+    def __init__(self, path: Path, on_fault: OnFault, file: OpenLog | None = None) -> None:
         self.offset = self._count = 0
         self._uncounted = range(0)
         self.rest = bytearray()
         self._first_bytes = self._last_bytes = b""
-        self._path, self._on_fault, self._file = path, on_fault, file
+        self._path, self._on_fault, self.file = path, on_fault, file
         self._transcoder: codecs.IncrementalDecoder | None = None
 
     def read(self, end: int | None = None) -> Block | None:
@@ -49,7 +50,7 @@ class Lines:
             first_end, last_end = data.find(LINE_END) + 1, data.rfind(LINE_END) + 1
             if len(self.rest) + (first_end or len(data)) > LARGEST_VALUE:
                 self.rest.clear()
-                self._on_fault(FormatError(self._path, self._next_number(), TOO_LARGE))
+                self._on_fault(FormatError(self._path, self.next_number(), TOO_LARGE))
             if first_end:
                 first_line = b"".join((self.rest, data[:first_end]))
                 self.rest = bytearray(data[last_end:])
@@ -66,13 +67,14 @@ class Lines:
     def split(self, block: Block) -> tuple[range, list[bytes]]:
         """The numbers of a block's lines, and the lines."""
         lines = [line for piece in block.pieces for line in io.BytesIO(piece)]
-        first = self._next_number()
+        first = self.next_number()
         self._count += len(lines) - (not lines[-1].endswith(b"\n"))
         return range(first, first + len(lines)), lines
 
     def pass_over(self, block: Block) -> None:
         """Put off counting a block's lines until a later line needs its number, if it can wait."""
-        if self._transcoder or (self._file and not self._file.seekable()):
+        file = self.file
+        if self._transcoder or isinstance(file, Unpacked) or (file and not file.seekable()):
             self.split(block)
         else:
             self._uncounted = range((self._uncounted or block.offsets).start, block.offsets.stop)
@@ -83,7 +85,7 @@ class Lines:
         known = ((0, self._first_bytes), (last_offset, self._last_bytes))
         return all(self._read_at(offset, len(data)) == data for offset, data in known)
 
-    def _next_number(self) -> int:
+    def next_number(self) -> int:
         offsets, self._uncounted = self._uncounted, range(0)
         for offset in offsets[::_BLOCK]:
             self._count += self._read_at(offset, min(_BLOCK, offsets.stop - offset)).count(LINE_END)
@@ -93,12 +95,19 @@ class Lines:
         size = _BLOCK if self.offset >= _FIRST_BLOCK else _FIRST_BLOCK
         if end is not None and (size := min(size, end - self.offset)) <= 0:
             return b""
-        return self._file.read(size) if self._file else self._read_at(self.offset, size)
+        return self._read_at(self.offset, size)
 
     def _read_at(self, offset: int, size: int) -> bytes:
-        with self._path.open("rb", buffering=0) as file:
-            file.seek(offset)
-            return file.read(size)
+        if self.file is None:
+            with self._path.open("rb", buffering=0) as file:
+                file.seek(offset)
+                return file.read(size)
+        if not self.file.seekable():
+            return self.file.read(size)
+        # A buffer would go on showing what the file held before it was rewritten.
+        unbuffered: Any = self.file if isinstance(self.file, Unpacked) else self.file.raw
+        unbuffered.seek(offset)
+        return bytes(unbuffered.read(size))
 
     def _as_utf8(self, block: bytes) -> bytes:
         if self.offset == 0:

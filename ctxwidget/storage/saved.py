@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
+from msgspec.structs import asdict
 
 from ..core import events as ev
 from ..core.encoding import to_json
@@ -96,6 +97,8 @@ class Restorer:
         self._meter = meter
         self._is_other_run = False
         self._version = VERSION
+        self._settings = Settings()
+        self._users_own: set[str] = set()
 
     def read(self, data: bytes) -> None:
         """Take lines that `lines_of` or a `Feed` gave."""
@@ -139,8 +142,14 @@ class Restorer:
         if self._is_other_run:
             raise ValueError("another run begins here, and a monitor holds only one")
         meter.run, self._version = header.run, header.ctxwidget
-        if header.settings != meter.settings:
-            meter.configure(**msgspec.structs.asdict(header.settings))
+        # What the user has set on this meter stays.
+        now, last, new = map(asdict, (meter.settings, self._settings, header.settings))
+        self._users_own.update(name for name in now if now[name] != last[name])
+        if taken := {
+            name: new[name] for name in now.keys() - self._users_own if new[name] != now[name]
+        }:
+            meter.configure(**taken)
+        self._settings = meter.settings
 
 
 def _parse(data: bytes) -> _Header | Record | None:

@@ -76,11 +76,12 @@ def test_a_last_object_with_no_line_break_is_read(monitor, write):
     assert now(monitor) == (101, 101)
 
 
-def test_a_bad_line_is_a_fault_and_reading_goes_on(monitor, write, warnings):
+def test_a_bad_line_is_a_notice_and_reading_goes_on(monitor, write, warnings):
     path = write([answer(100), answer(-1)])
     write(b'{"type": "assis\nKilled\n', mode="ab")
     write([answer(200)], mode="ab")
-    assert (now(monitor), monitor.faults) == ((200, 300), 2)
+    assert now(monitor) == (200, 300)
+    assert [(each.kind, each.count) for each in monitor.notices] == [("unread_line", 2)]
     assert any(f"{path}, line" in warning for warning in warnings())
 
 

@@ -1,6 +1,5 @@
 """A file as people really save it gives the figures of the clean one."""
 
-import gzip
 import json
 import os
 import shutil
@@ -32,6 +31,7 @@ def rows(request, recorded, tmp_path):
 def assert_whole(path):
     monitor = ctxwidget.load(path)
     assert (*reading(monitor), monitor.billed.total) == (21_694, "measured", 59_249)
+    assert monitor.notices == ()
 
 
 def lines(rows, end="\n", **options):
@@ -166,10 +166,9 @@ def test_a_pipe_is_read(tmp_path):
         ("[]", None, "it holds no JSON object"),
         ('{"name": "left-pad"}', None, "it is in none of the known formats (anthropic, "),
         (FIRST[:50], 1, "it is not valid JSON (the object that begins here has no end)"),
-        (FIRST + SECOND[:50] + "\n" + SECOND, 2, "it is not valid JSON ("),
-        (FIRST + SECOND[:21] + "\n" + SECOND + FIRST, 2, "it is not valid JSON ("),
-        (FIRST + SECOND[:50] + SECOND + FIRST, 2, "it is not valid JSON ("),
-        (FIRST + '{"type": oops}\n', 2, "it is not valid JSON (Expecting value)"),
+        ('{"type": oops}\n', 1, "it is not valid JSON (Expecting value)"),
+        (repr(json.loads(FIRST)), 1, "it is a Python value as `print` shows it"),
+        ("Message(id='m', usage=Usage(input_tokens=9))", 1, "it is a Python value"),
         ('\n{\n"type": "message",\n\n"usage": 1 2\n}', 5, "it is not valid JSON (Expecting ','"),
     ],
 )
@@ -181,15 +180,10 @@ def test_an_error_names_the_file_the_line_and_the_cause(content, line, cause, wr
     assert str(caught.value).startswith(f"{path}{f', line {line}' if line else ''}: {cause}")
 
 
-def test_a_compressed_file_is_named_as_such(write):
-    with pytest.raises(FormatError, match="compressed; unpack it first"):
-        ctxwidget.load(write(gzip.compress(FIRST.encode(), mtime=0), "log.jsonl.gz"))
-
-
 def test_a_missing_file_and_a_folder_are_os_errors(tmp_path):
     with pytest.raises(FileNotFoundError):
         ctxwidget.load(tmp_path / "missing")
-    with pytest.raises((IsADirectoryError, PermissionError)):
+    with pytest.raises(IsADirectoryError, match="use load_runs"):
         ctxwidget.load(tmp_path)
 
 
@@ -213,7 +207,7 @@ def test_an_unknown_object_with_usage_is_a_notice_wherever_it_stands(place, tmp_
     assert [(each.kind, each.count) for each in monitor.notices] == [("unread_event", 1)]
 
 
-def test_a_subagents_empty_file_is_a_notice(tmp_path):
+def test_a_subagents_empty_file_is_a_notice_unless_totals_cover_it(tmp_path):
     recorded = Path(__file__).parents[2] / "fixtures/recorded/claude-transcript"
     session = shutil.copy(recorded / "subagent.jsonl", tmp_path)
     shutil.copytree(recorded / "subagent", tmp_path / "subagent")
@@ -221,6 +215,10 @@ def test_a_subagents_empty_file_is_a_notice(tmp_path):
 
     (file,) = tmp_path.rglob("agent-*.jsonl")
     file.write_text("")
+    assert (ctxwidget.load(session).notices, ctxwidget.load(session).billed.total) == ((), 99_373)
+
+    rows = Path(session).read_bytes().splitlines(keepends=True)
+    Path(session).write_bytes(b"".join(row for row in rows if b'"cost-state"' not in row))
     (notice,) = ctxwidget.load(session).notices
 
     assert notice.kind == "empty_log"

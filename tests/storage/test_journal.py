@@ -68,7 +68,8 @@ def test_a_new_monitor_carries_on_after_a_torn_last_line(path, lost_bytes, bille
     fed(answers(3), journal=path)
     path.write_bytes(path.read_bytes()[:-lost_bytes])
     fed(body(usage(5, 0, 0, 0)), journal=path)
-    assert ctxwidget.load(path).billed.total == billed + 5
+    bill = ctxwidget.load(path).billed
+    assert (bill.total, bill.is_complete) == (billed + 5, billed == 330)
 
 
 def test_a_request_in_flight_becomes_stale_and_a_repeated_one_counts_once(path):
@@ -94,8 +95,10 @@ def test_a_full_disk_warns_once_and_the_journal_catches_up(path, file_size_limit
     [warning] = warnings()
     assert warning.startswith(f"The journal {path} cannot be written: File too large.")
     assert ctxwidget.load(path).billed.total == 220
+    assert [(each.kind, each.is_gap) for each in monitor.notices] == [("journal_unwritten", False)]
 
     feed(monitor, answers(1))
+    assert monitor.notices == ctxwidget.load(path).notices == ()
     assert ctxwidget.load(path).billed.total == 2530
 
 
@@ -128,6 +131,42 @@ def test_the_newer_of_two_monitors_keeps_the_file(path, warnings):
     feed(newer, answers(2))
     assert (ctxwidget.load(path).billed.total, older.billed.total) == (330, 660)
     assert warnings() == [f"The journal {path} has another writer now, so this monitor left it."]
+    assert [(each.kind, each.is_gap) for each in older.notices] == [("journal_taken", False)]
+    assert (older.billed.is_complete, newer.notices) == (True, ())
+
+
+@pytest.mark.parametrize("disturb", [ContextMonitor.save, lambda _, path: path.unlink()])
+def test_the_newest_wins_the_file_back_from_an_older_monitor(path, disturb):
+    older = fed(answers(1), journal=path)
+    ContextMonitor(journal=path)
+    newest = ContextMonitor(journal=path)
+    disturb(older, path)
+    for monitor, count in ((older, 5), (newest, 2), (older, 1)):
+        feed(monitor, answers(count))
+    assert (ctxwidget.load(path).billed.total, newest.notices) == (330, ())
+
+
+def test_a_file_that_was_saved_over_the_journal_is_left_alone(path):
+    monitor = fed(answers(1), journal=path)
+    fed(answers(4)).save(path)
+    feed(monitor, answers(1))
+    assert ctxwidget.load(path).billed.total == 440
+    assert [each.kind for each in monitor.notices] == ["journal_taken"]
+
+
+def test_a_setting_that_is_given_wins_though_it_is_the_default(path):
+    ContextMonitor(1000, (0.5,), name="first", params={"k": 3}, journal=path)
+    again = ContextMonitor(None, (0.7, 0.85, 0.95), params={}, journal=path)
+    assert (again.capacity, again.thresholds) == (None, (0.7, 0.85, 0.95))
+    assert (again.params, again.name) == ({}, "first")
+
+
+def test_a_followed_journal_does_not_override_the_followers_capacity(path):
+    with ctxwidget.follow(path, capacity=500) as follower:
+        writer = fed(answers(1), journal=path, capacity=1000)
+        follower.refresh()
+        writer.name = "renamed"
+    assert (follower.capacity, follower.name) == (500, "renamed")
 
 
 @pytest.mark.parametrize("disturb", [ContextMonitor.save, lambda _, path: path.unlink()])

@@ -4,6 +4,7 @@ The expected figures follow from the calls in `scripts/record_release.py`.
 """
 
 import pickle
+import re
 import shutil
 from pathlib import Path
 
@@ -98,7 +99,8 @@ def test_saving_again_leaves_no_unkeyed_hash(mill, saved):
 
 def test_a_journal_loses_its_unkeyed_hashes_as_soon_as_it_is_kept(journal, saved):
     ctxwidget.ContextMonitor(journal=journal)
-    assert journal.read_bytes() == saved(ctxwidget.load(RELEASE / "saved.jsonl"))
+    kept = re.sub(rb'"writer":"\d+",', b"", journal.read_bytes())
+    assert kept == saved(ctxwidget.load(RELEASE / "saved.jsonl"))
 
 
 @pytest.mark.parametrize("restarts", [1, 2])

@@ -1,0 +1,44 @@
+"""The files that a log is rotated into: run.jsonl.1, run.jsonl.2.gz, run.jsonl-20260301, run.1."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from .unpacking import beginning_of, without_packing
+
+# What follows a rotated log's own name: a counter or a date.
+ROTATION_MARK = r"[.-](\d[\d_.-]*)"
+_LONGEST_COUNTER = 4
+_BYTES_TO_KNOW_A_FILE = 2**12
+
+
+class Rotations:
+    """A rotated file is known by how it begins, since it is renamed and compressed as it ages."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        name, stem = re.escape(path.name), re.escape(path.stem)
+        self._names = re.compile(rf"(?:{name}|{stem}(?=\.)){ROTATION_MARK}")
+        self.known: set[int] = set()
+        self.known.update(self.new())
+
+    def new(self) -> dict[int, Path]:
+        """Those that are not `known`, oldest first, by the mark to know each by."""
+        ages: dict[Path, tuple[int, str]] = {}
+        with suppress(OSError):
+            for path in self._path.parent.iterdir():
+                if (match := self._names.fullmatch(without_packing(path).name)) and path.is_file():
+                    is_counter = match[1].isdigit() and len(match[1]) <= _LONGEST_COUNTER
+                    ages[path] = (-int(match[1]) if is_counter else 0, path.name)
+        new = {}
+        current = (
+            beginning_of(self._path, _BYTES_TO_KNOW_A_FILE)
+            if ages and self._path.is_file()
+            else b""
+        )
+        for path in sorted(ages, key=ages.__getitem__):
+            beginning = beginning_of(path, _BYTES_TO_KNOW_A_FILE)
+            # A copy is no rotation until the log itself has been emptied.
+            if not current.startswith(beginning) and hash(beginning) not in self.known:
+                new[hash(beginning)] = path
+        return new
