@@ -3,17 +3,20 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
+    from .capture.taps.watchers import Watcher
     from .monitor import ContextMonitor
 
 _MARKER = "context_budget"
 _UPDATE_OPTION = "--update-context-baselines"
 _LONGEST_NAME = 100
+_WATCHER: "pytest.StashKey[Watcher]" = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -32,15 +35,12 @@ def pytest_configure(config: pytest.Config) -> None:
     )
 
 
-def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    for item in items:
-        names = getattr(item, "fixturenames", None)
-        if (
-            names is not None
-            and item.get_closest_marker(_MARKER)
-            and "context_monitor" not in names
-        ):
-            names.append("context_monitor")
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    """Not at collection, after which other plugins still mark tests and replace them."""
+    names = getattr(item, "fixturenames", None)
+    if names is not None and item.get_closest_marker(_MARKER) and "context_monitor" not in names:
+        names.append("context_monitor")
 
 
 @pytest.hookimpl(trylast=True)
@@ -48,24 +48,39 @@ def pytest_runtest_call(item: pytest.Item) -> None:
     """Runs after a test that passed, so that a broken budget is its failure and not an error."""
     __tracebackhide__ = True
     markers = list(item.iter_markers(_MARKER))
-    if markers and isinstance(item, pytest.Function):
+    if markers:
         from .testing import assert_budget
 
         if any(marker.args for marker in markers):
             raise TypeError(f"{_MARKER} takes named limits, such as max_context=100_000")
         limits = {name: each for marker in markers[::-1] for name, each in marker.kwargs.items()}
-        monitor: Any = item.funcargs["context_monitor"]
+        monitor: Any = getattr(item, "funcargs", {}).get("context_monitor")
+        if monitor is None:
+            raise TypeError(f"{_MARKER} saw nothing: this test needs the context_monitor fixture")
+        # The test is over, so a stream that it left half read will go no further.
+        if watcher := item.stash.get(_WATCHER, None):
+            watcher.settle(is_interrupted=False)
         assert_budget(monitor, **limits)
 
 
 @pytest.fixture
-def context_monitor() -> "Iterator[ContextMonitor]":
+def context_monitor(request: pytest.FixtureRequest) -> "Iterator[ContextMonitor]":
     """A ContextMonitor that watches every model call of the test."""
+    from .capture.taps.watchers import Watcher
+    from .capture.watching import start_everywhere, stop_everywhere
     from .monitor import ContextMonitor
 
     monitor = ContextMonitor()
-    with monitor.watch():
+    watcher = request.node.stash[_WATCHER] = Watcher(monitor._meter)
+    # A `watch` block would not reach a task or thread that a wider fixture has started, and an
+    # async test may itself run in one.
+    start_everywhere(watcher)
+    try:
         yield monitor
+    finally:
+        stop_everywhere(watcher)
+        watcher.settle(is_interrupted=False)
+        del request.node.stash[_WATCHER]
 
 
 @pytest.fixture
@@ -89,7 +104,9 @@ def context_baseline(
 
 
 def _baseline_path(item: pytest.Item, call: int) -> Path:
-    name = item.nodeid.partition("::")[2].replace("::", ".")
+    # Not the node's id, to which xdist adds the name of a group.
+    nodes = takewhile(lambda node: not isinstance(node, pytest.File), reversed(item.listchain()))
+    name = ".".join(reversed([node.name for node in nodes])).replace("::", ".")
     safe = re.sub(r"[^\w.\[\]=-]", "_", name)[:_LONGEST_NAME]
     if safe != name:
         # Two tests must not come to share a file.

@@ -101,6 +101,14 @@ def _check(parser: argparse.ArgumentParser) -> None:
     limit("--max-compactions", type=_count, metavar="N", help="completed ones")
     limit("--max-requests", type=_count, metavar="N", help="by all agents")
     limit("--subagents", action="store_true", help="limit subagents' context and compactions too")
+    limit(
+        "--allow",
+        action="extend",
+        type=_names,
+        default=[],
+        metavar="KIND",
+        help="a kind of notice that does not fail a run, such as no_usage; may be repeated",
+    )
     baseline = parser.add_argument_group("baseline").add_argument
     baseline("--baseline", type=_path, metavar="FILE", help="the stored figures to compare with")
     baseline("--tolerance", type=_share, metavar="SHARE", help="how much worse (default: 5%%)")
@@ -136,6 +144,10 @@ def _dollars(text: str) -> float:
 
 def _decimal(digits: str) -> Decimal:
     return Decimal(digits.replace(",", ""))
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
 
 
 def _path(text: str) -> Path:

@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from ..core.encoding import printable
 from ..runs.collection import Runs
 from ..runs.finding import FoundFiles, describe_failure
 from ..runs.loading import read_runs
@@ -12,7 +13,7 @@ from ..runs.text import describe_run, describe_runs
 from ..storage.files import real_path
 from ..testing import verdicts
 from ..testing.baselines import DEFAULT_TOLERANCE
-from ..testing.limits import Limits
+from ..testing.limits import Limits, Rules
 from .command_line import OK, OVER_LIMIT, TROUBLE, complain, say
 from .export import as_csv, as_json
 
@@ -24,7 +25,9 @@ def summary(options: Namespace) -> int:
     entries = runs._set.entries()
     if entries and (options.json or options.csv):
         table = (requests_table if options.requests else runs_table)(entries)
-        sys.stdout.buffer.write(as_json(table) if options.json else as_csv(table))
+        text = as_json(table) if options.json else as_csv(table, is_shown=sys.stdout.isatty())
+        sys.stdout.buffer.write(text)
+        _remark(runs)
     elif len(entries) == 1:
         say(describe_run(entries[0], options.locale))
     elif entries:
@@ -42,13 +45,15 @@ def report(options: Namespace) -> int:
     elif runs:
         runs.to_html(options.output, group_by=options.group_by, locale=options.locale)
     if runs:
-        say(f"Wrote {options.output}")
+        say(printable(f"Wrote {options.output}"))
+        _remark(runs)
     return status
 
 
 def check(options: Namespace) -> int:
     limits = Limits(**{name: getattr(options, name) for name in Limits.__struct_fields__})
-    baseline, subagents = options.baseline, options.subagents
+    rules = Rules.of(subagents=options.subagents, allow=options.allow, capacity=options.capacity)
+    baseline = options.baseline
     if baseline is None and (options.update_baseline or options.tolerance is not None):
         raise ValueError("--update-baseline and --tolerance need --baseline FILE")
     if baseline is None and not limits.given():
@@ -56,21 +61,25 @@ def check(options: Namespace) -> int:
     if baseline and not baseline.exists() and not options.update_baseline:
         raise ValueError(f"there is no baseline at {baseline}; write one with --update-baseline")
     runs, status = _load(options, but=baseline)
+    # They have been named, and `status` stands for them.
+    runs.errors.clear()
     if not runs or (status != OK and options.update_baseline):
         return TROUBLE
-    problems = verdicts.over_budget(runs, limits, subagents=subagents) if limits.given() else []
+    problems = verdicts.over_budget(runs, limits, rules) if limits.given() else []
     if options.update_baseline:
-        problems = problems or verdicts.store_baseline(runs, baseline, subagents=subagents)
+        problems = problems or verdicts.store_baseline(runs, baseline, rules)
     elif baseline:
         tolerance = DEFAULT_TOLERANCE if options.tolerance is None else options.tolerance
-        problems += verdicts.over_baseline(runs, baseline, tolerance, subagents=subagents)
+        problems += verdicts.over_baseline(runs, baseline, tolerance, rules)
     if problems:
         say("\n".join(dict.fromkeys(problems)))
         return status or OVER_LIMIT
     if status != OK:
         return status
     counted = "1 run is" if len(runs) == 1 else f"{len(runs):,} runs are"
-    say(f"Wrote {baseline}" if options.update_baseline else f"{counted} within the limits.")
+    verdict = f"Wrote {baseline}" if options.update_baseline else f"{counted} within the limits."
+    say(printable(verdict))
+    _remark(runs)
     return OK
 
 
@@ -79,6 +88,13 @@ def course(options: Namespace) -> int:
 
     say(repr(copy_course(options.folder, solutions=options.solutions)))
     return OK
+
+
+def _remark(runs: Runs) -> None:
+    """Notices go to standard error where the output has no place for their words."""
+    sys.stdout.flush()
+    for remark in verdicts.remarks(runs):
+        complain(remark)
 
 
 def _load(options: Namespace, *, but: Path | None = None) -> tuple[Runs, int]:
@@ -91,7 +107,6 @@ def _load(options: Namespace, *, but: Path | None = None) -> tuple[Runs, int]:
     status = TROUBLE if runs.errors else OK
     for failure in runs.errors.items():
         complain(describe_failure(*failure))
-    runs.errors.clear()
     if options.capacity is not None:
         for monitor in runs:
             monitor.capacity = options.capacity

@@ -19,6 +19,7 @@ DoubtKind = Literal["journal_taken", "journal_unwritten", "unknown_event", "unre
 NoticeKind = Literal[GapKind, DoubtKind]
 
 GAP_KINDS: tuple[str, ...] = get_args(GapKind)
+NOTICE_KINDS: tuple[str, ...] = get_args(NoticeKind)
 _DOUBT_KINDS = frozenset(get_args(DoubtKind))
 
 

@@ -6,7 +6,8 @@ run, plus a tolerance. `verdicts.py` words the result for a set of runs, and the
 pytest plugin and `ctxwidget check` all say the same thing through it.
 
 What is not known is never within a limit. A run with no request, no price or no window fails the
-limits that need one, because a test that passes over nothing is worse than no test.
+limits that need one, because a test that passes over nothing is worse than no test. `doubts.py` has
+what fails a run whatever its figures, such as a gap, unless the user allows that kind by name.
 """
 
 from .assertions import BudgetError, assert_baseline, assert_budget

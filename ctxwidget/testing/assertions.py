@@ -2,12 +2,13 @@
 
 import os
 
+from ..core.encoding import printable
 from ..monitor import StrPath
 from ..runs.loading import RunsLike, as_runs
 from ..storage.files import user_path
 from . import verdicts
 from .baselines import DEFAULT_TOLERANCE, Tolerance
-from .limits import Limits
+from .limits import Kinds, Limits, Rules
 
 UPDATE_VARIABLE = "CTXWIDGET_UPDATE_BASELINES"
 _MOST_PROBLEMS = 10
@@ -30,6 +31,8 @@ def assert_budget(
     max_compactions: int | None = None,
     max_requests: int | None = None,
     subagents: bool = False,
+    allow: Kinds = (),
+    capacity: int | None = None,
 ) -> None:
     """Assert that each run was measured throughout, and stayed within every limit that is given.
 
@@ -42,7 +45,9 @@ def assert_budget(
         min_cache_share: The least share of all prompts that is read from the cache.
         max_compactions: The most completed compactions.
         max_requests: The most requests.
-        subagents: Whether the limits on context and compactions hold for subagents too.
+        subagents: Whether the limits on context and compactions hold for stated subagents too.
+        allow: The kinds of notice that do not fail it, such as "no_usage", or "overflow".
+        capacity: The window for `max_fraction`, for a run that does not state its own.
 
     Raises:
         BudgetError: It names the request that broke a limit, and what filled it.
@@ -59,7 +64,8 @@ def assert_budget(
     )
     if not limits.given():
         raise TypeError("assert_budget() needs at least one limit, such as max_context=100_000")
-    if problems := verdicts.over_budget(as_runs(runs), limits, subagents=subagents):
+    rules = Rules.of(subagents=subagents, allow=allow, capacity=capacity)
+    if problems := verdicts.over_budget(as_runs(runs), limits, rules):
         raise BudgetError(_message("The context budget is not met.", problems))
 
 
@@ -70,6 +76,7 @@ def assert_baseline(
     tolerance: Tolerance = DEFAULT_TOLERANCE,
     update: bool = False,
     subagents: bool = False,
+    allow: Kinds = (),
 ) -> None:
     """Assert that no figure of any run is worse than in a stored baseline, beyond a tolerance.
 
@@ -81,17 +88,19 @@ def assert_baseline(
         tolerance: How much worse a figure may be, as a share of its baseline. A mapping gives it
             by figure, where `None` leaves that one unchecked.
         update: Write the baseline instead, as `CTXWIDGET_UPDATE_BASELINES=1` does too.
-        subagents: Whether `peak_context` and `compactions` cover subagents too.
+        subagents: Whether `peak_context` and `compactions` cover stated subagents too.
+        allow: The kinds of notice that do not fail it, such as "no_usage", or "overflow".
 
     Raises:
         BudgetError: It names the request that went past the baseline, and what filled it.
     """
     __tracebackhide__ = True
     file = user_path(path)
+    rules = Rules.of(subagents=subagents, allow=allow)
     if update or os.environ.get(UPDATE_VARIABLE, "").lower() in ("1", "true", "yes"):
-        if problems := verdicts.store_baseline(as_runs(runs), file, subagents=subagents):
+        if problems := verdicts.store_baseline(as_runs(runs), file, rules):
             raise BudgetError(_message(f"The baseline {file} was not updated.", problems))
-    elif problems := verdicts.over_baseline(as_runs(runs), file, tolerance, subagents=subagents):
+    elif problems := verdicts.over_baseline(as_runs(runs), file, tolerance, rules):
         advice = f"To accept these figures, run again with {UPDATE_VARIABLE}=1."
         raise BudgetError(f"{_message(f'The baseline {file} is not met.', problems)}\n{advice}")
 
@@ -99,4 +108,4 @@ def assert_baseline(
 def _message(heading: str, problems: list[str]) -> str:
     left_out = len(problems) - _MOST_PROBLEMS
     more = [f"{left_out:,} more are not shown."] if left_out > 0 else []
-    return "\n".join([heading, *problems[:_MOST_PROBLEMS], *more])
+    return "\n".join([printable(heading), *problems[:_MOST_PROBLEMS], *more])

@@ -4,23 +4,15 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ..analysis.answers import answers_for
 from ..core.bills import Bill
-from ..core.meter import Meter
+from ..core.capacity import Capacity
 from ..core.records import UPPER_BOUNDS, Compaction, Request
 from ..runs.members import Member, context_of
 from ..view.bill_history import BillHistory
-from ..view.text import advice
-from ..view.words import Words, money, percent
-from .limits import Limits
-
-_ENDINGS = {
-    "in_flight": "is still in flight",
-    "completed": "reported no usage",
-    "incomplete": "ended without its final usage",
-    "failed": "failed",
-    "cancelled": "was cancelled",
-}
+from ..view.words import money
+from .doubts import doubts
+from .explaining import name_of, what_filled, why_it_missed
+from .limits import Limits, Rules
 
 
 class Finding(NamedTuple):
@@ -33,17 +25,22 @@ class Finding(NamedTuple):
 class Inspection:
     """Hold the meter's lock while using it. Requests that another run made are left to that one."""
 
-    def __init__(self, run: Member, *, subagents: bool = False) -> None:
+    def __init__(self, run: Member, rules: Rules) -> None:
+        self._run, self._rules = run, rules
         self._meter, self._own = run.meter, run.own
         histories = [
             each
             for each in run.meter.ledger.histories.values()
-            if subagents or each.declaration.parent is None or each is run.meter.ledger.main
+            if rules.subagents
+            or not each.declaration.is_stated_subagent
+            or each is run.meter.ledger.main
         ]
         keys = {each.key for each in histories}
         self._requests = list(run.own.ledger.requests())
         self._in_scope = [
-            each for each in self._requests if each.conversation in keys and each.kind != "summary"
+            each
+            for each in self._requests
+            if each.conversation in keys and each.kind in ("request", "reading")
         ]
         self._readings = [each for each in self._in_scope if each.reading]
         every = (each for history in histories for each in history.compactions.values())
@@ -51,45 +48,23 @@ class Inspection:
             (each for each in every if each.status == "completed"), key=lambda each: each.seq
         )
         self._explained: set[int] = set()
+        self._main_model = run.meter.context().model
         self.bill = run.own.billed()
         self.peak = max(map(context_of, self._readings), default=None)
 
     def findings(self, limits: Limits) -> list[Finding]:
-        if not any(each.kind != "summary" for each in self._meter.ledger.requests()):
-            remedy = "Run the agent inside `with monitor.watch():`, or feed or track its responses."
-            return [Finding(None, ["No request was seen.", *(self._hints() or [remedy])])]
-        findings = [
+        found = [
+            Finding(None, lines)
+            for lines in doubts(self._run, self._in_scope, limits, self._rules.allow)
+        ]
+        if not self._meter.ledger.request_seqs:
+            return found
+        broken = [
             Finding(name, lines)
             for name, limit in limits.given().items()
             if (lines := list(getattr(self, f"_{name}")(limit)))
         ]
-        if unknown := self._unknown(limits):
-            findings.append(Finding(None, [unknown, *self._hints()]))
-        return findings
-
-    def _unknown(self, limits: Limits) -> str | None:
-        needs_bill = {"max_billed", "max_cost", "min_cache_share"} & limits.given().keys()
-        needed = self._requests if needs_bill else self._in_scope
-        in_scope = {each.seq for each in self._in_scope}
-        for request in needed:
-            if not self._is_accounted_for(request, needs_reading=request.seq in in_scope):
-                which = name_of(self._meter, request)
-                return f"The run is not fully measured: {which} {_ENDINGS[request.status]}."
-        if self.peak is None and self._own is self._meter:
-            return "The run is not fully measured: no request gave a reading of context."
-        return None
-
-    def _is_accounted_for(self, request: Request, *, needs_reading: bool) -> bool:
-        if request.status == "in_flight":
-            return False
-        has_counts = request.reading is not None or request.usage.prompt is not None
-        if not needs_reading:
-            return has_counts or request.is_reported or request.status == "failed"
-        if request.status == "completed":
-            return request.reading is not None
-        # One that was refused or broken off is made good by a later one of its conversation.
-        is_last = self._own.ledger.histories[request.conversation].latest() is request
-        return not is_last and (has_counts or request.status == "failed")
+        return broken + found
 
     def _max_context(self, limit: int) -> Iterator[str]:
         if first := next((each for each in self._readings if context_of(each) > limit), None):
@@ -100,17 +75,31 @@ class Inspection:
                 yield f"It peaked at {self._reading(peak)}."
 
     def _max_fraction(self, limit: float) -> Iterator[str]:
-        for request in self._readings:
-            capacity = self._meter.capacity_at(request).tokens
-            if not capacity:
-                which = name_of(self._meter, request)
-                yield f"The window of {which} is not known. Set a capacity."
-                return
-            if context_of(request) / capacity > limit:
-                share = f"{_share(limit)} of the window of {capacity:,}"
+        windows = [(request, self._window_of(request)) for request in self._readings]
+        for request, window in windows:
+            if window.tokens and context_of(request) / window.tokens > limit:
+                share = f"{_share(limit)} of the window of {window.tokens:,}"
                 yield f"Context passed {share} at {self._reading(request)}."
                 yield from self._filling(request)
-                return
+                break
+        for request, window in windows:
+            if window.is_guess or not window.tokens:
+                doubt = f"only a guess, of {window.tokens:,}" if window.tokens else "not known"
+                yield f"The window of {name_of(self._meter, request)} is {doubt}."
+                yield "State it with capacity=, or on the command line with --capacity."
+                break
+
+    def _window_of(self, request: Request) -> Capacity:
+        found, stated = self._meter.capacity_at(request), self._rules.capacity
+        if stated is None:
+            return found
+        is_main = self._meter.ledger.histories[request.conversation] is self._meter.ledger.main
+        if is_main or (request.window_model or request.model) == self._main_model:
+            return Capacity(stated, "user")
+        if found.tokens and not found.is_guess:
+            return found
+        # Another model may have a smaller window than the one that the user had in mind.
+        return Capacity(min(stated, found.tokens or stated), "user")
 
     def _max_billed(self, limit: int) -> Iterator[str]:
         if (self.bill.total or 0) > limit:
@@ -130,6 +119,7 @@ class Inspection:
             yield from self._filling(request)
         elif self.bill.unpriced:
             yield f"The cost is not known: there is no price for {', '.join(self.bill.unpriced)}."
+            yield "Give the monitor prices=, or limit the tokens that are billed instead."
         elif self.bill.cost is None and self._own is self._meter:
             yield "The cost is not known."
 
@@ -180,9 +170,6 @@ class Inspection:
         bound = "at most " if request.source in UPPER_BOUNDS else ""
         return f"{name_of(self._meter, request)}, with {bound}{context_of(request):,} tokens"
 
-    def _hints(self) -> list[str]:
-        return advice(self._meter, Words("en"))
-
 
 def _uncached(request: Request) -> int:
     return (request.usage.prompt or 0) - (request.usage.cache_read or 0)
@@ -190,67 +177,3 @@ def _uncached(request: Request) -> int:
 
 def _share(fraction: float) -> str:
     return f"{fraction * 100:.4g}%"
-
-
-_MOST_PARTS = 4
-_PARTS = {
-    "system": "system prompt",
-    "tools": "tool definitions",
-    "user": "user messages",
-    "assistant": "assistant messages",
-    "tool_call": "tool calls",
-    "tool_result": "tool results",
-}
-_PARTS_OF_TOOL = {"tool_result": "results of {}", "tool_call": "calls of {}"}
-_CAUSES = {
-    "system_changed": "the system prompt changed",
-    "tools_changed": "the tools changed",
-    "history_edited": "the history was edited",
-    "model_changed": "the model changed",
-    "expired": "the cache had expired",
-    "compaction": "the history was compacted",
-}
-
-
-def name_of(meter: Meter, request: Request) -> str:
-    """Such as "request 7 (turn 2, claude-sonnet-4-6)". The number is the one in `to_frame`."""
-    history = meter.ledger.histories[request.conversation]
-    conversation = None if history is meter.ledger.main else history.declaration.name
-    details = filter(None, (conversation, f"turn {request.turn}", request.model))
-    return f"request {meter.ledger.number_of(request.seq)} ({', '.join(details)})"
-
-
-def what_filled(meter: Meter, request: Request) -> list[str]:
-    answers = answers_for(meter)
-    split = answers.split(request.seq)
-    if split is None:
-        return []
-    if split.culprit is None:
-        return ["What filled it is not known, as its prompt was not seen. Use monitor.watch()."]
-    parts = [
-        f"{_part(each.kind, each.tool)} {each.tokens:,} ({percent(split.share(each))})"
-        for each in split.parts[:_MOST_PARTS]
-    ]
-    lines = [f"What filled it{'' if split.is_stated else ' (estimated)'}: {', '.join(parts)}."]
-    added = [each for each in answers.changes(request.seq) if each.change == "added"]
-    is_first = meter.ledger.histories[request.conversation].requests[0] == request.seq
-    if added and not is_first:
-        news = (f"{_part(each.kind, each.tool)} +{each.tokens:,}" for each in added[:_MOST_PARTS])
-        lines.append(f"New since the request before: {', '.join(news)}.")
-    return lines
-
-
-def why_it_missed(meter: Meter, request: Request) -> list[str]:
-    miss = answers_for(meter).cache_miss(request.seq)
-    if miss is None:
-        return []
-    cause = f", as {_CAUSES[miss.cause]}" if miss.cause in _CAUSES else ""
-    return [f"It paid again for {miss.tokens:,} tokens that had been cached{cause}."]
-
-
-def _part(kind: str, tool: str | None) -> str:
-    return (
-        _PARTS_OF_TOOL[kind].format(tool)
-        if tool and kind in _PARTS_OF_TOOL
-        else _PARTS.get(kind, kind)
-    )

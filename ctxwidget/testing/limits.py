@@ -1,10 +1,18 @@
-"""What a run may use."""
+"""What a run may use, and the rules by which it is judged."""
 
 import math
 import numbers
+from collections.abc import Iterable
+from typing import Self
 
 import msgspec
 
+from ..core.notices import NOTICE_KINDS
+from ..core.settings import Settings
+
+Kinds = str | Iterable[str]
+OVERFLOW, SMALL_COUNT = "overflow", "small_count"
+_ALLOWABLE = sorted({*NOTICE_KINDS, OVERFLOW, SMALL_COUNT})
 _WHOLE = ("max_context", "max_billed", "max_compactions", "max_requests")
 _SHARES = ("max_fraction", "min_cache_share")
 
@@ -34,6 +42,30 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     def given(self) -> dict[str, float]:
         limits = msgspec.structs.asdict(self)
         return {name: limit for name, limit in limits.items() if limit is not None}
+
+
+class Rules(msgspec.Struct, frozen=True, kw_only=True):
+    """What the user says beside the limits.
+
+    Attributes:
+        subagents: The limits on context and compactions hold for stated subagents too.
+        allow: The kinds of notice that do not fail a run.
+        capacity: The window, in place of the one that the run has.
+    """
+
+    subagents: bool
+    allow: frozenset[str]
+    capacity: int | None
+
+    @classmethod
+    def of(cls, *, subagents: bool, allow: Kinds, capacity: int | None = None) -> Self:
+        is_several = isinstance(allow, Iterable) and not isinstance(allow, str)
+        kinds = list(allow) if is_several else [str(allow)]
+        for kind in kinds:
+            if kind not in _ALLOWABLE:
+                raise ValueError(f"cannot allow {kind!r}; the kinds are {', '.join(_ALLOWABLE)}")
+        window = Settings(capacity=capacity).capacity
+        return cls(subagents=subagents, allow=frozenset(kinds), capacity=window)
 
 
 def is_amount(value: object) -> bool:

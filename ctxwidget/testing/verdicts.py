@@ -4,54 +4,54 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..capture.taps import watchers
 from ..core.encoding import printable
 from ..runs.collection import Runs
 from ..runs.finding import describe_failure
 from ..runs.members import NamedRun
 from . import baselines
 from .baselines import LIMIT_OF, BaselineFigures, Tolerance
+from .doubts import notices_in
 from .inspection import Finding, Inspection
-from .limits import Limits
+from .limits import Limits, Rules
 
 
-def over_budget(runs: Runs, limits: Limits, *, subagents: bool = False) -> list[str]:
+def over_budget(runs: Runs, limits: Limits, rules: Rules) -> list[str]:
     """A paragraph for each run that is not within the limits."""
-    problems = _missing(runs)
-    for entry in runs._set.entries():
-        with _inspect(entry, subagents) as run:
+    problems = _missing(runs, rules)
+    for entry in _up_to_date(runs):
+        with _inspect(entry, rules) as run:
             problems += _paragraph(entry, len(runs), run.findings(limits))
     return problems
 
 
-def over_baseline(
-    runs: Runs, path: Path, tolerance: Tolerance, *, subagents: bool = False
-) -> list[str]:
+def over_baseline(runs: Runs, path: Path, tolerance: Tolerance, rules: Rules) -> list[str]:
     """A paragraph for each run that has outgrown its baseline."""
     tolerances = baselines.tolerances_of(tolerance)
     if not path.exists():
-        return [f"There is no baseline at {path}."]
-    stored, entries = baselines.read(path), runs._set.entries()
+        return [printable(f"There is no baseline at {path}.")]
+    stored, entries = baselines.read(path), _up_to_date(runs)
     if len(stored) == len(entries) == 1:
         # A harness names each log afresh.
         stored = dict.fromkeys([entries[0].name], *stored.values())
-    problems = _missing(runs)
+    problems = _missing(runs, rules)
     for entry in entries:
         figures = stored.pop(entry.name, None)
         if figures is None:
-            problems.append(f"{entry.name} is not in the baseline.")
+            problems.append(f"{printable(entry.name)} is not in the baseline.")
             continue
-        with _inspect(entry, subagents) as run:
+        with _inspect(entry, rules) as run:
             findings = run.findings(figures.limits(tolerances))
         explained = [_with_baseline(each, figures, tolerances) for each in findings]
         problems += _paragraph(entry, len(entries), explained)
-    return problems + [f"{name} is in the baseline, and was not run." for name in stored]
+    return problems + [f"{printable(name)} is in the baseline, and was not run." for name in stored]
 
 
-def store_baseline(runs: Runs, path: Path, *, subagents: bool = False) -> list[str]:
+def store_baseline(runs: Runs, path: Path, rules: Rules) -> list[str]:
     """Write the baseline, or give the reasons why these runs cannot be one."""
-    problems, figures = _missing(runs), {}
-    for entry in runs._set.entries():
-        with _inspect(entry, subagents) as run:
+    problems, figures = _missing(runs, rules), {}
+    for entry in _up_to_date(runs):
+        with _inspect(entry, rules) as run:
             figures[entry.name] = BaselineFigures.of(run)
             # A run that fails its own figures is not fully measured.
             limits = figures[entry.name].limits(baselines.tolerances_of(0))
@@ -61,15 +61,40 @@ def store_baseline(runs: Runs, path: Path, *, subagents: bool = False) -> list[s
     return problems
 
 
+def remarks(runs: Runs) -> list[str]:
+    """A line for each notice of each run, whether or not it would fail a limit."""
+    return [
+        printable(f"{entry.name}: {notice.message}")
+        for entry in _up_to_date(runs)
+        for notice in notices_in(entry.run)
+    ]
+
+
 @contextmanager
-def _inspect(entry: NamedRun, subagents: bool) -> Iterator[Inspection]:
+def _inspect(entry: NamedRun, rules: Rules) -> Iterator[Inspection]:
     with entry.run.meter.lock:
-        yield Inspection(entry.run, subagents=subagents)
+        yield Inspection(entry.run, rules)
 
 
-def _missing(runs: Runs) -> list[str]:
-    unread = [f"Cannot read {describe_failure(*each)}" for each in runs.errors.items()]
-    return unread if unread or len(runs) else ["No run was seen."]
+def _up_to_date(runs: Runs) -> list[NamedRun]:
+    """A block that is still open has yet to hear of displaced hooks and of its forks' calls."""
+    if watchers.open_watchers():
+        from ..capture.watching import check_hooks
+
+        check_hooks()
+    return runs._set.entries()
+
+
+def _missing(runs: Runs, rules: Rules) -> list[str]:
+    if runs.errors:
+        causes = (printable(describe_failure(*each)) for each in runs.errors.items())
+        return [
+            f"Cannot read {cause}\n  Mend it, or leave it out of the paths." for cause in causes
+        ]
+    # Empty logs may be allowed among others, but something must have been measured.
+    are_all_empty = not any(run.meter.ledger.request_seqs for run in runs._set.members())
+    is_nothing = not len(runs) or (are_all_empty and "empty_log" in rules.allow)
+    return ["No run was seen."] if is_nothing else []
 
 
 def _with_baseline(
@@ -88,4 +113,6 @@ def _paragraph(entry: NamedRun, count: int, findings: Sequence[Finding]) -> list
         return []
     is_named = count > 1 or entry.run.label or entry.run.meter.settings.name
     heading = [f"{printable(entry.name)}:"] if is_named else []
-    return ["\n".join(heading + ["- " + "\n  ".join(each.lines) for each in findings])]
+    return [
+        "\n".join(heading + ["- " + "\n  ".join(map(printable, each.lines)) for each in findings])
+    ]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from runs.sweeps import response, run, sweep, write_lines
-from traffic import body
+from traffic import answer_row, body, prompt_row, usage
 
 import ctxwidget
 from ctxwidget.cli import main
@@ -110,6 +110,56 @@ def test_check_fails_on_what_is_unknown(command):
     assert (status, "not fully measured" in out) == (1, True)
 
 
+def test_check_passes_a_gap_that_is_allowed_and_still_shows_it(command):
+    write_lines(Path("logs/a.jsonl"), [response(10), body(None), response(10)])
+    assert "--allow no_usage" in command("check logs --max-billed 1m")[1]
+    assert command("check logs --max-billed 1m --allow hook")[0] == 1
+    for allow in ("--allow hook,no_usage", "--allow no_usage --allow hook"):
+        status, out, err = command(f"check logs --max-billed 1m {allow}")
+        assert (status, out) == (0, "2 runs are within the limits.\n")
+        assert err.startswith("ctxwidget: a: Re")
+    update = "check logs --baseline base.json --update-baseline"
+    assert (command(update)[0], Path("base.json").exists()) == (1, False)
+    assert command(f"{update} --allow no_usage")[0] == 0
+    assert command("check logs --baseline base.json")[0] == 1
+    assert command("check logs --baseline base.json --allow no_usage")[0] == 0
+
+
+def test_no_baseline_is_written_beside_a_file_that_cannot_be_read(command):
+    write_lines(Path("logs/bad.jsonl"), [{}])
+    assert command("check logs --baseline base.json --update-baseline")[0] == 2
+    assert not Path("base.json").exists()
+
+
+def test_check_needs_the_window_of_a_transcript(command):
+    write_lines(Path("session.jsonl"), [prompt_row(), answer_row(usage(900, out=100))])
+    status, out, _ = command("check session.jsonl --max-fraction 50%")
+    assert (status, "only a guess" in out, "--capacity" in out) == (1, True, True)
+    assert command("check session.jsonl --max-fraction 50% --capacity 2000")[0] == 0
+    assert command("check session.jsonl --max-fraction 50% --capacity 1999")[0] == 1
+
+
+@pytest.mark.parametrize(
+    "line", ["logs --json", "logs --csv", "logs --csv --requests", "report logs"]
+)
+def test_notices_go_beside_output_that_is_not_for_reading(command, line, monkeypatch):
+    monkeypatch.setenv("CTXWIDGET_HIDE", "1")
+    assert command(line)[2] == ""
+    write_lines(Path("logs/a.jsonl"), [response(10), body(None)])
+    (notice,) = ctxwidget.load("logs/a.jsonl").notices
+    assert command(line)[::2] == (0, f"ctxwidget: a: {notice.message}\n")
+
+
+def test_exports_hold_no_escapes(command, monkeypatch):
+    name = "a\x1b[2J\x9b2J\rb\nc"
+    run(90, name=name).save("saved.jsonl")
+    out = command("saved.jsonl --json")[1]
+    assert (json.loads(out)[0]["run"], "\x9b" in out) == (name, False)
+    assert '"a\\x1b[2J\\x9b2J\\rb\nc",' in command("saved.jsonl --csv")[1]
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert "a\\x1b[2J\\x9b2J\\rb\\nc," in command("saved.jsonl --csv")[1]
+
+
 def test_check_against_a_baseline_kept_among_the_logs(command):
     check = "check logs --baseline logs/base.json"
     assert command(f"{check} --update-baseline")[0] == command(check)[0] == 0
@@ -141,6 +191,7 @@ def test_the_course_is_copied(command):
         ("logs --requests", "needs --json or --csv"),
         ("logs --capacity 0", "capacity must be"),
         ("check logs", "needs a limit"),
+        ("check logs --max-cost 1 --allow no-usage", "cannot allow 'no-usage'; the kinds are "),
         ("check logs --max-context 1,5k", "'1,5k' is not a count"),
         ("check logs --max-context 0.8", "'0.8' is not a count"),
         ("check logs --max-fraction 80", "'80' is not a share"),

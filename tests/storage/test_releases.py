@@ -129,9 +129,12 @@ def test_a_local_model_carries_on_from_the_tokens_that_it_handed_back(journal):
     assert (local.billed.total, local.compactions, len(monitor.conversations)) == (33 + 42, (), 4)
 
 
-def test_a_baseline_passes_its_own_run_and_fails_a_dearer_one():
+def test_a_baseline_keeps_its_figures_and_fails_a_dearer_run():
     monitor = ctxwidget.load(RELEASE / "saved.jsonl")
-    assert_baseline(monitor, RELEASE / "baseline.json")
+    # Its peak left out the guessed subagent, which a limit no longer does.
+    with pytest.raises(AssertionError, match=r"(?s)research.*3,020.*peak_context is 1,420"):
+        assert_baseline(monitor, RELEASE / "baseline.json")
+    assert_baseline(monitor, RELEASE / "baseline.json", tolerance={"peak_context": None})
     with monitor.subagent():
         feed(monitor, body(usage(9000, out=0)))
     with pytest.raises(AssertionError, match=r"(?s)billed.*10,113"):

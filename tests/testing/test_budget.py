@@ -106,8 +106,10 @@ def test_a_limit_needs_its_own_figure(name, message):
     assert message in failure(monitor, **{name: LIMITS[name]})
 
 
-def test_a_failure_that_was_retried_passes():
-    assert_budget(fed(start(usage(5, 0, 0, 1)), OVERLOADED, stream(100, 10)), **LIMITS)
+def test_a_stream_that_broke_off_is_a_gap_though_it_was_retried():
+    monitor = fed(start(usage(5, 0, 0, 1)), OVERLOADED, stream(100, 10))
+    assert "request 1 (turn 1, claude-sonnet-4-5) failed" in failure(monitor, max_billed=1000)
+    assert_budget(monitor, allow="no_usage", **LIMITS)
 
 
 def test_an_upper_bound_passes_only_below_the_limit():
