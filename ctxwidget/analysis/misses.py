@@ -2,7 +2,8 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
-from typing import Literal, NamedTuple, cast
+from math import inf
+from typing import Literal, NamedTuple, cast, get_args
 
 from ..core.caching import CacheRules, cache_rules
 from ..core.history import History
@@ -15,7 +16,7 @@ from .difference import first_divergence
 
 Cause = Literal[
     "system_changed", "tools_changed", "history_edited", "model_changed", "expired", "compaction",
-    "unknown",
+    "settings_changed", "unknown",
 ]  # fmt: skip
 
 # A smaller shortfall is no miss. A marked cache is exact, but for a chat template's last tokens. An
@@ -24,7 +25,7 @@ _MARKED_SLACK, _AUTOMATIC_SLACK = 64, 256
 # An automatic cache lags behind now and then, as when a request goes to another machine. With no
 # change in the prompt to blame, so small a loss is not worth the user's search for one.
 _UNEXPLAINED_SLACK = 1024
-# Where a maker states no rules, or no lifetime, go by the commonest.
+# Where a maker states no rules, go by the commonest.
 _USUAL = CacheRules(is_marked=True, minimum_tokens=1024, lifetimes=(300, 3600))
 _EDITS: frozenset[Cause] = frozenset({"system_changed", "tools_changed", "history_edited"})
 
@@ -56,14 +57,20 @@ class CacheState(NamedTuple):
     is_long_lived: bool = False
 
     def after(self, request: Request, reading: Usage) -> "CacheState":
-        is_long_lived = bool(reading.cache_write_1h) if reading.cache_write else self.is_long_lived
+        # Where lifetimes are mixed, the shorter one is the first to lose something.
+        is_all_long = reading.cache_write_1h == reading.cache_write
+        is_long_lived = is_all_long if reading.cache_write else self.is_long_lived
         has_read = self.has_read or bool(reading.cache_read)
         has_written = self.has_written or bool(reading.cache_write)
         return CacheState(request, has_read, has_written, is_long_lived)
 
-    def lifetime(self, rules: CacheRules) -> int:
-        """The seconds for which the latest entry is kept."""
-        return (rules.lifetimes or _USUAL.lifetimes)[-1 if self.is_long_lived else 0]
+    def lifetime(self, last: Request, rules: CacheRules) -> float:
+        """The seconds for which the latest entry is kept. Where nobody says, it never expires."""
+        marks = last.contents.cache_marks if last.contents else ()
+        _, asked = max(
+            zip(marks[::2], marks[1::2], strict=True), default=(0, last.cache_use.seconds)
+        )
+        return asked or (rules.lifetimes or (inf,))[-1 if self.is_long_lived else 0]
 
 
 def find_miss(
@@ -75,8 +82,11 @@ def find_miss(
         return None
     before = cast("Usage", last.reading)
     rules = last.terms.cache or cache_rules(last.model, last.format) or _USUAL
+    if not rules.is_marked and request.cache_use.is_fixed and now.cache_read:
+        return None  # A cache that the user made and named is read whole.
     # An automatic cache may report writes of 0. From a marked one, 0 means that nothing is marked.
     is_marked = before.cache_write is not None and (state.has_written or rules.is_marked)
+    is_marked |= _has_fixed_cache(last, request, rules)
     cached = (before.prompt or 0) - ((before.input or 0) if is_marked else 0)
     read, prompt = now.cache_read or 0, now.prompt or 0
     slack = _MARKED_SLACK if is_marked else max(_AUTOMATIC_SLACK, 2 * rules.block_tokens)
@@ -88,7 +98,11 @@ def find_miss(
         return None  # A cleared conversation begins again.
     compaction = history.compactions[reset] if boundary > last.seq else None
     cause = _visible_cause(history, last, request, compaction)
-    if cause == "unknown" and _seconds_between(last, request) > state.lifetime(rules):
+    stated = request.cache_use.miss_cause
+    # OpenAI's word for an edit covers the system prompt too, so what was seen may say more.
+    if stated in get_args(Cause) and (cause == "unknown" or stated != "history_edited"):
+        cause = cast("Cause", stated)
+    if cause == "unknown" and _seconds_between(last, request) > state.lifetime(last, rules):
         cause = "expired"
     elif cause == "unknown" and lost_reasoning:
         cause = "history_edited"
@@ -107,6 +121,21 @@ def find_miss(
     return (tokens, cause) if tokens >= slack else None
 
 
+def _has_fixed_cache(last: Request, request: Request, rules: CacheRules) -> bool:
+    """Whether `last` left its end uncached by design, though no count of writes may show that."""
+    if last.cache_use.is_fixed:
+        return True
+    if last.contents is None:
+        # With no body to say so, a marked or named cache shows in a read that never grows.
+        reads = {cast("Usage", each.reading).cache_read or 0 for each in (last, request)}
+        is_steady = len(reads) == 1 and 0 not in reads
+        return is_steady and (rules.is_marked or last.format.startswith("gemini"))
+    # A gateway in front of Claude may pass on the reads alone.
+    marks, ranges = last.contents.cache_marks, last.contents.ranges
+    is_end_unmarked = max(marks[::2], default=inf) < sum(ranges[1::2]) - sum(ranges[::2])
+    return is_end_unmarked and "claude" in (last.model or "").lower()
+
+
 def _visible_cause(
     history: History, last: Request, request: Request, compaction: Compaction | None
 ) -> Cause:
@@ -123,7 +152,11 @@ def _visible_cause(
         return "tools_changed"
     if "system" in kinds:
         return "system_changed"
-    return "history_edited" if kinds or compaction else "unknown"
+    if kinds or compaction:
+        return "history_edited"
+    was, now = last.terms, request.terms
+    is_served_alike = (was.tier, was.speed, was.region) == (now.tier, now.speed, now.region)
+    return "unknown" if is_served_alike else "settings_changed"
 
 
 def _seconds_between(last: Request, request: Request) -> float:

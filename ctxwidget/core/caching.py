@@ -10,6 +10,7 @@ The offline server keeps rules of its own, so that tests can hold this table aga
 
 import functools
 import re
+from typing import Annotated
 
 import msgspec
 from msgspec.structs import replace
@@ -38,6 +39,33 @@ class CacheRules(msgspec.Struct, frozen=True, kw_only=True):
     lookback_blocks: int | None = None
     lifetimes: tuple[int, ...] = ()
     source: str | None = None
+
+
+class CacheUse(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """What one request or its response states about the cache.
+
+    Attributes:
+        seconds: How long what it writes is to be kept. 0 leaves that to the rules.
+        is_fixed: Only what it names or marks is cached, and nothing after that.
+        miss_cause: Why the provider says that it missed, as one of `analysis.misses.Cause`.
+    """
+
+    seconds: Annotated[int, msgspec.Meta(ge=0)] = 0
+    is_fixed: bool = False
+    miss_cause: str | None = None
+
+    def updated(self, news: "CacheUse | None") -> "CacheUse":
+        return self if news is None else _merged(self, news)
+
+
+USUAL_CACHE_USE = CacheUse()
+
+
+# Cached, so that the requests of a run share one object.
+@functools.lru_cache(maxsize=64)
+def _merged(known: CacheUse, news: CacheUse) -> CacheUse:
+    seconds, cause = news.seconds or known.seconds, news.miss_cause or known.miss_cause
+    return CacheUse(seconds, known.is_fixed or news.is_fixed, cause)
 
 
 # The lifetimes are also in the anthropic SDK's `CacheControlEphemeralParam`. By this source, the
@@ -93,7 +121,8 @@ _BY_MODEL = {
 # By how the format's name begins, for models that are not above, such as a gateway's aliases.
 _BY_FORMAT = {
     ("anthropic", "bedrock", "claude"): _assumed(_CLAUDE),
-    ("openai", "codex"): _assumed(_GPT_AUTOMATIC),
+    # The many servers that speak OpenAI's formats keep entries for anything from seconds to days.
+    ("openai", "codex"): replace(_assumed(_GPT_AUTOMATIC), lifetimes=()),
     ("gemini",): _BY_MODEL["gemini"],
 }
 

@@ -7,6 +7,7 @@ import msgspec
 
 from .capacity import Capacity, CapacitySource
 from .history import History
+from .notices import has_small_count
 from .records import UPPER_BOUNDS, Request, Source
 from .usage import NO_USAGE, Usage
 
@@ -28,6 +29,7 @@ class Context(msgspec.Struct, frozen=True, kw_only=True):
         capacity_source: "user", "reported", "suffix" or "catalogue".
         capacity_is_guess: The real window may differ, as a harness's or a local server's can.
         threshold: The size at which the harness compacts, where it or the user states that.
+        is_doubted: The count is far too small for what was sent, as when the server cut the prompt.
     """
 
     state: State = "unknown"
@@ -40,6 +42,7 @@ class Context(msgspec.Struct, frozen=True, kw_only=True):
     capacity_source: CapacitySource | None = None
     capacity_is_guess: bool = False
     threshold: int | None = None
+    is_doubted: bool = False
 
     @property
     def tokens(self) -> int | None:
@@ -62,9 +65,10 @@ class Context(msgspec.Struct, frozen=True, kw_only=True):
         return self.source in UPPER_BOUNDS
 
     def __repr__(self) -> str:
+        doubt = ", is_doubted=True" if self.is_doubted else ""
         return (
             f"Context(tokens={self.tokens}, capacity={self.capacity}, "
-            f"state={self.state!r}, source={self.source!r})"
+            f"state={self.state!r}, source={self.source!r}{doubt})"
         )
 
 
@@ -90,6 +94,7 @@ def read_context(
         capacity_source=capacity.source,
         capacity_is_guess=capacity.is_guess,
         threshold=threshold,
+        is_doubted=figure is not None and has_small_count(figure),
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from .caching import CacheUse
 from .contents import Contents, ItemFields
 from .records import CompactionStatus, Outcome, Placement, Record, Share
 from .usage import Usage
@@ -54,6 +55,7 @@ class RequestUpdated(Event, kw_only=True):
         prices: What its format lists for its model. The recorder adds these.
         itemised: Counts that have a rate of their own. They replace earlier ones, name by name.
         link: The name by which a later request can go on from it, where that is not `id`.
+        cache_use: What is stated of its cache. Whatever is at its default keeps its value.
         stamp: What tells a response with no id from others with equal counts, such as its time.
         error: Why it failed, where the input's event holds more than this request.
         reply: Its answer for the request parser, where the input's event holds more than that.
@@ -80,6 +82,7 @@ class RequestUpdated(Event, kw_only=True):
     prices: tuple[tuple[str, float], ...] = ()
     itemised: Mapping[str, int] | None = None
     link: str | None = None
+    cache_use: CacheUse | None = None
     stamp: str | None = None
     error: str | None = None
     reply: Any = None
@@ -97,6 +100,7 @@ class RequestStarted(RequestUpdated, kw_only=True):
     contents: Contents | None = None
     asked_model: str | None = None
     asked_window: int | None = None
+    least_prompt: int = 0
 
 
 class RequestWithdrawn(Event, kw_only=True):

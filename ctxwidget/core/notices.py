@@ -15,12 +15,16 @@ GapKind = Literal[
     "broken_report", "empty_log",
 ]  # fmt: skip
 # The bill stands, and something else is in doubt.
-DoubtKind = Literal["journal_taken", "journal_unwritten", "unknown_event", "unread_request"]
+DoubtKind = Literal[
+    "journal_taken", "journal_unwritten", "small_count", "unknown_event", "unread_request"
+]
 NoticeKind = Literal[GapKind, DoubtKind]
 
 GAP_KINDS: tuple[str, ...] = get_args(GapKind)
 NOTICE_KINDS: tuple[str, ...] = get_args(NoticeKind)
 _DOUBT_KINDS = frozenset(get_args(DoubtKind))
+# A mock's made-up count for a short prompt misleads nobody.
+_LEAST_SHORTFALL = 1000
 
 
 class Subject(NamedTuple):
@@ -43,12 +47,28 @@ def subject_of(record: Record) -> Subject | None:
     if type(record) is Request and _lacks_usage(record):
         cause = record.hint or ("no_usage" if record.status == "completed" else record.status)
         return Subject("no_usage", record.format, cause)
+    if type(record) is Request and has_small_count(record):
+        return Subject(
+            "small_count", record.format, "cut_prompt" if record.venue == "local" else "small_count"
+        )
     return None
 
 
 def is_gap(record: Record) -> bool:
     subject = subject_of(record)
     return subject is not None and subject.is_gap
+
+
+def has_small_count(request: Request) -> bool:
+    """Whether the prompt's count is far too small for the body that was sent."""
+    if request.least_prompt < _LEAST_SHORTFALL or request.status != "completed":
+        return False
+    prompt = request.reading.prompt if request.reading else None
+    if prompt is None or request.hint == "context_edited":
+        return False
+    # Ollama cuts as a matter of course, to half of its window or more, so less is a sign there.
+    share = 0.8 if request.venue == "local" else 0.5
+    return prompt < min(request.least_prompt * share, request.least_prompt - _LEAST_SHORTFALL)
 
 
 def _lacks_usage(request: Request) -> bool:

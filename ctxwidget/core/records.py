@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from .caching import CacheRules
+from .caching import USUAL_CACHE_USE, CacheRules, CacheUse
 from .contents import Contents
 from .usage import NO_USAGE, Usage
 
@@ -85,6 +85,7 @@ class Request(_Record, frozen=True, tag="request"):
             tokens of a modality, which `usage` includes, and uses of a tool that has a fee.
         link: The name by which a later request can go on from it, where that is not `id`.
         asked_window: The window that it asked the server to run, as Ollama's `num_ctx` does.
+        least_prompt: The fewest tokens that its body can be, or 0 if that is not known.
     """
 
     conversation: str
@@ -115,6 +116,8 @@ class Request(_Record, frozen=True, tag="request"):
     placed_by: Placement = "default"
     link: str | None = None
     asked_window: Whole | None = None
+    least_prompt: Whole = 0
+    cache_use: CacheUse = USUAL_CACHE_USE
 
 
 class Declaration(_Record, frozen=True, tag="conversation"):

@@ -33,6 +33,8 @@ def revised(request: Request, event: RequestUpdated, at: float | None) -> Reques
         changes["hint"] = event.hint
     if event.link is not None:
         changes["link"] = event.link
+    if event.cache_use is not None:
+        changes["cache_use"] = request.cache_use.updated(event.cache_use)
     if event.itemised:
         changes["itemised"] = tuple(sorted({**dict(request.itemised), **event.itemised}.items()))
     if event.seller or event.tier or event.speed or event.region or event.prices:

@@ -301,6 +301,7 @@ def _blank_request(
         kind="summary" if is_summary else "reading" if event.is_unbilled else "request",
         window_model=history.stated_model or (started.asked_model if started else None),
         asked_window=started.asked_window if started else None,
+        least_prompt=started.least_prompt if started else 0,
         venue=channel.venue,
         started_at=at,
         updated_at=at,

@@ -38,6 +38,7 @@ class Outline:
     Attributes:
         last_text: The text that the prompt ends with, unless that is long and was seen before.
         marks: For each cache mark, how many of the body's `sent` items it follows, and its seconds.
+        least_tokens: The fewest that the server can count if it reads the body. 0 is not known.
     """
 
     request: ParsedRequest
@@ -45,6 +46,7 @@ class Outline:
     last_text: str | None
     marks: list[tuple[int, int]]
     sent: int
+    least_tokens: int
     _system: tuple[ReadPiece, _Piece] | None
 
     def side_call(self) -> cues.SideCallKind | None:
@@ -104,6 +106,7 @@ class _Memo:
 
     Attributes:
         counts: How many of the `items` each piece gave.
+        least: The fewest tokens that each piece can be.
         marks: For each cache mark: its piece, how many of that one's items it follows, its seconds.
     """
 
@@ -111,6 +114,7 @@ class _Memo:
     counts: array[int] = field(default_factory=lambda: array("I"))
     items: Items = field(default_factory=Items)
     marks: tuple[tuple[int, int, int], ...] = ()
+    least: array[int] = field(default_factory=lambda: array("I"))
 
     def anchors(self) -> list[int]:
         places = (len(self.hashes) - back for back in _ANCHOR_PLACES)
@@ -143,12 +147,15 @@ class Outliner:
             self._remember(memo)
         items = memo.items
         first_system = items.kinds.find(SYSTEM, 0, items.preamble_length)
+        since_summary = items.since_server_summary()
+        is_all_read = since_summary is items and not request.may_be_shortened
         return Outline(
             request,
-            items.since_server_summary() if request.skips_to_summary else items,
+            since_summary if request.skips_to_summary else items,
             last_text,
             [(sum(memo.counts[:piece]) + count, seconds) for piece, count, seconds in memo.marks],
             len(items),
+            sum(memo.least) if is_all_read else 0,
             pieces[_piece_of(first_system, memo.counts)] if first_system >= 0 else None,
         )
 
@@ -172,7 +179,7 @@ class Outliner:
 
 def _read_new_pieces(pieces: _Pieces, old: _Memo) -> tuple[_Memo, str | None]:
     writer, counts, hashes = PromptWriter(), array("I"), pieces.hashes
-    items, marks = writer._items, list[tuple[int, int, int]]()
+    items, marks, least = writer._items, list[tuple[int, int, int]](), array("I")
     # The last text tells what a request is for, so it is read even if it is known.
     is_last_read = bool(hashes) and len(pieces[len(hashes) - 1][1]) <= _LONGEST_PIECE_READ_AGAIN
     old_piece = old_item = 0
@@ -185,18 +192,20 @@ def _read_new_pieces(pieces: _Pieces, old: _Memo) -> tuple[_Memo, str | None]:
             old_piece, old_item = source + length, first + sum(copied)
             items.extend(old.items, first, old_item)
             counts += copied
+            least += old.least[source:old_piece]
             kept = (mark for mark in old.marks if source <= mark[0] < old_piece)
             marks += [(piece - source + start, count, seconds) for piece, count, seconds in kept]
             writer._last_text = None
             start += length
         for at in range(start, stop):
-            before = len(items.kinds)
+            before, writer._least = len(items.kinds), 0
             _read(writer, *pieces[at])
             counts.append(len(items.kinds) - before)
+            least.append(writer._least)
             if writer._marks:
                 marks += [(at, count - before, seconds) for count, seconds in writer._marks]
                 writer._marks.clear()
-    return _Memo(hashes, counts, items, tuple(marks)), writer._last_text
+    return _Memo(hashes, counts, items, tuple(marks), least), writer._last_text
 
 
 def _read(writer: PromptWriter, read: ReadPiece, piece: _Piece) -> None:

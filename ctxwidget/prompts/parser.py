@@ -29,8 +29,10 @@ class ParsedRequest:
         has_hidden_part: The server adds content that the body only refers to.
         is_summary: The endpoint summarises the history.
         skips_to_summary: The server ignores what the body holds before a summary of its own.
+        may_be_shortened: The server is allowed to clear, cut or summarise part of the body.
         cache_seconds: How long the cache is to last where a mark does not say.
         marks_end: The server is asked to put a cache mark at the end of the prompt.
+        has_fixed_cache: Only what the request names or marks is cached, and nothing after it.
         seller: Whose shape of request it is, where that tells who is paid.
     """
 
@@ -47,8 +49,10 @@ class ParsedRequest:
     has_hidden_part: bool = False
     is_summary: bool = False
     skips_to_summary: bool = False
+    may_be_shortened: bool = False
     cache_seconds: int = 0
     marks_end: bool = False
+    has_fixed_cache: bool = False
     seller: str | None = None
 
     def __post_init__(self) -> None:

@@ -65,6 +65,10 @@ def _table(values: dict[bytes, int]) -> bytes:
     return bytes(by_byte.get(byte, 0) for byte in range(256))
 
 
+# Base64 is one long word, since a server may take it for a picture.
+_IN_WORDS = (ascii_lowercase + ascii_uppercase + digits + "+/_-").encode() + bytes(range(128, 256))
+_WORD_SHAPES = bytes(b" w"[byte in _IN_WORDS] for byte in range(256))
+_NOT_IDEOGRAPHS = bytes(byte for byte in range(256) if not 0xE4 <= byte <= 0xE9)
 _WEIGHTS, _CODES = _table(FITTED_WEIGHTS | _OTHER_SCRIPTS), _table(_CLASS_CODES)
 
 
@@ -82,6 +86,20 @@ def estimate_text(text: str) -> int:
 def estimate_by_length(data: Sized) -> int:
     """A rougher estimate that reads no text, for the rows of a log that may be gigabytes long."""
     return (len(data) + 2) // 4
+
+
+def least_tokens(data: bytes) -> int:
+    """The fewest tokens that a model is likely to read for UTF-8 text, whatever its tokenizer.
+
+    An estimate can be ten times too high for white space or a repeated character. But a token
+    seldom holds more than one word, or more than four Chinese characters.
+    """
+    text = data if len(data) <= _SAMPLE_BYTES else b"".join(_samples(data))
+    words = text.translate(_WORD_SHAPES).count(b"w ")
+    if not text.isascii():
+        words = max(words, len(text.translate(None, _NOT_IDEOGRAPHS)) // 4)
+    # A simulated server, ours included, counts four bytes to a token however short the words.
+    return min(words, len(text) // 4) * len(data) // (len(text) or 1)
 
 
 def is_other_script(estimate: int) -> bool:

@@ -21,7 +21,7 @@ from .items import (
     USER,
     Items,
 )
-from .sizing import estimate_text, estimate_tokens
+from .sizing import estimate_text, estimate_tokens, least_tokens
 
 Role = Literal["system", "user", "assistant"]
 
@@ -40,6 +40,8 @@ class PromptWriter:
     def __init__(self) -> None:
         self._items = Items()
         self._marks: list[tuple[int, int]] = []
+        # The fewest tokens in all that no server leaves out. Tools, reasoning and media may be.
+        self._least = 0
         # The latest item's text, if it is a text that was just read.
         self._last_text: str | None = None
 
@@ -52,6 +54,8 @@ class PromptWriter:
         is_summary = not is_system_prompt and cues.is_summary(text, by_heading=kind == USER)
         digest = digests.of_text(text, kind)
         items.add(SUMMARY if is_summary else kind, estimate_text(text), None, digest)
+        # Chat templates drop the reasoning that an open model wrote into its answer.
+        self._least += least_tokens(digests.utf8(text.rpartition("</think>")[2]))
         self._last_text = text
 
     def instructions(self, text: str | None) -> None:
@@ -59,6 +63,7 @@ class PromptWriter:
         if text:
             digest = digests.flagged(digests.of_text(text, SYSTEM))
             self._add(SYSTEM, estimate_text(text), None, digest)
+            self._least += least_tokens(digests.utf8(text))
 
     def server_summary(self, text: str | None, encrypted: str | None = None) -> None:
         """A summary that the server wrote, and reads in place of all that came before it."""
@@ -82,13 +87,15 @@ class PromptWriter:
         data = digests.utf8(name or "") + data
         digest = digests.of_data(data, TOOL_CALL, call_id)
         self._add(TOOL_CALL, estimate_tokens(data), name, digest, call_id)
+        self._least += least_tokens(data)
 
     def result(
         self, name: str | None, call_id: str | None, parts: Sequence[Any], media: Sequence[Any] = ()
     ) -> None:
         """A tool's result, in texts or JSON values. With no `name`, the call's id finds it."""
         text = "".join(part if isinstance(part, str) else _encode(part).decode() for part in parts)
-        digest = digests.of_data(digests.utf8(text), TOOL_RESULT, call_id)
+        digest = digests.of_data(data := digests.utf8(text), TOOL_RESULT, call_id)
+        self._least += least_tokens(data)
         name = name or self._items.called_tool(digest, len(self._items))
         self._add(TOOL_RESULT, estimate_text(text), name, digest, call_id)
         for source in media:

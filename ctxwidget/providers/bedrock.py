@@ -42,6 +42,7 @@ class _Body(msgspec.Struct, gc=False, rename="camel"):
     model_id: str | None = None
     inference_config: Any = None
     prompt_variables: Any = None
+    additional_model_request_fields: Any = None
 
 
 class BedrockParser(RequestParser):
@@ -61,6 +62,9 @@ class BedrockParser(RequestParser):
             output_limit=count(dig(request.inference_config, "maxTokens")),
             forces_tool=dig(tools.tool_choice, "tool") is not None,
             has_hidden_part=request.prompt_variables is not None,
+            may_be_shortened=bool(
+                dig(request.additional_model_request_fields, "context_management")
+            ),
         )
 
     def read_reply(self, writer: ReplyWriter, event: Json) -> None:

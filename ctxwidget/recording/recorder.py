@@ -13,6 +13,7 @@ import msgspec
 
 from ..core import catalogue, forks, writer
 from ..core import events as ev
+from ..core.caching import CacheUse
 from ..core.channel import Channel
 from ..core.encoding import spelled_out
 from ..core.faults import Guard, warn
@@ -520,7 +521,10 @@ class Input:
             self._write_news(decoding, started)
             return
         request = outline.request
-        started.asked_window = request.window
+        started.asked_window, started.least_prompt = request.window, outline.least_tokens
+        if request.cache_seconds or request.has_fixed_cache:
+            asked = CacheUse(request.cache_seconds, request.has_fixed_cache)
+            started.cache_use = asked.updated(started.cache_use)
         started.asked_model, started.model = request.model, started.model or request.model
         started.is_summary |= request.is_summary
         for event in self._recorder.meter.attachment(Lineage).place(outline, started, channel):

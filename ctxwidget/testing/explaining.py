@@ -20,6 +20,7 @@ _CAUSES = {
     "tools_changed": "the tools changed",
     "history_edited": "the history was edited",
     "model_changed": "the model changed",
+    "settings_changed": "a setting changed",
     "expired": "the cache had expired",
     "compaction": "the history was compacted",
 }

@@ -12,7 +12,7 @@ from ..core.settings import Settings
 
 Kinds = str | Iterable[str]
 OVERFLOW, SMALL_COUNT = "overflow", "small_count"
-_ALLOWABLE = sorted({*NOTICE_KINDS, OVERFLOW, SMALL_COUNT})
+_ALLOWABLE = sorted({*NOTICE_KINDS, OVERFLOW})
 _WHOLE = ("max_context", "max_billed", "max_compactions", "max_requests")
 _SHARES = ("max_fraction", "min_cache_share")
 

@@ -12,7 +12,7 @@ from ..core.bills import Tally, request_entries
 from ..core.history import History
 from ..core.meter import Meter
 from ..core.roster import Conversation
-from .figures import Level, level_of, trimmed
+from .figures import Level, level_of, shown_state, trimmed
 
 _SHOWN = 100
 
@@ -99,7 +99,7 @@ def _agent(meter: Meter, branch: SubagentNode) -> ConversationRow:
         name=conversation.name,
         depth=branch.depth,
         is_subagent=is_subagent,
-        state=branch.state if is_subagent else context.state,
+        state=branch.state if is_subagent else shown_state(context),
         model=context.model,
         tokens=context.tokens,
         is_bound=context.is_upper_bound,

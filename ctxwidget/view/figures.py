@@ -42,7 +42,7 @@ class Setup(msgspec.Struct, frozen=True):
         cls, context: Context, level: Level, format: str | None, status: str | None, bill: Bill
     ) -> Self:
         return cls(
-            context.state,
+            shown_state(context),
             context.source,
             context.is_upper_bound,
             level,
@@ -123,6 +123,10 @@ class Charge(msgspec.Struct):
         by_model = {model: cls.of(each) for model, each in bill.by_model.items()}
         figures = (bill.requests, bill.cost, bill.saved, bill.cache_share, bill.unpriced)
         return cls(bill.total, segments_of(bill), *figures, by_model)
+
+
+def shown_state(context: Context) -> str:
+    return "doubted" if context.is_doubted and context.state == "measured" else context.state
 
 
 def segments_of(usage: Usage) -> Segments:

@@ -4,6 +4,7 @@ from ..core.bills import Bill
 from ..core.context import Context
 from ..core.encoding import spelled_out
 from ..core.meter import Meter
+from .figures import shown_state
 from .notices import notices_of
 from .words import Words, money, percent
 
@@ -60,7 +61,7 @@ def _gauge(context: Context, words: Words) -> str:
     if fraction is not None:
         filled = min(round(fraction * _BAR_WIDTH), _BAR_WIDTH)
         pieces.append(f"[{'#' * filled:.<{_BAR_WIDTH}}] {percent(fraction)}")
-    notes = [] if context.state == "unknown" else [words(f"state.{context.state}")]
+    notes = [] if context.state == "unknown" else [words(f"state.{shown_state(context)}")]
     if tokens is None and context.last_known is not None:
         notes.append(words("gauge.last_known", tokens=context.last_known))
     if context.model:

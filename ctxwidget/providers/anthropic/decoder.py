@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from ...core.caching import CacheUse
 from ...core.events import CompactionSeen, Event, RequestStarted, RequestUpdated
 from ...core.records import CompactionStatus
 from ..decoder import Decoder
@@ -22,6 +23,12 @@ _SEQUELS = (
 _HELPER_ECHOES = ("text", "input_json", "thinking", "citation", "signature")
 # A refusal in these categories, or in none, is not charged if it comes before any output.
 _FREE_REFUSALS = (None, "cyber", "cryptanalysis", "general_harms")
+_MISS_CAUSES = {
+    "model_changed": "model_changed",
+    "system_changed": "system_changed",
+    "tools_changed": "tools_changed",
+    "messages_changed": "history_edited",
+}
 _DELTA_LINE = b"event: content_block_delta\n"
 _DATA_START = len(_DELTA_LINE)
 _TELLING = re.compile(rb'"(?:message|content_block_st|compaction_delta|error)')
@@ -52,6 +59,7 @@ class _Message(msgspec.Struct, gc=False):
     stop_details: Any = None
     usage: AnthropicUsage | None = None
     context_management: _Edits | None = None
+    diagnostics: Any = None
 
 
 class _Stop(msgspec.Struct, gc=False):
@@ -166,6 +174,7 @@ class AnthropicDecoder(Decoder):
             is_sum=not kinds.isdisjoint(SERVER_TOOL_BLOCKS),
             calls_tool="tool_use" in kinds,
             has_final_usage=_is_programmatic_call(message),
+            cache_use=_diagnosis(message.diagnostics),
         )
         usage = None if _is_programmatic_call(message) else message.usage
         for block in message.content or ():
@@ -243,6 +252,11 @@ def _describe(
     update.is_summary = stop.stop_reason == "compaction"
     if edits and edits.applied_edits:
         update.hint = "context_edited"
+
+
+def _diagnosis(diagnostics: object) -> CacheUse | None:
+    cause = _MISS_CAUSES.get(str(field(field(diagnostics, "cache_miss_reason"), "type")))
+    return CacheUse(miss_cause=cause) if cause else None
 
 
 def _is_free_refusal(details: object) -> bool:

@@ -61,6 +61,7 @@ class AnthropicParser(RequestParser):
             output_limit=count(request.max_tokens),
             forces_tool=dig(request.tool_choice, "type") == "tool",
             skips_to_summary=True,
+            may_be_shortened=_edits_dialogue(dig(request.context_management, "edits") or ()),
             cache_seconds=lifetime(request.cache_control),
             marks_end=bool(request.cache_control),
         )
@@ -75,6 +76,10 @@ def _threshold(edits: Any) -> int | None:
         if str(dig(edit, "type")).startswith("compact"):
             return count(dig(edit, "trigger", "value")) or _DEFAULT_THRESHOLD
     return None
+
+
+def _edits_dialogue(edits: Any) -> bool:
+    return False in [str(dig(edit, "type")).startswith("clear_thinking") for edit in edits]
 
 
 def _read_tool(writer: PromptWriter, tool: Json) -> None:

@@ -49,6 +49,7 @@ class InteractionsParser(RequestParser):
             previous=request.previous_interaction_id,
             output_limit=count(dig(request.generation_config, "max_output_tokens")),
             has_hidden_part=bool(request.agent or request.cached_content),
+            has_fixed_cache=bool(request.cached_content),
         )
 
     def read_reply(self, writer: ReplyWriter, event: Json) -> None:

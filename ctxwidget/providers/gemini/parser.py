@@ -44,6 +44,7 @@ class GeminiParser(RequestParser):
             model_in(path) or request.model,
             output_limit=count(dig(request.generationConfig, "maxOutputTokens")),
             has_hidden_part=bool(request.cachedContent or request.cached_content),
+            has_fixed_cache=bool(request.cachedContent or request.cached_content),
         )
 
     def read_reply(self, writer: ReplyWriter, event: Json) -> None:

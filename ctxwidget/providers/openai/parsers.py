@@ -19,6 +19,7 @@ from ..bodies import (
     role_of,
     without_cache_mark,
 )
+from ..fields import field
 
 _MEDIA = (
     "image_url", "input_audio", "file", "video_url", "audio_url", "input_image", "input_file",
@@ -36,6 +37,11 @@ class _ChatBody(msgspec.Struct, gc=False):
     max_completion_tokens: Any = None
     tool_choice: Any = None
     prompt_cache_options: Any = None
+    prompt_cache_retention: Any = None
+    # What gateways and vLLM take.
+    context_management: Any = None
+    transforms: Any = None
+    truncate_prompt_tokens: Any = None
 
 
 class OpenAIChatParser(RequestParser):
@@ -51,7 +57,11 @@ class OpenAIChatParser(RequestParser):
             request.model or model_in(path),
             output_limit=count(request.max_completion_tokens or request.max_tokens),
             forces_tool=dig(request.tool_choice, "function") is not None,
-            cache_seconds=lifetime(request.prompt_cache_options),
+            may_be_shortened=bool(
+                request.context_management or request.transforms or request.truncate_prompt_tokens
+            ),
+            cache_seconds=cache_seconds(request),
+            has_fixed_cache=has_fixed_cache(request),
         )
 
     def read_reply(self, writer: ReplyWriter, event: Json) -> None:
@@ -65,8 +75,8 @@ def read_message(writer: PromptWriter, message: Json) -> None:
         name = message.get("name") or message.get("tool_name")
         _read_result(writer, name, message.get("tool_call_id"), message.get("content"))
         return
-    for field in ("reasoning_content", "reasoning", "thinking"):
-        if isinstance(thought := message.get(field), str):
+    for key in ("reasoning_content", "reasoning", "thinking"):
+        if isinstance(thought := message.get(key), str):
             writer.reasoning(thought)
             break
     _read_content(writer, role_of(message), message.get("content") or message.get("refusal"))
@@ -93,6 +103,8 @@ class _ResponsesBody(msgspec.Struct, gc=False):
     tool_choice: Any = None
     context_management: Any = None
     prompt_cache_options: Any = None
+    prompt_cache_retention: Any = None
+    truncation: Any = None
 
 
 class OpenAIResponsesParser(RequestParser):
@@ -122,7 +134,9 @@ class OpenAIResponsesParser(RequestParser):
             forces_tool=dig(request.tool_choice, "name") is not None,
             has_hidden_part=stored_prompt is not None,
             is_summary=path.endswith("/compact"),
-            cache_seconds=lifetime(request.prompt_cache_options),
+            may_be_shortened=bool(request.context_management) or request.truncation == "auto",
+            cache_seconds=cache_seconds(request),
+            has_fixed_cache=has_fixed_cache(request),
         )
 
     def read_reply(self, writer: ReplyWriter, event: Json) -> None:
@@ -130,6 +144,16 @@ class OpenAIResponsesParser(RequestParser):
         response = event["response"] if event.get("type") in _LAST_EVENTS else event
         for item in response.get("output") or ():
             _read_item(writer, item)
+
+
+def cache_seconds(call: object) -> int:
+    """How long a request, or the response that repeats its settings, has the cache kept."""
+    stated = field(field(call, "prompt_cache_options"), "ttl")
+    return lifetime({"ttl": stated or field(call, "prompt_cache_retention")})
+
+
+def has_fixed_cache(call: object) -> bool:
+    return bool(field(field(call, "prompt_cache_options"), "mode") == "explicit")
 
 
 def _threshold(entries: Any) -> int | None:

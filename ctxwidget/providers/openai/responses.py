@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from ...core.caching import CacheUse
 from ...core.events import CompactionSeen, Event, RequestUpdated
 from ...core.recent import Recent
 from ...core.records import Outcome
@@ -15,7 +16,7 @@ from ..counts import Inclusive, gateway_cost
 from ..decoder import ApiDecoder
 from ..fields import LINE_END, Count, convert, field, listed, own_fields, text
 from .charges import REGIONAL_URL, response_items, seller_of
-from .parsers import OpenAIResponsesParser
+from .parsers import OpenAIResponsesParser, cache_seconds, has_fixed_cache
 
 _OBJECTS = ("response", "response.compaction")
 _OPENINGS = ("response.created", "response.queued", "response.in_progress")
@@ -39,6 +40,13 @@ _CLIENT_CALLS = frozenset(
     ("function_call", "custom_tool_call", "computer_call", "local_shell_call", "shell_call",
      "apply_patch_call", "tool_search_call", "mcp_approval_request", "client_call")
 )  # fmt: skip
+# Each of the other changes that it can name is of a setting, such as the cache key.
+_MISS_CAUSES: dict[str | None, str] = {
+    "model_changed": "model_changed",
+    "tools_changed": "tools_changed",
+    "input_changed": "history_edited",
+    "context_compacted": "compaction",
+}
 # The Agents SDK makes up Responses events for other APIs, all with this id.
 _PLACEHOLDER_ID = "__fake_id__"
 _TEXT_LINE = b"event: response.output_text.delta\n"
@@ -210,6 +218,7 @@ class OpenAIResponsesDecoder(ApiDecoder):
             # Earlier events give the tier that was asked for, which may not be the one served.
             tier=unusual(field(response, "service_tier")),
             itemised=response_items(response, items),
+            cache_use=_cache_use(response),
             at=at,
         )
         if not has_compacted:
@@ -248,6 +257,14 @@ def _kind_of(item: object) -> str | None:
     kind, runner = text(field(item, "type")), field(item, "execution")
     is_call = kind is not None and kind.endswith("_call")
     return f"{runner}_call" if is_call and runner in ("client", "server") else kind
+
+
+def _cache_use(response: object) -> CacheUse:
+    reason = text(field(field(response, "prompt_cache_diagnostics"), "reason"))
+    cause = _MISS_CAUSES.get(
+        reason, "settings_changed" if reason and reason.endswith("_changed") else None
+    )
+    return CacheUse(cache_seconds(response), has_fixed_cache(response), cause)
 
 
 def _usage(stated: object) -> Usage | None:

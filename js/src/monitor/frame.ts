@@ -2,7 +2,7 @@
 
 export type Figure = number | null;
 export type Level = "calm" | "notice" | "warning" | "critical";
-export type State = "unknown" | "updating" | "measured" | "stale" | "upper_bound";
+export type State = "unknown" | "updating" | "measured" | "doubted" | "stale" | "upper_bound";
 
 export const SEGMENTS = ["cache_read", "cache_write", "input", "output"] as const;
 export type Segments = [Figure, Figure, Figure, Figure];
