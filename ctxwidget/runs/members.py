@@ -61,7 +61,9 @@ class Member:
 
 
 class RunSummary(msgspec.Struct, frozen=True, kw_only=True):
-    """Context is the main conversation's. The bill is all agents', less what was `inherited`."""
+    """Context, but for the peak, is the main conversation's. The bill is all agents', less what
+    was `inherited`.
+    """
 
     model: str | None
     state: State
@@ -155,7 +157,16 @@ def main_requests(meter: Meter) -> list[Request]:
 
 
 def peak_request(meter: Meter) -> Request | None:
-    measured = (each for each in main_requests(meter) if each.reading)
+    """The request with the largest context, of any conversation but a stated subagent."""
+    with meter.lock:
+        ledger = meter.ledger
+        measured = [
+            request
+            for history in ledger.histories.values()
+            if not history.declaration.is_stated_subagent or history is ledger.main
+            for request in map(ledger.request, history.requests)
+            if request.reading and request.kind in ("request", "reading")
+        ]
     return max(measured, key=context_of, default=None)
 
 
