@@ -401,6 +401,75 @@ openai_agents_runs("Responses", "OpenAIResponsesModel")
 openai_agents_runs("Responses, WebSocket", "OpenAIResponsesWSModel")
 
 
+def smolagents_options(url):
+    import smolagents
+
+    model = smolagents.OpenAIServerModel(GPT, api_base=f"{url}/v1", api_key="dummy")
+    return {"model": model, "verbosity_level": -1}
+
+
+def smolagents_reader():
+    import smolagents
+
+    @smolagents.tool
+    def read_file(path: str) -> str:
+        """Read a file.
+
+        Args:
+            path: Its path.
+        """
+        return "word " * 4000
+
+    return read_file
+
+
+@row("smolagents", "Chat Completions")
+def smolagents_agent(url, stream):
+    from smolagents import ToolCallingAgent
+
+    agent = ToolCallingAgent(
+        [smolagents_reader()], stream_outputs=stream, **smolagents_options(url)
+    )
+    # The script never calls `final_answer`, so the run is left after its second step.
+    steps = (each for each in agent.run("Go.", stream=True) if hasattr(each, "step_number"))
+    assert [step.step_number for step in (next(steps), next(steps))] == [1, 2]
+
+
+def adk_agent(url, name, **options):
+    from google.adk.agents import Agent
+    from google.adk.models import Gemini
+
+    model = Gemini(
+        model=GEMINI, base_url=url, client_kwargs={"api_key": "dummy", "vertexai": False}
+    )
+    return Agent(name=name, model=model, instruction=f"You are the {name}.", **options)
+
+
+def adk_runner(agent, stream):
+    """A runner, and the arguments of one run."""
+    from google.adk.agents.run_config import RunConfig, StreamingMode
+    from google.adk.runners import InMemoryRunner
+    from google.genai.types import UserContent
+
+    runner = InMemoryRunner(agent)
+    runner.auto_create_session = True
+    config = RunConfig(streaming_mode=StreamingMode.SSE if stream else StreamingMode.NONE)
+    message = UserContent(QUESTION["content"])
+    return runner, {"user_id": "u", "session_id": "s", "new_message": message, "run_config": config}
+
+
+@row("google-adk", "Gemini")
+def adk(url, stream):
+    runner, arguments = adk_runner(adk_agent(url, "reader", tools=[read_file]), stream)
+    assert list(runner.run(**arguments))
+
+
+@row("google-adk", "Gemini", is_async=True)
+async def adk_async(url, stream):
+    runner, arguments = adk_runner(adk_agent(url, "reader", tools=[read_file]), stream)
+    assert [event async for event in runner.run_async(**arguments)]
+
+
 @row("claude-agent-sdk", "Claude Code CLI", is_async=True)
 async def claude_agent(url, stream):
     from claude_agent_sdk import query
