@@ -94,6 +94,8 @@ class RequestStarted(RequestUpdated, kw_only=True):
     Attributes:
         request: The body that was sent, for the format's request parser. The recorder reduces it
             to the fields that follow it, and keeps none of it.
+        answers_tool: The prompt ends with a tool's result, so the turn goes on even if the call
+            was written in prose.
     """
 
     request: Any = None
@@ -101,6 +103,7 @@ class RequestStarted(RequestUpdated, kw_only=True):
     asked_model: str | None = None
     asked_window: int | None = None
     least_prompt: int = 0
+    answers_tool: bool = False
 
 
 class RequestWithdrawn(Event, kw_only=True):
@@ -244,6 +247,13 @@ class SubagentSeen(Event, kw_only=True):
 
 class SubagentResumed(Event, kw_only=True):
     """The subagent `agent` goes on after it was taken to have ended."""
+
+
+class SubagentAdopted(Event, kw_only=True):
+    """The conversation `agent` seems to have been a subagent of `parent`, and is named anew."""
+
+    name: str
+    parent: str
 
 
 class SubagentDisowned(Event, kw_only=True):

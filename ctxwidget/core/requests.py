@@ -78,13 +78,13 @@ def billing_name(model: str, window_model: str | None) -> str:
     return sys.intern(str(model))
 
 
-def turn_of_next_request(history: History) -> int:
+def turn_of_next_request(history: History, *, answers_tool: bool = False) -> int:
     if history.has_turn_marks:
         return history.turn + (history.turn_end is not None)
     latest = history.latest()
     if latest is None:
         return 1
-    is_answer = latest.status == "completed" and not latest.calls_tool
+    is_answer = latest.status == "completed" and not (latest.calls_tool or answers_tool)
     is_answer |= history.cleared_at > latest.seq
     return history.turn + (is_answer and latest.venue != "harness")
 

@@ -94,7 +94,9 @@ def write(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
             _declare(ledger, event.key, event.name, event.parent, is_guess=event.is_guess)
         case ev.MainChosen():
             _choose_main(ledger, event.key, by_user=event.by_user)
-        case ev.SubagentSeen() | ev.SubagentResumed() | ev.SubagentDisowned():
+        case (
+            ev.SubagentSeen() | ev.SubagentResumed() | ev.SubagentAdopted() | ev.SubagentDisowned()
+        ):
             _subagent_news(ledger, channel, event)
         case ev.CapacityStated():
             _state_window(ledger, event)
@@ -293,10 +295,13 @@ def _blank_request(
     started = event if type(event) is ev.RequestStarted else None
     is_summary = event.is_summary or channel.is_summary
     at = channel.time_of(event.at)
+    turn = requests.turn_of_next_request(
+        history, answers_tool=bool(started and started.answers_tool)
+    )
     return Request(
         ledger.next_seq,
         history.key,
-        max(history.turn, 1) if is_summary else requests.turn_of_next_request(history),
+        max(history.turn, 1) if is_summary else turn,
         channel.format,
         kind="summary" if is_summary else "reading" if event.is_unbilled else "request",
         window_model=history.stated_model or (started.asked_model if started else None),
@@ -623,6 +628,9 @@ def _subagent_news(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
                 new = replace(new, name=_free_name(ledger, event.name))
         case ev.SubagentResumed():
             new = replace(known, outcome=None, handed_back=None)
+        case ev.SubagentAdopted():
+            name = _free_name(ledger, event.name)
+            new = Declaration(known.seq, known.key, name, event.parent, is_guess=True)
         case ev.SubagentDisowned():
             new = Declaration(known.seq, known.key, _free_name(ledger, event.name))
     if new != known:

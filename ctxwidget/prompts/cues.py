@@ -35,6 +35,18 @@ _SUMMARY_OF_PAST = re.compile(
     rf"|summary so far|continued from a previous {_PAST}"
 )
 _SUMMARY_HEADING = re.compile(r"\W*summary\b")
+# How agents that call tools in prose, such as ReAct's and smolagents', hand back a result.
+_RESULT_HEADING = re.compile(
+    r"\s*(?:(?:observations?|call id|(?:tool|function)[ _](?:result|output|response)s?) ?\d*:"
+    r"|<(?:observation|output|returncode|(?:tool|function)_(?:result|output|response)s?)\b)",
+    re.IGNORECASE,
+)
+_NAMED_CALL = re.compile(
+    r"""(?:^Action ?\d*: *|<function=|<invoke name="|["'](?:name|action|tool)["']: *["'])"""
+    r"""([A-Za-z_][\w.-]{0,63})(?=["'>(\[]| *$)""",
+    re.MULTILINE,
+)
+_UNNAMED_CALL = re.compile(r"```|<code>|<tool_call>|^Action ?\d*:", re.MULTILINE)
 
 
 def side_call_of(text: str) -> SideCallKind | None:
@@ -45,6 +57,16 @@ def side_call_of(text: str) -> SideCallKind | None:
                 if wording.search(end):
                     return kind
     return None
+
+
+def tool_answered(text: str, reply: str) -> str | None:
+    """If a user's text is the result of a call written in `reply`, the tool's name or else ""."""
+    if not _RESULT_HEADING.match(text):
+        return None
+    # smolagents lists the calls after the code that makes them.
+    if call := _NAMED_CALL.search(reply.rpartition("Calling tools:")[2]):
+        return call[1]
+    return "" if _UNNAMED_CALL.search(reply) else None
 
 
 def is_summary(text: str, *, by_heading: bool) -> bool:

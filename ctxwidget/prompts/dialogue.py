@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from . import digests
-from .items import ASSISTANT, REASONING, SYSTEM, TOOL_CALL, TOOLS, Items
+from .items import ASSISTANT, MEDIA, REASONING, SYSTEM, TOOL_CALL, TOOL_RESULT, TOOLS, Items
 
 _IS_REPLY = bytes(kind in (ASSISTANT, REASONING, TOOL_CALL) for kind in range(256))
 _REPLY_BEGINS, _REPLY_ENDS = b"\0\1", b"\1\0"
@@ -26,9 +26,9 @@ class Preamble(NamedTuple):
         return cls(hash(names) if names else 0, tuple(system[:_MOST_SYSTEM_TEXTS]), model)
 
     def has_like_system(self, other: "Preamble") -> bool:
-        return self.system == other.system or any(
+        return self.system == other.system or True in [
             digests.are_alike(mine, theirs) for mine in self.system for theirs in other.system
-        )
+        ]
 
     def is_same_agent(self, other: "Preamble") -> bool:
         return self.tools == other.tools and self.has_like_system(other)
@@ -61,6 +61,10 @@ class Dialogue:
     @property
     def has_replies(self) -> bool:
         return 1 in self.replies
+
+    @property
+    def ends_with_result(self) -> bool:
+        return self.kinds.rstrip(bytes((MEDIA,))).endswith(bytes((TOOL_RESULT,)))
 
     def answered(self, start: int = 0) -> int:
         """How many replies from `start` on have something after them."""

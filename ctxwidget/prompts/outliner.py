@@ -47,7 +47,7 @@ class Outline:
     marks: list[tuple[int, int]]
     sent: int
     least_tokens: int
-    _system: tuple[ReadPiece, _Piece] | None
+    _system: list[tuple[ReadPiece, _Piece]]
 
     def side_call(self) -> cues.SideCallKind | None:
         """The chore that its last text or its system prompt asks for, such as a title."""
@@ -57,11 +57,17 @@ class Outline:
         return cues.side_call_of(self.last_text or "")
 
     def system_side_call(self) -> cues.SideCallKind | None:
-        if self._system is None:
-            return None
+        return cues.side_call_of(self._read_system(self._system[:1]))
+
+    def system_text(self) -> str:
+        return self._read_system(self._system)
+
+    @staticmethod
+    def _read_system(pieces: list[tuple[ReadPiece, _Piece]]) -> str:
         writer = _SystemText()
-        _read(writer, *self._system)
-        return cues.side_call_of(writer.found)
+        for piece in pieces:
+            _read(writer, *piece)
+        return writer.found
 
     def cache_marks(self, prompt: Items) -> tuple[int, ...]:
         """The marks in the `prompt` that the model reads, whose middle the server may change."""
@@ -146,9 +152,11 @@ class Outliner:
         if is_remembered:
             self._remember(memo)
         items = memo.items
-        first_system = items.kinds.find(SYSTEM, 0, items.preamble_length)
         since_summary = items.since_server_summary()
         is_all_read = since_summary is items and not request.may_be_shortened
+        preamble = items.kinds[: items.preamble_length]
+        # A summary that is put among the system texts is the last of them.
+        system = {preamble.find(SYSTEM), preamble.rfind(SYSTEM)} - {-1}
         return Outline(
             request,
             since_summary if request.skips_to_summary else items,
@@ -156,7 +164,7 @@ class Outliner:
             [(sum(memo.counts[:piece]) + count, seconds) for piece, count, seconds in memo.marks],
             len(items),
             sum(memo.least) if is_all_read else 0,
-            pieces[_piece_of(first_system, memo.counts)] if first_system >= 0 else None,
+            [pieces[at] for at in sorted({_piece_of(item, memo.counts) for item in system})],
         )
 
     def _recall(self, hashes: array[int]) -> _Memo | None:
@@ -227,4 +235,7 @@ def _anchor(hashes: array[int], at: int) -> int:
 
 
 def _piece_of(item: int, counts: array[int]) -> int:
-    return next(piece for piece, stop in enumerate(accumulate(counts)) if stop > item)
+    for piece, stop in enumerate(accumulate(counts)):
+        if stop > item:
+            return piece
+    raise IndexError(item)

@@ -10,6 +10,7 @@ import msgspec
 
 from . import cues, digests
 from .items import (
+    ASSISTANT,
     CODES,
     MEDIA,
     REASONING,
@@ -22,6 +23,7 @@ from .items import (
     Items,
 )
 from .sizing import estimate_text, estimate_tokens, least_tokens
+from .traces import Opening
 
 Role = Literal["system", "user", "assistant"]
 
@@ -53,7 +55,10 @@ class PromptWriter:
         is_system_prompt = kind == SYSTEM and SYSTEM not in items.kinds
         is_summary = not is_system_prompt and cues.is_summary(text, by_heading=kind == USER)
         digest = digests.of_text(text, kind)
-        items.add(SUMMARY if is_summary else kind, estimate_text(text), None, digest)
+        reply = self._last_text if kind == USER else None
+        tool = cues.tool_answered(text, reply) if reply and items.kinds[-1] == ASSISTANT else None
+        kind = TOOL_RESULT if tool is not None else SUMMARY if is_summary else kind
+        items.add(kind, estimate_text(text), sys.intern(tool) if tool else None, digest)
         # Chat templates drop the reasoning that an open model wrote into its answer.
         self._least += least_tokens(digests.utf8(text.rpartition("</think>")[2]))
         self._last_text = text
@@ -133,6 +138,7 @@ class ReplyWriter(PromptWriter):
     Attributes:
         is_whole: The event being read is no fragment of a stream. Else only tool calls count.
         tasks: For each text that a tool is called with, its digest as a prompt, and the tool.
+        opening: The first words of its first text.
     """
 
     def __init__(self, *, is_whole: bool = False) -> None:
@@ -140,11 +146,13 @@ class ReplyWriter(PromptWriter):
         self.is_whole = is_whole
         self.items = self._items
         self.tasks: dict[int, str | None] = {}
+        self.opening = Opening()
 
     def text(self, role: Role, text: str | None) -> None:
         if self.is_whole:
             super().text(role, text)
             self._last_text = None
+            self.opening = self.opening or Opening.of(text or "")
 
     def call(self, name: str | None, call_id: str | None, arguments: Any) -> None:
         super().call(name, call_id, arguments)

@@ -54,8 +54,8 @@ class Kernel:
             body["tools"] = [{"type": "function", "function": {"name": name}} for name in tools]
         return self.begin(body, thread=thread)
 
-    def answer(self, call, *, says=None, calls=(), task=None, tokens=100):
-        """Answer with a prompt of `tokens` and no output, and give the message to append."""
+    def answer(self, call, *, says=None, calls=(), task=None, tokens=100, output=0):
+        """Answer with a prompt of `tokens`, and give the message to append."""
         message = {"role": "assistant", "content": says or (None if calls else self.prose())}
         if calls:
             arguments = json.dumps({"task": task} if task else {})
@@ -68,7 +68,7 @@ class Kernel:
                 for name in calls
             ]
         ending = {"index": 0, "finish_reason": "tool_calls" if calls else "stop"}
-        usage = {"prompt_tokens": tokens, "completion_tokens": 0}
+        usage = {"prompt_tokens": tokens, "completion_tokens": output}
         head = {"id": f"chatcmpl-{next(self._numbers)}", "model": "gpt-4o"}
         if self.streams:
             head["object"] = "chat.completion.chunk"

@@ -36,6 +36,12 @@ def tree(monitor):
     return {name: each.parent for name, each in monitor.conversations.items()}
 
 
+def in_order(replies):
+    """A script that gives these replies one after another, to whichever agent asks."""
+    waiting = iter(replies)
+    return lambda request: next(waiting)
+
+
 def with_results(message, text):
     calls = [block for block in message.content if block.type == "tool_use"]
     results = [{"type": "tool_result", "tool_use_id": call.id, "content": text} for call in calls]
@@ -251,3 +257,59 @@ def test_langchains_trimmer_is_one_conversation_with_a_drop(serve, monitor):
             history.append(model.invoke(trim_messages(history, max_tokens=3, token_counter=len)))
     assert len(monitor.conversations) == 1
     assert [(each.inferred, each.trigger) for each in monitor.compactions] == [(True, "trimmed")]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_code_agent_of_smolagents_and_the_agent_that_it_manages(serve, monitor, stream):
+    from smolagents import CodeAgent
+
+    code = ["print(finder(task='Find it.'))", "print(read_file('a'))", *["final_answer(1)"] * 2]
+    server = serve(in_order(Reply(f"Thought: next.\n<code>\n{line}\n</code>") for line in code))
+    options = {**sdk_runs.smolagents_options(server.url), "stream_outputs": stream}
+    finder = CodeAgent([sdk_runs.smolagents_reader()], name="finder", description="…", **options)
+    with monitor.watch():
+        CodeAgent([], managed_agents=[finder], **options).run("Explain.")
+    first, _, _, last = server.served
+    assert tree(monitor) == {"conversation": None, "python_interpreter": "conversation"}
+    assert (monitor.context.tokens, monitor.turn.total) == (last.total, first.total + last.total)
+
+
+def test_the_results_of_a_tool_calling_agent_of_smolagents(serve, monitor):
+    from smolagents import ToolCallingAgent
+
+    calls = [ToolCall("read_file", {"path": "a"}), ToolCall("final_answer", {"answer": "1"})]
+    options = sdk_runs.smolagents_options(serve([Reply(tool_calls=[each]) for each in calls]).url)
+    with monitor.watch():
+        ToolCallingAgent([sdk_runs.smolagents_reader()], **options).run("Explain.")
+    largest = monitor.largest().iloc[0]
+    assert (largest["kind"], largest["tool"]) == ("tool_result", "read_file")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_transfer_between_agents_of_adk(serve, monitor, stream):
+    read = ToolCall("read_file", {"path": "a.py"})
+    calls = [read, ToolCall("transfer_to_agent", {"agent_name": "expert"}), read]
+    server = serve(in_order([*(Reply(tool_calls=[each]) for each in calls), Reply("A word.")]))
+    expert = sdk_runs.adk_agent(server.url, "expert", tools=[sdk_runs.read_file])
+    desk = sdk_runs.adk_agent(server.url, "desk", tools=[sdk_runs.read_file], sub_agents=[expert])
+    runner, arguments = sdk_runs.adk_runner(desk, stream)
+    with monitor.watch():
+        list(runner.run(**arguments))
+    assert (set(tree(monitor).values()), monitor.billed.requests) == ({None}, 4)
+    assert monitor.context.tokens == server.served[-1].total
+
+
+def test_the_react_agent_of_dspy(serve, monitor, monkeypatch):
+    monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    import dspy
+
+    calls = [ToolCall("read_file", {"path": path}) for path in "abc"]
+    calls.append(ToolCall("submit", {"answer": "A word."}))
+    server = serve(
+        in_order(Reply("<next_thought>\nOn.\n</next_thought>", [each]) for each in calls)
+    )
+    lm = dspy.LM(f"openai/{GPT}", api_base=f"{server.url}/v1", api_key="dummy", cache=False)
+    with monitor.watch(), dspy.context(lm=lm):
+        found = dspy.ReAct("question -> answer", [sdk_runs.read_file])(question="What is in a?")
+    assert (found.answer, len(monitor.conversations), monitor.compactions) == ("A word.", 1, ())
+    assert monitor.turn.total == sum(each.total for each in server.served)

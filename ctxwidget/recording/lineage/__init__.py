@@ -5,8 +5,9 @@ has a window of its own. Each conversation is known by its `Head`: its latest re
 to it. A new request is a `Prompt`, and `placing` takes it through these steps:
 
 1. A label, a span or a server's link settles it. `links` puts back the history that a server holds.
-2. Otherwise the `index` gives the few heads that it might go on from, and `matching` judges each.
-   If none fits, a conversation begins, and `subagents` looks for the tool call that it serves.
+2. Otherwise the `index` gives the few heads that it might go on from, and `matching` judges each,
+   with `restarts` for a history that a summary replaced. If none fits, a conversation begins, and
+   `subagents` looks for the tool call that it serves.
 3. `drops` tells whether the history lost something that nobody reported.
 4. `election` decides whether it takes the gauge.
 

@@ -21,7 +21,16 @@ def takes_gauge(ledger: Ledger, head: Head, incumbent: Head | None, start: int) 
     latest = main.latest() if main else None
     if latest is None or latest.seq < start:
         return not _is_side(head) or (incumbent is not None and _is_side(incumbent))
-    return incumbent is not None and _outranks(head, incumbent)
+    return incumbent is not None and (_relieves(head, incumbent) or _outranks(head, incumbent))
+
+
+def _relieves(head: Head, incumbent: Head) -> bool:
+    """Whether the incumbent has handed the work on, or turned out to be a subagent."""
+    if incumbent.is_adopted_late:
+        return True
+    is_same_work = head.opening == incumbent.opening or head.sender is incumbent.sender
+    is_relay = incumbent.has_handed_off or (head.is_back and not incumbent.is_busy)
+    return is_same_work and is_relay and not (_is_side(head) or incumbent.is_labelled)
 
 
 def _outranks(head: Head, incumbent: Head) -> bool:

@@ -10,14 +10,18 @@ from ...core.ledger import Ledger
 from ...core.records import Request
 from ...prompts.cues import SideCallKind
 from ...prompts.dialogue import Dialogue, Preamble, mark_of
-from ...prompts.items import KINDS, SUMMARY, Items
+from ...prompts.items import ASSISTANT, KINDS, SUMMARY, TOOL_CALL, TOOL_RESULT, USER, Items
 from ...prompts.outliner import Outline
+from ...prompts.traces import Opening, Trace
 from ...prompts.writer import ReplyWriter
 from . import tables
 
 _MOST_RECENT = 4
 # A call of such a tool is the agent's answer, and gets no result.
 _ENDING_TOOL = re.compile(r"final_|submit|finish|done$|\w+_complet(?:e|ion)$")
+# A call of such a tool passes the user on to another agent, as in ADK and openai-agents.
+_HANDOFF_TOOL = re.compile(r"transfer_(?:back_)?to_|hand_?(?:off|over)")
+_NO_WORDS = Opening()
 
 
 class Sender:
@@ -40,14 +44,16 @@ class Prompt:
         items: All that the model reads, with what the server holds for it.
         is_whole: Nothing is missing from `items`.
         sender: The thread or task that sends it.
+        format: That of the body.
     """
 
     def __init__(
-        self, outline: Outline, items: Items, sender: Sender, *, is_whole: bool = True
+        self, outline: Outline, items: Items, sender: Sender, format: str, *, is_whole: bool = True
     ) -> None:
         self.outline = outline
         self.items = items
         self.sender = sender
+        self.format = format
         self.is_whole = is_whole and not outline.request.has_hidden_part
         self.dialogue = Dialogue(items)
         self.preamble = Preamble.of(items, outline.request.model)
@@ -60,6 +66,14 @@ class Prompt:
     def side_call(self) -> SideCallKind | None:
         return self.outline.side_call()
 
+    def note_result_of(self, head: "Head") -> None:
+        """`head` called a tool. Where the history has that call in prose, the result is too."""
+        kinds, step = self.items.kinds, self.dialogue.kinds[-2:]
+        if step == bytes((ASSISTANT, USER)) and kinds[-1] == USER and TOOL_CALL not in kinds:
+            tools = set(head.reply.called_tools())
+            kinds[-1], self.items.tools[-1] = TOOL_RESULT, tools.pop() if len(tools) == 1 else None
+            self.dialogue = Dialogue(self.items)
+
 
 @dataclass(frozen=True, slots=True)
 class Reply:
@@ -69,17 +83,21 @@ class Reply:
         has_texts: It came whole. Of a stream only the tool calls are seen.
         is_distinct: No recent reply was the same, so a history that holds it follows from it.
         tasks: The digest of each text that a tool was called with, and that tool.
+        opening: Its first words.
     """
 
     items: tuple[Item, ...] = ()
     has_texts: bool = False
     is_distinct: bool = False
     tasks: dict[int, str | None] | None = None
+    opening: Opening = _NO_WORDS
 
     @classmethod
     def of(cls, writer: ReplyWriter, *, is_distinct: bool = False) -> "Reply":
         items = tuple(writer.items.rows())
-        return cls(items, writer.is_whole, is_distinct, writer.tasks or None)
+        return cls(
+            items, writer.is_whole, is_distinct, writer.tasks or None, writer.opening or _NO_WORDS
+        )
 
     def marks(self) -> list[int]:
         """What it is known by: its calls, since the words before a call are often the same."""
@@ -104,11 +122,14 @@ class Head:
         opening: The digest of the first item that it ever sent.
         side_call: The chore that its only prompt asks for, which makes it a side call.
         asks_summary: The request asks for a summary of the history.
-        text_length: The length of the text that the request ends with, if that is known.
-        has_lost_history: The request lacks something that the one before it had.
+        last_text: A trace of the text that the request ends with, if that is known.
+        is_losing: The request lacks something that the one before it had.
         caller: The conversation that was waiting on a tool when this one began.
         subagents: Those begun since the request was answered.
         has_outlived_caller: It was not finished when its caller went on.
+        is_adopted_late: It was not taken for a subagent until its caller went on.
+        has_handed_off: Its reply passed the work on to another agent.
+        is_back: The request follows such a reply.
         keys: Under which the index has filed it.
     """
 
@@ -124,13 +145,16 @@ class Head:
     asks_summary: bool = False
     has_free_tools: bool = False
     output_limit: int | None = None
-    text_length: int = 0
-    has_lost_history: bool = False
+    last_text: Trace | None = None
+    is_losing: bool = False
     sender: Sender | None = None
     reply: Reply = NO_REPLY
     caller: "Head | None" = None
     subagents: "list[Head] | None" = None
     has_outlived_caller: bool = False
+    is_adopted_late: bool = False
+    has_handed_off: bool = False
+    is_back: bool = False
     keys: bytes = b""
     _items: Items | None = None
 
@@ -169,7 +193,7 @@ class Head:
         """Whether the model has called a tool, whose result it has not been sent."""
         if not (self.has_free_tools and self.request.calls_tool and self.is_answered):
             return False
-        return not any(_ENDING_TOOL.match(tool or "") for tool in self.reply.called_tools())
+        return not (self.has_handed_off or self._calls(_ENDING_TOOL))
 
     @property
     def is_busy(self) -> bool:
@@ -184,6 +208,13 @@ class Head:
         self.opening = dialogue.digests[0] if dialogue else None
         self.opens_with_summary = SUMMARY in dialogue.kinds
 
+    def note_reply(self, reply: Reply) -> None:
+        self.reply = reply
+        self.has_handed_off = self._calls(_HANDOFF_TOOL)
+
+    def _calls(self, names: re.Pattern[str]) -> bool:
+        return any(map(names.match, filter(None, self.reply.called_tools())))
+
     def advance(self, prompt: Prompt, seq: int, *, is_repeat: bool) -> None:
         """Make the request `seq` the head."""
         self.steps += not is_repeat
@@ -192,7 +223,10 @@ class Head:
             self.preamble = prompt.preamble
         self.has_free_tools = prompt.has_free_tools
         self.output_limit = prompt.outline.request.output_limit
-        self.text_length = len(prompt.outline.last_text or "")
+        self.is_back, self.has_handed_off = self.has_handed_off, False
+        if not is_repeat:
+            text = prompt.outline.last_text
+            self.last_text = Trace.of(text) if text else None
         if self.steps == 1 and not self.has_free_tools:
             self.side_call = prompt.side_call
             self.asks_summary = self.side_call == "summary"

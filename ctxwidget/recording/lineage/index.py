@@ -76,9 +76,8 @@ class HeadIndex:
         marks = reply.marks()[:_MARKS_FILED]
         has_substance = reply.called_tools() or sum(writer.items.sizes) >= _SHORTEST_DISTINCT_TEXT
         whole = hash(tuple(marks))
-        head.reply = Reply.of(
-            writer, is_distinct=bool(has_substance) and whole not in self._recent_marks
-        )
+        is_distinct = bool(has_substance) and whole not in self._recent_marks
+        head.note_reply(Reply.of(writer, is_distinct=is_distinct))
         self._recent_marks.append(whole)
         self._file_under(head, [*marks, *list(writer.tasks)[:_MOST_TASKS]])
 

@@ -12,15 +12,18 @@ from typing import NamedTuple
 from ...prompts import digests
 from ...prompts.alignment import common_length
 from ...prompts.dialogue import Dialogue, mark_of
-from ...prompts.items import SUMMARY, TOOL_RESULT, USER
+from ...prompts.items import REASONING, TOOL_CALL, TOOL_RESULT, USER
 from .heads import Head, Prompt
+from .restarts import Restart
 
 # A step ends in a result or a question, and a framework may put two reminders after it.
 _NEWEST_ITEMS = 3
 # A trimmed history may open with a summary and a note that the head did not have.
 _MOST_STRANGERS = 2
-# Such as "Here is a summary of the conversation so far", around the summary itself.
-_SUMMARY_WRAPPING_TOKENS = 100
+# Less than this is another item of a series, as "Question 10" is after "Question 1".
+_SHORTEST_STEP = 12
+# Formats wrap and escape the same results differently, but none nearly doubles them.
+_LEAST_CARRIED = 0.6
 
 
 class Evidence(IntEnum):
@@ -96,11 +99,30 @@ class Comparison:
     @cached_property
     def has_grown_in_place(self) -> bool:
         """Whether the last message was added to, as a scratchpad of thoughts and results is."""
-        text, length = self.prompt.outline.last_text or "", self.head.text_length
+        head, text = self.head, self.prompt.outline.last_text
+        if not (head.last_text and text and self.shared + 1 == len(self.old) == len(self.new)):
+            return False
+        added = head.last_text.insertion(text)
+        if added is None or len(added.text) < _SHORTEST_STEP:
+            return False
+        # Ever more examples or filler before one question is a sweep, and holds no reply.
+        return added.is_at_end or head.reply.opening.is_echoed_by(added.text)
+
+    @cached_property
+    def is_carried_over(self) -> bool:
+        """Whether it is the same history for another model, with calls and results written anew."""
+        head, old, new = self.head, self.old, self.new
+        before = (head.request.format, head.preamble.model)
+        if before == (self.prompt.format, self.prompt.preamble.model) or TOOL_CALL not in old.kinds:
+            return False
+        plot = _plot(old)
+        size = sum(
+            [size for kind, size in zip(old.kinds, old.sizes, strict=True) if kind != REASONING]
+        )
         return (
-            self.shared + 1 == len(self.old) == len(self.new)
-            and 0 < length < len(text)
-            and digests.of_text(text[:length], USER) == self.old.digests[-1]
+            new.answered() == old.answered() + head.is_answered
+            and _plot(new)[: len(plot)] == plot
+            and new.size >= size * _LEAST_CARRIED
         )
 
     @property
@@ -143,7 +165,10 @@ class Comparison:
     def _as_extension(self) -> Evidence:
         head = self.head
         if not self.old:
-            return Evidence.NONE
+            # An agent that works from its instructions alone has only its reply to be known by.
+            is_own = self._holds_reply or (self.is_same_sender and not head.reply.items)
+            is_next = self._is_same_agent and self.new.replies[0] and self.new.answered() == 1
+            return Evidence.NEXT_STEP if is_own and is_next else Evidence.NONE
         if not self._has_next_reply:
             # An opening that is longer than another's may be a rollout of its own.
             is_own = (self.is_same_sender or self._execution.is_quiet) and not head.is_waiting
@@ -159,9 +184,13 @@ class Comparison:
             self._holds_own_reply or self._goes_on_from_newest() or self._is_sent_again_shorter()
         ):
             return Evidence.OVERLAP
-        if self._is_same_agent and self.has_grown_in_place:
+        if (self._is_same_agent and self.has_grown_in_place) or self.is_carried_over:
             return Evidence.OVERLAP
-        return Evidence.SUMMARY if self._follows_summary() else Evidence.NONE
+        if not (self.old.has_replies or self.head.is_reset):
+            return Evidence.NONE
+        restart = Restart(self.head, self.old, self.prompt, self.shared)
+        is_restart = restart.follows_summary(is_same_cell=self._is_same_cell)
+        return Evidence.SUMMARY if is_restart else Evidence.NONE
 
     def _goes_on_from_newest(self) -> bool:
         """Whether the prompt has one of the head's newest items, and one more reply after it."""
@@ -198,58 +227,29 @@ class Comparison:
     def _is_sent_again_shorter(self) -> bool:
         """Whether it is the head with something cut or changed, and no reply that is new."""
         old, new, head = self.old, self.new, self.head
-        is_retry = not head.is_answered and self._is_same_cell and self.is_same_sender
+        is_retry = not head.is_answered and self.is_same_sender
+        # A later cell may be this one run again, which sends only a start of the history.
+        is_retry &= self._is_same_cell or self.shared < len(new)
         if not (new.has_replies or (is_retry and self.shared < len(new))):
             return False
         if not new or (self.shared == len(new) and not is_retry):
             return False
         added = [at for at in range(self.shared, len(new)) if new.digests[at] not in old.known]
-        if any(new.replies[at] for at in added):
+        if 1 in [new.replies[at] for at in added]:
             return False
         keeps_newest = old.digests[-1] in new.digests[self.shared :]
         if is_retry:
             is_cut = new.size < old.size and digests.are_alike(new.digests[-1], old.digests[-1])
-            return keeps_newest or is_cut or (head.steps > 1 and len(added) < len(new))
-        return keeps_newest and (head.steps > 1 or all(new.kinds[at] != USER for at in added))
-
-    def _follows_summary(self) -> bool:
-        """Whether the prompt starts again from a summary, with none of the newest items kept."""
-        head, old, new = self.head, self.old, self.new
-        if not head.preamble.is_akin(self.prompt.preamble) or self.shared == len(new):
-            return False
-        added = [at for at in range(self.shared, len(new)) if new.digests[at] not in old.known]
-        has_summary = any(new.kinds[at] == SUMMARY for at in added)
-        if head.is_reset:
-            is_rerun = new.digests[0] == head.opening and not self._is_same_cell
-            return has_summary or not (is_rerun or self.prompt.side_call)
-        if not (self._is_same_agent and old.has_replies and self.shared <= _NEWEST_ITEMS):
-            return False
-        if has_summary and not head.opens_with_summary and len(new) < len(old):
-            return True
-        sources = {head, *self.prompt.sender.recent[:1]}
-        return any(self._quotes_summary(each, at) for each in sources for at in added[:2])
-
-    def _quotes_summary(self, source: Head, at: int) -> bool:
-        """Whether the prompt's item `at` is the answer of a call that summed the head up."""
-        if source.seq < self.head.seq or not source.is_answered:
-            return False
-        texts = [item for item in source.reply.items if item.kind in ("assistant", "summary")]
-        if not texts:
-            # It was streamed, so only its size is known.
-            output = source.request.usage.output or 0
-            fits = output // 2 <= self.new.sizes[at] <= output * 2 + _SUMMARY_WRAPPING_TOKENS
-            return source.asks_summary and fits
-        has_read_history = source is not self.head and sum(source.items.sizes) * 2 >= self.old.size
-        is_quoted = self.new.kinds[at] == SUMMARY or (
-            self.new.sizes[at] >= texts[-1].size
-            and digests.are_alike(self.new.digests[at], texts[-1].digest)
-        )
-        return is_quoted and (source.asks_summary or (has_read_history and not source.side_call))
+            is_edited = len(added) < len(new) and (
+                self._is_same_cell or self.shared >= max(old.reply_starts(1), default=0) + 1
+            )
+            return keeps_newest or is_cut or (head.steps > 1 and is_edited)
+        return keeps_newest and (head.steps > 1 or USER not in [new.kinds[at] for at in added])
 
     def _is_aside(self) -> bool:
         """Whether someone else is being shown the history, to give it a title or to judge it."""
         head, prompt = self.head, self.prompt
-        if prompt.outline.request.is_summary or self.new.kinds[-1] == TOOL_RESULT:
+        if prompt.outline.request.is_summary or self.new.ends_with_result:
             return False
         before, now = head.preamble, prompt.preamble
         has_other_system = not before.has_like_system(now)
@@ -267,3 +267,13 @@ class Comparison:
         )
         # One sign alone is an agent that changes its model, its tools or its instructions.
         return sum(signs) >= 2
+
+
+def _plot(dialogue: Dialogue) -> list[int | str | None]:
+    """What the user said and which tools were called, which every format leaves as they are."""
+    items = zip(dialogue.kinds, dialogue.digests, dialogue.tools, strict=True)
+    return [
+        digest if kind == USER else tool
+        for kind, digest, tool in items
+        if kind in (USER, TOOL_CALL)
+    ]

@@ -18,10 +18,10 @@ from ...prompts.items import Items
 from ...prompts.outliner import Outline
 from ...prompts.writer import ReplyWriter
 from . import election, links, subagents, tables
-from .drops import find_loss
+from .drops import find_drop
 from .heads import NO_REPLY, Head, Prompt, Reply, Sender
 from .index import HeadIndex
-from .matching import Comparison, Evidence, Execution
+from .matching import Comparison, Execution
 
 _SIDE_NAMES = {"title": "title", "judgement": "judge", "summary": "summary"}
 _MOST_PASSED_REPLIES = 64
@@ -36,6 +36,7 @@ class Lineage:
         ledger = self._ledger = meter.ledger
         self._start = ledger.next_seq
         self._index = HeadIndex()
+        self._callers = subagents.Callers(self._index, self._start)
         self._senders: WeakTable[object, Sender] = WeakTable()
         self._heads: dict[str, Head] = {}
         # Those of this cell that are no subagent, and are in flight or waiting on a tool.
@@ -53,6 +54,7 @@ class Lineage:
         """A cell or an outermost `watch` block begins, whose own agent will be the main one."""
         self._start = self._ledger.next_seq
         self._agents.clear()
+        self._callers = subagents.Callers(self._index, self._start)
 
     def place(
         self, outline: Outline, started: ev.RequestStarted, channel: Channel
@@ -60,7 +62,7 @@ class Lineage:
         """The events that begin a request, `started` among them. Write each before the next."""
         is_named = channel.entered_by == "span"
         stated = started.agent or channel.label or (channel.entered if is_named else None)
-        prompt, linked = self._prompt_of(outline)
+        prompt, linked = self._prompt_of(outline, channel.format)
         key = stated or self._linked_key(outline)
         by: Placement = "link" if key or linked else "content"
         comparison = self._compare(prompt, key, linked)
@@ -76,6 +78,11 @@ class Lineage:
         else:
             head = comparison.head
             yield from subagents.revive_subagent(head)
+            if head.is_waiting and comparison.evidence and not comparison.is_repeat:
+                prompt.note_result_of(head)
+            started.answers_tool = prompt.dialogue.ends_with_result and not comparison.is_repeat
+            if started.answers_tool:
+                yield from self._callers.adopt_late(head, prompt)
             yield from subagents.end_subagents(head, prompt)
             yield from self._inferred_drop(comparison)
         head.is_labelled |= stated is not None
@@ -107,13 +114,13 @@ class Lineage:
         link = outline.request.server_conversation
         return link and f"server/{digests.hash_of(digests.utf8(link)):x}"
 
-    def _prompt_of(self, outline: Outline) -> tuple[Prompt, Request | None]:
+    def _prompt_of(self, outline: Outline, format: str) -> tuple[Prompt, Request | None]:
         """The whole prompt, and the request that the server is told to go on from."""
         sender, request = self._sender(), outline.request
         previous = self._previous(outline)
         if previous is None:
             is_linked = request.previous or request.server_conversation
-            return Prompt(outline, outline.items, sender, is_whole=not is_linked), None
+            return Prompt(outline, outline.items, sender, format, is_whole=not is_linked), None
         head = self._heads.get(previous.conversation)
         if head is not None and head.seq == previous.seq:
             self._passed[previous.seq] = head.reply
@@ -122,7 +129,7 @@ class Lineage:
         reply = self._passed.get(previous.seq, NO_REPLY)
         items = links.with_history(self._ledger, outline, previous, head, reply)
         is_whole = previous.contents is not None and previous.contents.is_whole
-        return Prompt(outline, items, sender, is_whole=is_whole), previous
+        return Prompt(outline, items, sender, format, is_whole=is_whole), previous
 
     def _previous(self, outline: Outline) -> Request | None:
         ledger = self._ledger
@@ -186,7 +193,7 @@ class Lineage:
     ) -> Generator[ev.Event, None, Head]:
         ledger, caller = self._ledger, None
         if not is_stated and key not in ledger.histories:
-            caller = subagents.find_caller(prompt, self._index, self._sole_agent(), self._start)
+            caller = yield from self._callers.find(prompt, self._sole_agent())
         begun = self._declaration(prompt, key, caller)
         yield begun
         history = ledger.histories[begun.key]
@@ -199,6 +206,7 @@ class Lineage:
             if caller is None and not earlier.is_in_flight:
                 self._agents.pop(earlier, None)
         self._heads[history.key] = head
+        self._callers.note_begun(head)
         return head
 
     def _declaration(
@@ -246,22 +254,12 @@ class Lineage:
 
     def _inferred_drop(self, comparison: Comparison) -> Iterator[ev.Event]:
         head = comparison.head
-        # Under a label, a prompt may have nothing to do with the one before it.
-        is_related = comparison.evidence is not Evidence.NONE
-        is_afresh = not (is_related or comparison.new.has_replies)
-        loss = None if head.is_reset or is_afresh else find_loss(comparison)
-        # A sliding window loses a little at each step, and is marked where it begins to slide.
-        is_marked = loss is not None and (
-            loss.has_shrunk or (is_related and not head.has_lost_history)
-        )
-        if not comparison.is_repeat:
-            head.has_lost_history = loss is not None
-        if loss is not None and is_marked:
+        if trigger := find_drop(comparison):
             known = head.history.latest_reading()
             yield ev.CompactionSeen(
                 agent=head.history.key,
                 status="completed",
-                trigger=loss.trigger,
+                trigger=trigger,
                 pre_tokens=known.reading.total if known and known.reading else None,
                 inferred=True,
             )

@@ -1,8 +1,16 @@
-"""Subagents: conversations that begin while another waits for a tool's result."""
+"""Subagents: conversations that begin while another waits for a tool's result.
 
-from collections.abc import Iterator
+The proof comes last, when the caller goes on with that result. So a guess is made at once only
+where it is likely. It is taken back if the caller turns out never to have waited, and one that was
+not made is made when the result arrives.
+"""
 
-from ...core.events import Event, SubagentDisowned, SubagentResumed, SubagentSeen
+from collections import deque
+from collections.abc import Generator, Iterator
+
+from ...core.events import Event, SubagentAdopted, SubagentDisowned, SubagentResumed, SubagentSeen
+from ...prompts.alignment import common_length
+from ...prompts.dialogue import Dialogue
 from ...prompts.items import TOOL_RESULT
 from .heads import Head, Prompt
 from .index import HeadIndex
@@ -10,22 +18,67 @@ from .index import HeadIndex
 DEFAULT_NAME = "conversation"
 # A framework may put a note or two after the task that it hands on.
 _ITEMS_THAT_MAY_BE_THE_TASK = 3
+# More callers than this, none of which has gone on, are the items of an eval.
+_DEEPEST_GUESS = 3
+_BEGUN_REMEMBERED = 64
 
 
-def find_caller(
-    prompt: Prompt, index: HeadIndex, sole_agent: Head | None, start: int
-) -> Head | None:
-    """The head whose tool is sending `prompt`. `start` is the seq at which the cell began."""
-    own = [head for head in _callers(prompt) if head.is_waiting and head.seq >= start]
-    asked = (index.holder(digest) for digest in _task_digests(prompt))
-    for head in (*own, *filter(None, asked)):
-        if head.is_waiting and is_given_task(head, prompt):
-            return head
-    if not own and sole_agent and sole_agent.is_waiting:
-        own = list(_chain_from(sole_agent))[::-1]
-    # The same agent again is one more rollout, or a sibling of the subagent before it.
-    peers = [at for at, head in enumerate(own) if _is_peer(head, prompt)]
-    return next(iter(own[peers[-1] + 1 :] if peers else own), None)
+class Callers:
+    """Who runs whom in one cell, which began at the seq `start`."""
+
+    def __init__(self, index: HeadIndex, start: int) -> None:
+        self._index, self._start = index, start
+        self._begun: deque[Head] = deque(maxlen=_BEGUN_REMEMBERED)
+        # The cell leaves tool calls unanswered, as an eval of function calling does.
+        self._leaves_calls = False
+
+    def find(self, prompt: Prompt, sole_agent: Head | None) -> Generator[Event, None, Head | None]:
+        """The head whose tool is sending `prompt`, which begins a conversation."""
+        own = [head for head in _callers(prompt, self._start) if head.is_waiting]
+        asked = [self._index.holder(digest) for digest in _task_digests(prompt)]
+        for head in (*own, *filter(None, asked)):
+            if head.is_waiting and is_given_task(head, prompt):
+                return head
+        if not own and sole_agent and sole_agent.is_waiting:
+            own = list(_chain_from(sole_agent))[::-1]
+        if own and _takes_over(own[0], prompt):
+            own.pop(0).has_handed_off = True
+        if self._leaves_calls or not own:
+            return None
+        guesses = sum([head.history.declaration.is_guess for head in own])
+        if guesses >= _DEEPEST_GUESS or _is_next_item(own[-1], prompt):
+            self._leaves_calls = True
+            for head in reversed(own):
+                yield from _disown_guesses(head)
+            return None
+        # The same agent again is one more rollout, or a sibling of the subagent before it.
+        peers = [at for at, head in enumerate(own) if _is_peer(head, prompt)]
+        return next(iter(own[peers[-1] + 1 :] if peers else own), None)
+
+    def note_begun(self, head: Head) -> None:
+        self._begun.append(head)
+
+    def adopt_late(self, caller: Head, prompt: Prompt) -> Iterator[Event]:
+        """`caller` goes on with a tool's result, so what began and ended meanwhile served it."""
+        begun = self._begun
+        if not begun or begun[-1].history.declaration.seq < caller.seq or caller.seq < self._start:
+            return
+        free = [head for head in begun if head is not caller and _is_top_level(head)]
+        served = [head for head in free if _may_have_served(head, caller)]
+        # An agent at work in another thread may as well have started them.
+        rivals = [
+            head
+            for head in free
+            if head.sender is not prompt.sender
+            and head not in served
+            and (head.is_busy or head.preamble == caller.preamble)
+        ]
+        for head in served:
+            if not rivals or head.sender is prompt.sender:
+                name = prompt.dialogue.tools[-1] or "subagent"
+                yield SubagentAdopted(agent=head.history.key, name=name, parent=caller.history.key)
+                head.caller, head.is_adopted_late, self._leaves_calls = caller, True, False
+                adopt(caller, head)
 
 
 def name_of_subagent(caller: Head, prompt: Prompt) -> str | None:
@@ -59,9 +112,8 @@ def revive_subagent(head: Head) -> Iterator[Event]:
     caller, declaration = head.caller, head.history.declaration
     if caller is None or declaration.parent is None:
         return
-    if head.has_outlived_caller:
-        head.caller = None
-        yield SubagentDisowned(agent=declaration.key, name=DEFAULT_NAME)
+    if head.has_outlived_caller or head.is_adopted_late:
+        yield _disown(head)
     elif declaration.outcome is not None:
         adopt(caller, head)
         yield SubagentResumed(agent=declaration.key)
@@ -72,10 +124,31 @@ def adopt(caller: Head, head: Head) -> None:
     caller.subagents.append(head)
 
 
-def _callers(prompt: Prompt) -> Iterator[Head]:
+def is_given_task(head: Head, prompt: Prompt) -> bool:
+    """Whether a tool call in the head's reply holds the prompt, which states whose it is."""
+    tasks = head.reply.tasks or {}
+    # A tool may be called with the user's own words, which every rollout opens with.
+    return True in [
+        digest in tasks and not (digest == head.opening and _is_peer(head, prompt))
+        for digest in _task_digests(prompt)
+    ]
+
+
+def _disown(head: Head) -> Event:
+    head.caller, head.is_adopted_late = None, False
+    return SubagentDisowned(agent=head.history.key, name=DEFAULT_NAME)
+
+
+def _disown_guesses(caller: Head) -> list[Event]:
+    subagents = caller.subagents or []
+    caller.subagents = [head for head in subagents if not head.history.declaration.is_guess]
+    return [_disown(head) for head in subagents if head.history.declaration.is_guess]
+
+
+def _callers(prompt: Prompt, start: int) -> Iterator[Head]:
     """The head that the prompt's own sender was last on, that head's caller, and so on up."""
     head = next(iter(prompt.sender.recent), None)
-    while head is not None:
+    while head is not None and head.seq >= start:
         yield head
         head = head.caller
 
@@ -92,15 +165,39 @@ def _task_digests(prompt: Prompt) -> list[int]:
     return list(prompt.dialogue.digests[-_ITEMS_THAT_MAY_BE_THE_TASK:])
 
 
-def is_given_task(head: Head, prompt: Prompt) -> bool:
-    """Whether a tool call in the head's reply holds the prompt, which states whose it is."""
-    tasks = head.reply.tasks or {}
-    # A tool may be called with the user's own words, which every rollout opens with.
-    return any(
-        digest in tasks and not (digest == head.opening and _is_peer(head, prompt))
-        for digest in _task_digests(prompt)
+def _is_peer(head: Head, prompt: Prompt) -> bool:
+    return head.preamble.tools == prompt.preamble.tools
+
+
+def _is_top_level(head: Head) -> bool:
+    return head.history.declaration.parent is None
+
+
+def _takes_over(head: Head, prompt: Prompt) -> bool:
+    """Whether another agent is given the head's whole history, and told what happened since."""
+    old, new = Dialogue(head.items), prompt.dialogue
+    has_all = 0 < len(old) == common_length(new.digests, old.digests) < len(new)
+    return has_all and prompt.has_free_tools and not _is_peer(head, prompt)
+
+
+def _is_next_item(head: Head, prompt: Prompt) -> bool:
+    """Whether the code that sent the head's only request now sends another, whatever its tools."""
+    before, now = head.preamble, prompt.preamble
+    return (
+        head.steps == 1
+        and _is_top_level(head)
+        and prompt.has_free_tools
+        and (head.sender is prompt.sender or not _is_peer(head, prompt))
+        and (before.model, before.system) == (now.model, now.system)
+        and head.output_limit == prompt.outline.request.output_limit
     )
 
 
-def _is_peer(head: Head, prompt: Prompt) -> bool:
-    return head.preamble.tools == prompt.preamble.tools
+def _may_have_served(head: Head, caller: Head) -> bool:
+    if head.history.declaration.seq < caller.seq or head.is_labelled:
+        return False
+    mine, theirs = head.preamble, caller.preamble
+    is_peer = mine.tools == theirs.tools and bool(mine.tools or mine.system == theirs.system)
+    began = head.ledger.request(head.history.requests[0]).started_at or 0
+    is_after_call = began >= (caller.request.updated_at or 0)
+    return is_after_call and not (is_peer or head.is_busy or head.side_call)
