@@ -60,7 +60,8 @@ def check(options: Namespace) -> int:
         raise ValueError("check needs a limit, such as --max-context 150k, or --baseline FILE")
     if baseline and not baseline.exists() and not options.update_baseline:
         raise ValueError(f"there is no baseline at {baseline}; write one with --update-baseline")
-    runs, status = _load(options, but=baseline)
+    runs, _ = _load(options, but=baseline)
+    status = TROUBLE if verdicts.unread_files(runs, rules) else OK
     # They have been named, and `status` stands for them.
     runs.errors.clear()
     if not runs or (status != OK and options.update_baseline):

@@ -97,12 +97,15 @@ def assert_baseline(
     __tracebackhide__ = True
     file = user_path(path)
     rules = Rules.of(subagents=subagents, allow=allow)
+    collection = as_runs(runs)
     if update or os.environ.get(UPDATE_VARIABLE, "").lower() in ("1", "true", "yes"):
-        if problems := verdicts.store_baseline(as_runs(runs), file, rules):
+        if problems := verdicts.store_baseline(collection, file, rules):
             raise BudgetError(_message(f"The baseline {file} was not updated.", problems))
-    elif problems := verdicts.over_baseline(as_runs(runs), file, tolerance, rules):
-        advice = f"To accept these figures, run again with {UPDATE_VARIABLE}=1."
-        raise BudgetError(f"{_message(f'The baseline {file} is not met.', problems)}\n{advice}")
+    elif problems := verdicts.over_baseline(collection, file, tolerance, rules):
+        message = _message(f"The baseline {file} is not met.", problems)
+        if verdicts.can_be_baseline(collection, rules):
+            message += f"\nTo accept these figures, run again with {UPDATE_VARIABLE}=1."
+        raise BudgetError(message)
 
 
 def _message(heading: str, problems: list[str]) -> str:

@@ -49,6 +49,18 @@ def over_baseline(runs: Runs, path: Path, tolerance: Tolerance, rules: Rules) ->
 
 def store_baseline(runs: Runs, path: Path, rules: Rules) -> list[str]:
     """Write the baseline, or give the reasons why these runs cannot be one."""
+    problems, figures = _as_baseline(runs, rules)
+    if not problems:
+        baselines.write(path, figures)
+    return problems
+
+
+def can_be_baseline(runs: Runs, rules: Rules) -> bool:
+    problems, _ = _as_baseline(runs, rules)
+    return not problems
+
+
+def _as_baseline(runs: Runs, rules: Rules) -> tuple[list[str], dict[str, BaselineFigures]]:
     problems, figures = _missing(runs, rules), {}
     for entry in _up_to_date(runs):
         with _inspect(entry, rules) as run:
@@ -56,9 +68,7 @@ def store_baseline(runs: Runs, path: Path, rules: Rules) -> list[str]:
             # A run that fails its own figures is not fully measured.
             limits = figures[entry.name].limits(baselines.tolerances_of(0))
             problems += _paragraph(entry, len(runs), run.findings(limits))
-    if not problems:
-        baselines.write(path, figures)
-    return problems
+    return problems, figures
 
 
 def remarks(runs: Runs) -> list[str]:
@@ -85,12 +95,19 @@ def _up_to_date(runs: Runs) -> list[NamedRun]:
     return runs._set.entries()
 
 
+def unread_files(runs: Runs, rules: Rules) -> list[str]:
+    """Each is a gap of the kind "empty_log". A path that leads nowhere cannot be allowed."""
+    return [
+        f"Cannot read {printable(describe_failure(path, error))}\n"
+        '  Mend it, leave it out of the paths, or if it is no log, allow "empty_log".'
+        for path, error in runs.errors.items()
+        if "empty_log" not in rules.allow or isinstance(error, FileNotFoundError)
+    ]
+
+
 def _missing(runs: Runs, rules: Rules) -> list[str]:
-    if runs.errors:
-        causes = (printable(describe_failure(*each)) for each in runs.errors.items())
-        return [
-            f"Cannot read {cause}\n  Mend it, or leave it out of the paths." for cause in causes
-        ]
+    if unread := unread_files(runs, rules):
+        return unread
     # Empty logs may be allowed among others, but something must have been measured.
     are_all_empty = not any(run.meter.ledger.request_seqs for run in runs._set.members())
     is_nothing = not len(runs) or (are_all_empty and "empty_log" in rules.allow)

@@ -131,6 +131,15 @@ def test_no_baseline_is_written_beside_a_file_that_cannot_be_read(command):
     assert not Path("base.json").exists()
 
 
+def test_a_file_that_cannot_be_read_may_be_allowed_and_is_still_named(command):
+    write_lines(Path("logs/bad.jsonl"), [{}])
+    status, out, err = command("check logs --max-context 3k --allow empty_log")
+    assert (status, out, "bad.jsonl" in err) == (0, "2 runs are within the limits.\n", True)
+    assert command("check logs --max-context 2k --allow empty_log")[0] == 1
+    assert command("check logs lgos --max-context 3k --allow empty_log")[0] == 2
+    assert command("check logs/bad.jsonl --max-context 3k --allow empty_log")[0] == 2
+
+
 def test_check_needs_the_window_of_a_transcript(command):
     write_lines(Path("session.jsonl"), [prompt_row(), answer_row(usage(900, out=100))])
     status, out, _ = command("check session.jsonl --max-fraction 50%")

@@ -151,6 +151,7 @@ def test_logs_are_checked_by_path_and_a_bad_one_fails(tmp_path):
     assert_budget(tmp_path, max_context=100)
     write_lines(tmp_path / "bad.jsonl", [{}])
     assert "bad.jsonl" in failure(tmp_path, max_context=100)
+    assert_budget(tmp_path, max_context=100, allow="empty_log")
 
 
 @pytest.mark.parametrize(

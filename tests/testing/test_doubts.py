@@ -81,14 +81,23 @@ def test_a_doubt_that_leaves_the_figures_standing_passes(noticed, kind):
     assert_budget(noticed(kind), **ROOMY)
 
 
+def test_a_count_that_is_too_small_fails_the_limits_on_context(noticed):
+    monitor = noticed("small_count")
+    for name in ("max_context", "max_fraction"):
+        assert 'allow="small_count"' in failure(monitor, **{name: ROOMY[name]})
+    assert_budget(monitor, max_billed=100, max_requests=1)
+    assert_budget(monitor, allow="small_count", **ROOMY)
+
+
 def test_a_baseline_is_neither_written_nor_met_over_a_gap(noticed, tmp_path):
     path, monitor = tmp_path / "baseline.json", noticed("hook")
     with pytest.raises(BudgetError, match=r"(?s)was not updated.*somewhere"):
         assert_baseline(monitor, path, update=True)
     assert not path.exists()
     assert_baseline(monitor, path, update=True, allow="hook")
-    with pytest.raises(BudgetError, match="somewhere"):
+    with pytest.raises(BudgetError, match="somewhere") as caught:
         assert_baseline(monitor, path)
+    assert "UPDATE_BASELINES" not in str(caught.value)
     assert_baseline(monitor, path, allow="hook")
 
 
