@@ -126,6 +126,10 @@ class _Follower:
                 self._meter.publish()
         return has_news
 
+    def half_written(self) -> list[Path]:
+        """Once it has stopped, each of these is a notice instead."""
+        return [] if self.stopped.is_set() else self._file.half_written()
+
     def stop(self) -> None:
         with self._reading:
             if self.stopped.is_set():

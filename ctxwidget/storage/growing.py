@@ -47,9 +47,19 @@ class GrowingFile(JsonFile):
         self._end = self._found = 0
         self._hashes = array("q")
         self._is_rest_new = False
+        self._siblings: dict[Path, GrowingFile] = {}
 
     def sibling(self, path: Path) -> JsonFile:
-        return GrowingFile(path, self.on_fault)
+        self._siblings[path] = GrowingFile(path, self.on_fault)
+        return self._siblings[path]
+
+    def half_written(self) -> list[Path]:
+        """Those of this file and its siblings that end in the middle of an object."""
+        return [
+            each.path
+            for each in (self, *self._siblings.values())
+            if b"{" in each._lines.rest or each._finder.open_since is not None
+        ]
 
     def refresh(self) -> None:
         stamp = Stamp.of(self.path)

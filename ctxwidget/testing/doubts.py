@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from ..core.notices import is_gap
 from ..core.records import Request
+from ..following import FollowingMonitor
 from ..runs.members import Member
 from ..view.notices import Notice, notices_of
 from ..view.words import Words
@@ -69,6 +70,14 @@ def doubts(
             f"{_UNMEASURED}: {name_of(run.meter, unfinished)} is still in flight.",
             "Read its response to the end before the check.",
         ]
+
+    if isinstance(run.monitor, FollowingMonitor) and "unread_line" not in allow:
+        for path in run.monitor._follower.half_written():
+            yield [
+                f"{_UNMEASURED}: {path.name} ends in the middle of a line.",
+                "Let its writer finish before the check.",
+                _to_allow("unread_line"),
+            ]
 
     if "no_usage" not in (*allow, *messages):
         unread = next((each for each in in_scope if _leaves_context_unknown(run, each)), None)

@@ -50,6 +50,7 @@ class Inspection:
         self._explained: set[int] = set()
         self._main_model = run.meter.context().model
         self.bill = run.own.billed()
+        self._at_least = "" if self.bill.is_complete else "at least "
         self.peak = max(map(context_of, self._readings), default=None)
 
     def findings(self, limits: Limits) -> list[Finding]:
@@ -104,8 +105,8 @@ class Inspection:
     def _max_billed(self, limit: int) -> Iterator[str]:
         if (self.bill.total or 0) > limit:
             request = self._first_with(lambda bill: (bill.total or 0) > limit)
-            which, total = name_of(self._meter, request), self.bill.total
-            yield f"The bill passed {limit:,} tokens at {which}, and came to {total:,}."
+            which, total = name_of(self._meter, request), f"{self._at_least}{self.bill.total:,}"
+            yield f"The bill passed {limit:,} tokens at {which}, and came to {total}."
             yield from self._filling(request)
         elif self.bill.total is None and self._own is self._meter:
             yield "The bill is not known."
@@ -113,7 +114,8 @@ class Inspection:
     def _max_cost(self, limit: float) -> Iterator[str]:
         if self.bill.cost is not None and self.bill.cost > limit:
             request = self._first_with(lambda bill: (bill.cost or 0) > limit)
-            which, cost = name_of(self._meter, request), money(self.bill.cost)
+            bound = "at least " if self.bill.unpriced else self._at_least
+            which, cost = name_of(self._meter, request), bound + money(self.bill.cost)
             yield f"The cost passed {money(limit)} at {which}, and came to {cost}."
             yield from why_it_missed(self._meter, request)
             yield from self._filling(request)
@@ -149,8 +151,8 @@ class Inspection:
     def _max_requests(self, limit: int) -> Iterator[str]:
         if self.bill.requests > limit:
             request = self._first_with(lambda bill: bill.requests > limit)
-            which, count = name_of(self._meter, request), self.bill.requests
-            yield f"The run made {count:,} requests, and passed {limit:,} at {which}."
+            which, count = name_of(self._meter, request), f"{self._at_least}{self.bill.requests:,}"
+            yield f"The run made {count} requests, and passed {limit:,} at {which}."
         elif not self.bill.requests and self._own is self._meter:
             yield "The number of requests is not known: the log gives only totals."
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..capture.taps import watchers
 from ..core.encoding import printable
+from ..following import FollowingMonitor
 from ..runs.collection import Runs
 from ..runs.finding import describe_failure
 from ..runs.members import NamedRun
@@ -18,8 +19,9 @@ from .limits import Limits, Rules
 
 def over_budget(runs: Runs, limits: Limits, rules: Rules) -> list[str]:
     """A paragraph for each run that is not within the limits."""
+    entries = _up_to_date(runs)
     problems = _missing(runs, rules)
-    for entry in _up_to_date(runs):
+    for entry in entries:
         with _inspect(entry, rules) as run:
             problems += _paragraph(entry, len(runs), run.findings(limits))
     return problems
@@ -61,8 +63,9 @@ def can_be_baseline(runs: Runs, rules: Rules) -> bool:
 
 
 def _as_baseline(runs: Runs, rules: Rules) -> tuple[list[str], dict[str, BaselineFigures]]:
+    entries = _up_to_date(runs)
     problems, figures = _missing(runs, rules), {}
-    for entry in _up_to_date(runs):
+    for entry in entries:
         with _inspect(entry, rules) as run:
             figures[entry.name] = BaselineFigures.of(run)
             # A run that fails its own figures is not fully measured.
@@ -87,7 +90,10 @@ def _inspect(entry: NamedRun, rules: Rules) -> Iterator[Inspection]:
 
 
 def _up_to_date(runs: Runs) -> list[NamedRun]:
-    """A block that is still open has yet to hear of displaced hooks and of its forks' calls."""
+    for monitor in runs:
+        if isinstance(monitor, FollowingMonitor):
+            monitor.refresh()
+    # A block that is still open has yet to hear of displaced hooks and of its forks' calls.
     if watchers.open_watchers():
         from ..capture.watching import check_hooks
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 import threading
 
 import httpx
@@ -70,6 +71,41 @@ def test_a_gap_fails_every_limit_until_its_kind_is_allowed(noticed, kind, monkey
         assert f'allow="{kind}"' in message
     assert_budget(monitor, allow=[kind], **ROOMY)
     assert "Context passed 99" in failure(monitor, allow=[kind], max_context=99)
+
+
+def test_a_bill_with_a_gap_is_at_least(noticed):
+    limits = {"max_billed": 99, "max_cost": 0, "max_requests": 0}
+    message = failure(noticed("hook"), allow="hook", **limits)
+    for figure in ("came to at least 100.", "came to at least $", "made at least 1 "):
+        assert figure in message
+    assert "at least" not in failure(run(90), **limits)
+
+
+def test_a_cost_that_leaves_out_a_model_is_at_least():
+    monitor = fed(
+        body(counts := usage(90, out=9)), body(counts) | {"id": "other", "model": "home-made"}
+    )
+    message = failure(monitor, max_cost=0, max_billed=1)
+    assert (message.count("at least"), "came to at least $" in message) == (1, True)
+
+
+def test_a_followed_log_is_read_to_its_end_before_the_verdict(tmp_path):
+    path = write_lines(tmp_path / "log.jsonl", [response(90)])
+    with ctxwidget.follow(path) as followed, path.open("a", buffering=1) as log:
+        assert_budget(followed, max_context=100)
+        print(json.dumps(response(900)), file=log)
+        assert "with 910 tokens" in failure(followed, max_context=100)
+
+
+@pytest.mark.parametrize("name", ["subagent.jsonl", "agent-*.jsonl"])
+def test_half_a_line_of_a_followed_session_fails(tmp_path, name):
+    folder = shutil.copytree(RECORDED / "claude-transcript", tmp_path / "logs")
+    with ctxwidget.follow(folder / "subagent.jsonl") as followed:
+        assert_budget(followed, max_billed=10**9)
+        with (path := next(folder.rglob(name))).open("a") as log:
+            log.write('{"type": "assistant", "message": {')
+        assert f"{path.name} ends in the middle" in failure(followed, max_billed=10**9)
+        assert_budget(followed, max_billed=10**9, allow="unread_line")
 
 
 def test_a_kind_from_a_later_release_is_a_gap(noticed):
