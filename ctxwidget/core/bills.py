@@ -11,11 +11,11 @@ from .ledger import Change, Ledger
 from .notices import is_gap
 from .prices import Charge, PriceList, Purchase, rates_for
 from .records import Incident, Record, Request, Share, Terms, Totals, Venue
-from .tariffs import PERIOD_SECONDS, PICODOLLARS, Rates
-from .usage import Usage
+from .tariffs import PERIOD_SECONDS, PICODOLLARS, Items, Rates
+from .usage import Usage, increase
 
 UNKNOWN_MODEL = "unknown"
-_COUNTED = ("request", "summary")
+_COUNTED = ("request", "summary", "aside")
 
 
 class Bill(Usage, frozen=True, kw_only=True, gc=True):
@@ -128,12 +128,19 @@ class RunningBill:
     """The bill of a ledger's records from the seq `since` on, brought up to date when read.
 
     With a `conversation` it is that one's own requests. Without, it is everything, and a harness's
-    totals stand in for the requests that they include.
+    totals stand in for the requests that they include. The bill of a turn leaves asides out.
     """
 
     def __init__(
-        self, ledger: Ledger, prices: PriceList, since: int = 0, conversation: str | None = None
+        self,
+        ledger: Ledger,
+        prices: PriceList,
+        since: int = 0,
+        conversation: str | None = None,
+        *,
+        is_turn: bool = False,
     ) -> None:
+        self._is_turn = is_turn
         self.since, self.conversation = since, conversation
         self._prices = prices
         self._cursor = ledger.cursor(since)
@@ -159,6 +166,8 @@ class RunningBill:
                     yield from totals_entries(record, self._prices, with_carried=not self.since)
                 elif type(record) is Incident and self.conversation is None:
                     yield from incident_entries(record)
+            elif self._is_turn and record.kind == "aside":
+                continue
             elif record.is_reported and self.conversation is None:
                 reported[record.model] += record.kind in _COUNTED
             elif self.conversation in (None, record.conversation):
@@ -187,12 +196,24 @@ def request_entries(request: Request, prices: PriceList) -> Iterator[Entry]:
     for place, share in enumerate(shares, 1):
         purchase = Purchase.of(request, share.model)
         items = request.itemised if place == len(shares) else ()
-        charge = prices.charge(purchase, share.usage, request.started_at, items)
+        paid, items = _without_free_tokens(share.usage, items)
+        charge = prices.charge(purchase, paid, request.started_at, items)
         reported = share.cost if cost is None else cost
         yield purchase.model or UNKNOWN_MODEL, _priced(share.usage, reported, charge, count)
         cost, count = None if cost is None else 0.0, 0
     if is_gap(request):
         yield request.model or UNKNOWN_MODEL, _Sums(gaps=1)
+
+
+def _without_free_tokens(usage: Usage, items: Items) -> tuple[Usage, Items]:
+    """Cohere does not charge for the tokens that it adds to a prompt or an answer."""
+    others = dict(items)
+    given, written = others.pop("free_input_tokens", 0), others.pop("free_output_tokens", 0)
+    if not (given or written):
+        return usage, items
+    read = min(given, usage.cache_read or 0)
+    paid = increase(Usage(given - read, read, output=written), usage)
+    return paid, tuple(others.items())
 
 
 def summed_entries(requests: Iterable[Request], prices: PriceList) -> Iterator[Entry]:

@@ -8,6 +8,8 @@ from .events import RequestUpdated
 from .records import LATEST_TIME, NO_TERMS, Placement, Terms, Venue
 
 DEFAULT_CONVERSATION = "main"
+# How the key begins of a conversation of calls beside the agent's, such as embeddings.
+SIDE = "side/"
 
 
 @dataclass(slots=True, eq=False)
@@ -20,6 +22,7 @@ class Channel:
         is_live: Events happen as they arrive, so the clock gives their time.
         is_one_request: It was seen to be a request of its own, whatever id the response has.
         terms: What is known of its seller before any response.
+        home: The key of its conversation if nothing places it elsewhere.
         entered: The key of the conversation that it was last placed in, and `entered_by` how.
         inferred: The key of the latest conversation that a request's body placed it in.
         takes_gauge: The entered conversation becomes the main one at its next request.
@@ -37,6 +40,7 @@ class Channel:
     is_live: bool = True
     is_one_request: bool = False
     terms: Terms = NO_TERMS
+    home: str = DEFAULT_CONVERSATION
     entered: str | None = None
     entered_by: Placement = "default"
     inferred: str | None = None
@@ -49,7 +53,7 @@ class Channel:
 
     @property
     def conversation(self) -> str:
-        return self.label or self.entered or DEFAULT_CONVERSATION
+        return self.label or self.entered or self.home
 
     def placement(self, agent: str | None) -> Placement:
         """What puts the input's next request, or that of the subagent `agent`, where it goes."""

@@ -43,13 +43,14 @@ class RequestUpdated(Event, kw_only=True):
         passes: Every pass of the request, where the provider lists them.
         is_sum: `usage` adds up passes that are not listed, so as context it is an upper bound.
         is_summary: The request summarises the history: it is billed and is not context.
+        is_aside: It is billed, and is no context and no part of a turn, like an embedding.
         is_unbilled: The counts are a reading only, as from a status line.
         awaits_totals: Its conversation is billed at once; the overall bill waits for the totals.
         calls_tool: The response calls a tool, so the turn goes on.
         outcome: How it ended. `None` while it is in flight.
         cost: What a gateway says that it cost, in US dollars.
         session: The harness session whose `TotalsReported` will include it.
-        hint: A code for what was unusual about it, such as why it has no usage.
+        hint: A code for what was unusual about it, such as why it has no usage. "" clears it.
         has_final_usage: Nothing more is billed, even if it did not complete or a count is absent.
         seller, tier, speed, region: Its `Terms`.
         prices: What its format lists for its model. The recorder adds these.
@@ -67,6 +68,7 @@ class RequestUpdated(Event, kw_only=True):
     passes: Sequence[Pass] = ()
     is_sum: bool = False
     is_summary: bool = False
+    is_aside: bool = False
     is_unbilled: bool = False
     awaits_totals: bool = False
     calls_tool: bool = False
@@ -107,7 +109,12 @@ class RequestStarted(RequestUpdated, kw_only=True):
 
 
 class RequestWithdrawn(Event, kw_only=True):
-    """The request that the input has only announced is recorded elsewhere, or was never sent."""
+    """The request that the input has only announced is recorded elsewhere, or was never sent.
+
+    With an `id` it is that one, which stood in for others that have now been recorded.
+    """
+
+    id: str | None = None
 
 
 class LoggedRequest(msgspec.Struct, gc=False):

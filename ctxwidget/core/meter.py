@@ -149,7 +149,9 @@ class Meter:
         with self.lock:
             bill = self._bills.get(name)
             if bill is None or (bill.since, bill.conversation) != (since, conversation):
-                bill = RunningBill(self.ledger, self.prices, since, conversation)
+                bill = RunningBill(
+                    self.ledger, self.prices, since, conversation, is_turn=name == "turn"
+                )
                 self._bills[name] = bill
             return bill.read()
 

@@ -74,7 +74,7 @@ def has_small_count(request: Request) -> bool:
 def _lacks_usage(request: Request) -> bool:
     if request.status == "in_flight" or request.has_final_usage or request.is_reported:
         return False
-    if request.kind not in ("request", "summary"):
+    if request.kind not in ("request", "summary", "aside"):
         return False
     if request.hint == "passes_lost":
         return True

@@ -71,6 +71,7 @@ class Request(_Record, frozen=True, tag="request"):
     Attributes:
         kind: A "summary" is billed and is never context. A "reading" is context with no request
             to show for it, such as a turn's total. A "void" record was announced and never sent.
+            An "aside", such as an embedding, is billed and is neither context nor part of a turn.
         usage: What it is billed.
         reading: What it says about context, if anything, and `source` is where that came from.
         shares: The bill of each pass, where it had several.
@@ -92,7 +93,7 @@ class Request(_Record, frozen=True, tag="request"):
     turn: Whole
     format: str
     status: Outcome | Literal["in_flight"] = "in_flight"
-    kind: Literal["request", "summary", "reading", "void"] = "request"
+    kind: Literal["request", "summary", "aside", "reading", "void"] = "request"
     id: str | None = None
     model: str | None = None
     window_model: str | None = None

@@ -30,7 +30,7 @@ def revised(request: Request, event: RequestUpdated, at: float | None) -> Reques
     if event.cost is not None:
         changes["cost"] = event.cost
     if event.hint is not None:
-        changes["hint"] = event.hint
+        changes["hint"] = event.hint or None
     if event.link is not None:
         changes["link"] = event.link
     if event.cache_use is not None:
@@ -42,6 +42,8 @@ def revised(request: Request, event: RequestUpdated, at: float | None) -> Reques
         changes["terms"] = _terms(request.terms, stated)
     if event.is_summary or request.kind == "summary":
         changes.update(kind="summary", reading=None, source=None)
+    elif request.kind == "aside":
+        changes.update(reading=None, source=None)
     new = replace(request, **changes)
     if new == request:
         return request

@@ -25,7 +25,7 @@ from msgspec.structs import replace
 
 from . import events as ev
 from . import indexing, requests, totals
-from .channel import DEFAULT_CONVERSATION, Channel
+from .channel import DEFAULT_CONVERSATION, SIDE, Channel
 from .contents import Contents
 from .history import History
 from .ledger import Ledger, untagged
@@ -75,6 +75,9 @@ def write(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
             channel.held.clear()
             for seq in channel.current.values():
                 _end(ledger, ledger.request(seq), event.outcome)
+        case ev.RequestWithdrawn(id=str(name)):
+            stand_in = ledger.request(ledger.request_ids[name])
+            indexing.put(ledger, replace(stand_in, kind="void", status="cancelled"))
         case ev.RequestWithdrawn():
             if history := ledger.histories.get(event.agent or channel.conversation):
                 _void_if_announced(ledger, channel, _current(ledger, history, channel))
@@ -298,7 +301,7 @@ def _blank_request(
     turn = requests.turn_of_next_request(
         history, answers_tool=bool(started and started.answers_tool)
     )
-    return Request(
+    request = Request(
         ledger.next_seq,
         history.key,
         max(history.turn, 1) if is_summary else turn,
@@ -316,6 +319,7 @@ def _blank_request(
         terms=channel.terms,
         placed_by=channel.placement(event.agent),
     )
+    return replace(request, kind="aside", turn=history.turn) if event.is_aside else request
 
 
 def _appended_contents(history: History, channel: Channel) -> Contents | None:
@@ -606,11 +610,18 @@ def _declare(
 ) -> History:
     """The first conversation that is no subagent is the main one."""
     if key not in ledger.histories:
-        name = _free_name(ledger, name)
+        name = _free_name(ledger, name.removeprefix(SIDE) if name == key else name)
         indexing.put(ledger, Declaration(ledger.next_seq, key, name, parent, is_guess=is_guess))
-        if parent is None and (ledger.main_choice is None or key == DEFAULT_CONVERSATION):
+        if parent is None and (_is_gauge_free(ledger.main, key) or key == DEFAULT_CONVERSATION):
             _choose_main(ledger, key)
     return ledger.histories[key]
+
+
+def _is_gauge_free(main: History | None, key: str) -> bool:
+    """A side conversation gives way to any but another, and to that too if it has no context."""
+    if main is None or not main.key.startswith(SIDE):
+        return main is None
+    return not key.startswith(SIDE) or main.latest() is None
 
 
 def _subagent_news(ledger: Ledger, channel: Channel, event: ev.Event) -> None:

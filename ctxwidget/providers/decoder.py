@@ -31,6 +31,9 @@ class Decoder(ABC):
         regional_url: A pattern for URLs that choose a region with its own prices, as group 1.
         prices: By model, US dollars a million tokens, for models that the catalogue lacks.
         cache_rules: How its cache works, in place of the core's table.
+        sequel_path: A pattern for paths that fetch or cancel a response, with its id as group 1.
+        side: The name of a conversation for its requests, which takes the gauge from no other.
+        is_aside: Its requests are billed, and are never context or part of a turn.
         is_replay: Set on an instance that reads a finished file, at whose end `finish` is called.
     """
 
@@ -43,6 +46,9 @@ class Decoder(ABC):
     regional_url: ClassVar[str | None] = None
     prices: ClassVar[Mapping[str, Mapping[str, float]]] = {}
     cache_rules: ClassVar[CacheRules | None] = None
+    sequel_path: ClassVar[str | None] = None
+    side: ClassVar[str | None] = None
+    is_aside: ClassVar[bool] = False
     is_replay: bool = False
 
     @classmethod

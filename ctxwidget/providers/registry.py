@@ -5,18 +5,24 @@ from collections.abc import Iterator
 
 from ..core.events import Event
 from .anthropic.decoder import AnthropicDecoder
-from .bedrock import BedrockDecoder
+from .batches import BatchDecoder
+from .bedrock.converse import BedrockDecoder
+from .bedrock.invoke import BedrockInvokeDecoder
 from .claude_code.statusline import ClaudeStatusLineDecoder
 from .claude_code.stream import ClaudeStreamDecoder
 from .claude_code.transcript import ClaudeTranscriptDecoder
 from .codex.decoder import CodexDecoder
+from .cohere import CohereDecoder
 from .decoder import Decoder
+from .embeddings import EmbeddingsDecoder
 from .gemini.decoder import GeminiDecoder
 from .gemini.interactions import GeminiInteractionsDecoder
 from .langchain import LangChainDecoder
 from .model_lists import ModelList
 from .ollama import OllamaDecoder
 from .openai.chat import OpenAIChatDecoder
+from .openai.completions import OpenAICompletionsDecoder
+from .openai.decisions import OpenAIDecisionsDecoder
 from .openai.responses import OpenAIResponsesDecoder
 from .otel.decoder import OTelDecoder
 from .third_party import checked_event, checked_format
@@ -29,6 +35,9 @@ _decoders: list[type[Decoder]] = [
     OpenAIResponsesDecoder,
     AnthropicDecoder,
     OpenAIChatDecoder,
+    OpenAICompletionsDecoder,
+    # Before Bedrock's InvokeModel, whose path it shares.
+    EmbeddingsDecoder,
     GeminiDecoder,
     GeminiInteractionsDecoder,
     BedrockDecoder,
@@ -36,7 +45,13 @@ _decoders: list[type[Decoder]] = [
     CodexDecoder,
     ClaudeStatusLineDecoder,
     OTelDecoder,
+    CohereDecoder,
+    BedrockInvokeDecoder,
+    OpenAIDecisionsDecoder,
+    BatchDecoder,
 ]
+# No framework passes these formats' responses on under another id.
+SIDE_FORMATS = frozenset(each.format for each in _decoders if each.side)
 # The shape `{"error": …}`, with nothing else, is OpenAI's.
 FOR_BARE_ERRORS = OpenAIChatDecoder
 
@@ -76,6 +91,14 @@ def recognise(event: object) -> type[Decoder] | None:
 def for_path(path: str) -> list[type[Decoder]]:
     """The formats that a POST to this URL path may be in. Its body decides."""
     return [decoder for decoder in _decoders if path.endswith(decoder.paths)]
+
+
+def sequel_at(path: str) -> tuple[type[Decoder], str] | None:
+    """The format and the id of the earlier response that a call to this URL path is about."""
+    for decoder in _decoders:
+        if decoder.sequel_path and (found := re.search(decoder.sequel_path, path)):
+            return decoder, found[1]
+    return None
 
 
 def model_lists_at(path: str) -> list[ModelList]:

@@ -11,8 +11,10 @@ from typing import Literal, get_args
 
 from ..core import events as ev
 from ..core.ledger import Ledger
+from ..core.notices import is_gap
 from ..core.recent import Recent
 from ..core.records import Request
+from ..providers import registry
 from ..providers.fields import field
 
 # "fed" covers `feed` and `track`.
@@ -133,7 +135,10 @@ class DuplicateFilter:
             known = self._ledger.request(seq)
             is_seen = self._sightings.is_of_other_route(self._route, seq)
             # A request that broke off, or was only queued, may be completed by this input.
-            return self._claim([known] if is_seen and known.status != "incomplete" else [])
+            is_open = known.status == "incomplete" or (
+                known.status != "completed" and is_gap(known)
+            )
+            return self._claim([known] if is_seen and not is_open else [])
         if self._id in self._duplicate_ids and not isinstance(event, ev.RequestStarted):
             return True
         others = self._sightings.unrepeated(self._route, self.since)
@@ -144,6 +149,9 @@ class DuplicateFilter:
 
     def _may_be(self, request: Request) -> bool:
         """In one format, two ids are two requests."""
+        formats = {request.format, self._format}
+        if len(formats) > 1 and formats & registry.SIDE_FORMATS:
+            return False
         has_two_ids = self._id is not None and request.id is not None
         return request.kind != "void" and not (has_two_ids and request.format == self._format)
 

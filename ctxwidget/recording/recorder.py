@@ -14,20 +14,21 @@ import msgspec
 from ..core import catalogue, forks, writer
 from ..core import events as ev
 from ..core.caching import CacheUse
-from ..core.channel import Channel
+from ..core.channel import SIDE, Channel
 from ..core.encoding import spelled_out
 from ..core.faults import Guard, warn
 from ..core.meter import Meter
-from ..core.notices import NoticeKind
+from ..core.notices import NoticeKind, is_gap
 from ..core.records import NO_TERMS, Outcome, Record, Terms
 from ..core.settings import Settings
 from ..core.usage import Usage
 from ..prompts.outliner import Outline, Outliner
 from ..prompts.writer import ReplyWriter
-from ..providers import fields, registry
+from ..providers import batches, fields, registry
 from ..providers.decoder import Decoder
 from ..providers.model_lists import stated_windows
 from ..providers.overflow import read_overflow
+from .batch_jobs import BatchJobs
 from .duplicates import DuplicateFilter, Route, Sightings
 from .lineage.placing import Lineage
 
@@ -78,6 +79,37 @@ class Recorder:
     def open(self, route: Route, label: Label = NO_LABEL) -> "Input":
         """An input for events of any format."""
         return Input(self, route, label)
+
+    def awaits(self, name: str) -> bool:
+        """Whether the request with this id or link was recorded, and still lacks its usage."""
+        with self.meter.lock:
+            seq = self.meter.ledger.request_ids.get(name)
+            known = None if seq is None else self.meter.ledger.request(seq)
+            return known is not None and (known.status == "in_flight" or is_gap(known))
+
+    def settle_job(self, name: str) -> None:
+        """The results of the batch job with this id or link are recorded, and take its place."""
+
+        def settle() -> None:
+            if self.awaits(name):
+                job = self.meter.ledger.request(self.meter.ledger.request_ids[name])
+                self.meter.attachment(BatchJobs).forget(job.id or name)
+                self._state([ev.RequestWithdrawn(id=name)], None)
+
+        self.change(settle)
+
+    def resume(self, kind: type[Decoder], response_id: str) -> "Input | None":
+        """An input for a later answer about a response, if that one's usage is awaited."""
+        with self.meter.lock:
+            if not self.awaits(response_id):
+                return None
+            call, ledger = self.open("watched"), self.meter.ledger
+            known, decoding = ledger.request(ledger.request_ids[response_id]), call._use(kind)
+            decoding.channel.is_one_request, decoding.channel.entered = True, known.conversation
+            decoding.channel.current[known.conversation] = known.seq
+            if known.contents is not None:
+                decoding.awaited[known.seq] = _Awaited(status=known.status)
+            return call
 
     def would_begin(self, sent: Sent) -> bool:
         """Whether a request is in a known format. Nothing is recorded."""
@@ -405,6 +437,7 @@ class Input:
         if decoding is None:
             channel = Channel(kind.format, kind.venue, *self.label, is_live=self._is_live)
             channel.terms = _terms(None, kind)
+            channel.home = SIDE + kind.side if kind.side else channel.home
             decoding = decodings[kind, self.label] = _Decoding(
                 kind(), channel, self._filter_for(kind)
             )
@@ -441,14 +474,20 @@ class Input:
     def _decode(self, decoding: _Decoding, raw: object, sent: Sent | None) -> bool:
         """Whether the event said anything. One that cannot be read leaves the reading stale."""
         next_seq, was_in_flight = self._ledger.next_seq, self.is_in_flight
+        known = len(self._ledger.request_seqs)
         try:
-            return self._record(decoding, raw, decoding.decoder.decode(raw), sent)
+            has_news = self._record(decoding, raw, decoding.decoder.decode(raw), sent)
         except Exception:
             if decoding.channel.venue != "harness":
                 is_unrecorded = not was_in_flight and next_seq == self._ledger.next_seq
                 lost = [ev.RequestStarted()] if is_unrecorded else []
                 self._record(decoding, None, [*lost, ev.InputEnded()])
             raise
+        if type(decoding.decoder) is batches.BatchDecoder and self._route == "fed":
+            jobs, added = self._recorder.meter.attachment(BatchJobs), self._ledger.request_seqs
+            for job in jobs.count(len(added) - known, batches.failed_row(raw)):
+                self._recorder.settle_job(job)
+        return has_news
 
     def _record(
         self, decoding: _Decoding, raw: object, events: Iterable[ev.Event], sent: Sent | None = None
@@ -517,6 +556,9 @@ class Input:
             channel.terms = _terms(seller, kind, region[1] if region else None)
             if kind.venue == "api" and _is_loopback(sent.host):
                 channel.venue = "loopback"
+        if kind.is_aside:
+            named = outline.request.model if outline else None
+            started.is_aside, started.model, outline = True, started.model or named, None
         if outline is None:
             self._write_news(decoding, started)
             return
@@ -615,7 +657,7 @@ class Input:
         ranks = {
             kind: (sum(outline.items.sizes), latest is not None and latest.format == kind.format)
             for kind in registry.decoders()
-            if sent and kind.paths and (outline := self._outline(kind, sent))
+            if sent and kind.paths and not kind.side and (outline := self._outline(kind, sent))
         }
         return max(ranks, key=ranks.__getitem__, default=registry.NeutralDecoder)
 

@@ -198,11 +198,12 @@ def test_mutated_events_raise_nothing_but_a_format_error(name, data, tmp_path_fa
         ("/v1/responses/input_tokens", None),
         ("/v1beta/models/m:countTokens", None),
         ("/model/m/count-tokens", None),
-        ("/v1/embeddings", None),
+        ("/v1/embeddings", "embeddings"),
     ],
 )
 def test_paths(path, name):
-    assert [each.format for each in registry.for_path(path)] == ([name] if name else [])
+    # Where several formats have a path, the first whose parser takes the body is used.
+    assert [each.format for each in registry.for_path(path)][:1] == ([name] if name else [])
 
 
 def test_the_docs_list_each_format_with_its_paths():

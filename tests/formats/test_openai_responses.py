@@ -81,7 +81,8 @@ def test_streams_with_no_usable_id_are_separate_requests():
 
 def test_a_background_response_is_polled_and_counted_once():
     monitor = fed(response("a", status="queued"), response("a", status="in_progress"))
-    assert reading(monitor) == (None, "updating")
+    assert reading(monitor) == (None, "unknown")
+    assert not monitor.billed.is_complete
     for _ in range(2):
         monitor.feed(response("a", 10, 1))
     assert (monitor.billed.total, monitor.billed.requests) == (11, 1)

@@ -10,10 +10,12 @@ from collections.abc import (
     Callable,
     Iterable,
     Iterator,
+    Mapping,
 )
 from typing import Any
 
 from ...core.meter import Meter
+from ...providers.bedrock import headers as bedrock_headers
 from ...recording.labels import current_label
 from ...recording.recorder import Input, Sent, outcome_of, recorder_of
 from .splitters import END_OF_STREAM, Skips, Splitter, is_json, splitter_for
@@ -206,6 +208,12 @@ class Exchange(Listener):
             self._let_go()
         elif status >= 300:
             self._refusal = bytearray()
+
+    def read_headers(self, headers: Mapping[str, str]) -> None:
+        with self.faults:
+            for call in self._calls:
+                if news := bedrock_headers.news_in(headers):
+                    call.state(news)
 
     def fail_to_send(self, error: BaseException) -> None:
         if _is_failure_to_connect(error):

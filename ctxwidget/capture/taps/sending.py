@@ -5,10 +5,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ...providers import registry
+from ...providers import batches, registry
 from ...recording.recorder import Sent, recorder_of
 from . import strays
 from .exchange import Exchange, Listener, ModelListing
+from .fetches import fetch_at
 from .patching import Method
 from .watchers import SharedFaults, current_watchers, meters_of, open_watchers
 
@@ -109,12 +110,16 @@ def _listener_for(
         path = request.path.rstrip("/")
         if request.method == "GET" and watchers and registry.model_lists_at(path):
             return ModelListing(meters_of(watchers), path)
+        is_call_or_fetch = watchers and request.method in ("GET", "POST")
+        if is_call_or_fetch and (fetch := fetch_at(watchers, request.method, path)):
+            return fetch
         if request.method != "POST":
             return None
         sent = Sent(body := request.read_body(), request.host, path)
         if not watchers:
             is_call = recorder_of(concerned[0].meter).would_begin(sent)
             is_call = is_call or strays.looks_like_model_call(path, body)
+            is_call = is_call or batches.is_creation(path, body)
             return strays.unwatched(concerned, path) if is_call else None
         if registry.for_path(path) and (exchange := Exchange.begin(watchers, sent)):
             return exchange
@@ -124,10 +129,15 @@ def _listener_for(
 
 
 def _attach(attach: Attach, response: Any, listener: Listener) -> Any:
+    # botocore gives ((response, parsed), error), and no response if there is an error.
+    answer = response[0] and response[0][0] if isinstance(response, tuple) else response
     if isinstance(listener, strays.StrayCall):
-        listener.respond(getattr(response, "status_code", None) or getattr(response, "status", 200))
+        if answer is not None:
+            listener.respond(getattr(answer, "status_code", None) or getattr(answer, "status", 200))
         return response
     try:
+        if isinstance(listener, Exchange) and (headers := getattr(answer, "headers", None)):
+            listener.read_headers(headers)
         stand_in = attach(response, listener)
     except Exception as error:
         listener.give_up(error)

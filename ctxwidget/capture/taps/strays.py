@@ -16,8 +16,34 @@ from .exchange import Listener
 from .watchers import Watcher, forked_calls, meters_of
 
 _PROMPTS = ("messages", "contents", "input", "inputs", "prompt", "message", "query", "texts")
-# These take a model and a prompt, and bill no tokens.
-_FREE = re.compile(r"count[-_]?tokens|tokenize|token[-_]count|input_tokens|moderations", re.I)
+_EMPTY = {b"null", b'""', b"[]", b"{}"}
+# These take a model and a prompt, and bill no tokens: they count, screen, store or set up.
+_FREE = re.compile(
+    r"count[-_]?tokens|compute_?tokens|tokenize|token[-_]count|input_tokens|moderations"
+    r"|/(?:fine_tuning/jobs|tuningJobs|tunedModels|cachedContents|assistants|evals|agents|triggers)"
+    r"(?:/[^/:]+)?$|/api/(?:create|show)$|/apply-template$|/realtime/\w*(?:sessions|secrets)$",
+    re.IGNORECASE,
+)
+# These run a model, though the body may be a form, or name no model or no prompt.
+_BILLED = re.compile(
+    r"/(?:v1|deployments/[^/]+)/(?:images/(?:generations|edits|variations)"
+    r"|audio/(?:speech|transcriptions|translations)|videos(?:/edits|/extensions|/[^/]+/remix)?"
+    r"|realtime/calls(?:/[^/]+/accept)?|live/sessions|agents/sessions/[^/]+/events)$"
+    r"|/threads/(?:thread_[^/]+/)?runs(?:/[^/]+/submit_tool_outputs)?$"
+    # Anthropic's managed agents
+    r"|/v1/(?:sessions/sesn_[^/]+/events|deployments/depl_[^/]+/run|dreams)$"
+    r"|/publishers/[^/]+/models/[^/]+:\w*[pP]redict\w*$|/v1\w*/models/[^/]+:predictLongRunning$"
+    r"|/models/imagen[^/]+:predict$"
+    # Bedrock and its agents
+    r"|^/model/.+/invoke[a-z-]*$|^/(?:async-invoke|retrieveAndGenerate(?:Stream)?|harnesses/invoke)$"
+    r"|/agentAliases/[^/]+/sessions/[^/]+/text$|^/flows/[^/]+/aliases/[^/]+$"
+)
+# A run of an eval samples only if it names a model.
+_EVAL_RUN = re.compile(r"/evals/[^/]+/runs$")
+# A server that runs one model needs no name for it: llama.cpp, TGI, SGLang, SageMaker.
+_ONE_MODEL = re.compile(r"^/(?:completion|infill|generate(?:_stream)?)$|^/endpoints/.+/invocations")
+_SAMPLING = re.compile(rb'"(?:n_predict|max_(?:new_)?tokens|temperature|sampling_params)"')
+_REALTIME = re.compile(r"/(?:v1|openai)/(?:realtime|live)\b|BidiGenerate")
 # An account's id or a key, as some gateways have in their paths.
 _SECRET_LIKE = re.compile(r"[^/]{24,}")
 _fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -25,19 +51,30 @@ _turns_of = msgspec.json.Decoder(list[dict[str, msgspec.Raw]]).decode
 
 
 def looks_like_model_call(path: str, body: bytes) -> bool:
-    """It names a model and has a prompt, or holds a chat's turns for a model in its path."""
+    """Its path is known to run a model, or it has a prompt and names a model."""
     if _FREE.search(path):
         return False
+    if _BILLED.search(path) or (_EVAL_RUN.search(path) and b'"model"' in body):
+        return True
     try:
         fields = _fields_of(body)
         names_model = bytes(fields.get("model") or fields.get("modelId") or b"").startswith(b'"')
-        if names_model and any(name in fields for name in _PROMPTS):
+        # With an empty prompt, a request only loads the model.
+        has_prompt = {bytes(fields.get(name, b"null")) for name in _PROMPTS} - _EMPTY
+        if names_model and has_prompt:
+            return True
+        if _ONE_MODEL.search(path) and _SAMPLING.search(body):
             return True
         turns = _turns_of(fields.get("messages") or fields.get("contents") or b"[]")
     except (ValueError, RecursionError):
         return False
     names_one_in_path = re.search("model|chat|complet|generat|infer|predict", path, re.I)
     return bool(turns and names_one_in_path) and all("role" in each for each in turns)
+
+
+def is_realtime(path: str) -> bool:
+    """Whether a WebSocket at this path is a session with a model."""
+    return _REALTIME.search(path) is not None
 
 
 class StrayCall(Listener):

@@ -10,6 +10,7 @@ import msgspec
 
 from ...providers.openai.responses import OpenAIResponsesDecoder
 from ...recording.recorder import Sent
+from . import strays
 from .exchange import Exchange
 from .patching import Hook, Method
 from .sending import as_bytes
@@ -79,12 +80,16 @@ class _Socket:
 
 # Kept on the connection. A weak dictionary runs a callback, in which Ctrl-C would be lost.
 _SOCKET = "_ctxwidget_socket"
+_NOTICED = "_ctxwidget_noticed"
 
 
 def _sending(connection: Any, message: object) -> None:
     watchers = current_watchers()
     with SharedFaults(meters_of(watchers)):
         path = urlsplit(connection.request.path).path
+        if watchers and strays.is_realtime(path) and _NOTICED not in vars(connection):
+            vars(connection)[_NOTICED] = True
+            strays.unread(watchers, path).respond(101)
         if not watchers or not path.endswith(OpenAIResponsesDecoder.paths):
             return
         body = as_bytes(message)

@@ -116,6 +116,8 @@ class GeminiDecoder(ApiDecoder):
     @classmethod
     def recognises(cls, event: object) -> bool:
         fields = own_fields(event)
+        if "embedding" in fields or "embeddings" in fields:
+            return False
         return (
             isinstance(fields.get("candidates"), list)
             or "usageMetadata" in fields

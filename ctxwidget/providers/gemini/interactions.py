@@ -15,6 +15,7 @@ from .decoder import TokenCounts
 from .interactions_parser import InteractionsParser
 
 _EVENT_SUBJECTS = ("interaction.", "step.")
+_PENDING = ("queued", "in_progress")
 _OUTCOMES: dict[str | None, Outcome] = {
     "completed": "completed",
     "requires_action": "completed",
@@ -40,6 +41,7 @@ class GeminiInteractionsDecoder(ApiDecoder):
     format = "gemini-interactions"
     paths = ("/interactions",)
     parser = InteractionsParser()
+    sequel_path = r"/interactions/([^/:]+)(?:[/:]cancel)?$"
 
     @classmethod
     def recognises(cls, event: object) -> bool:
@@ -74,9 +76,16 @@ class GeminiInteractionsDecoder(ApiDecoder):
                 yield self._news(outcome=outcome)
         elif kind == "interaction.completed":
             yield self._describe(field(event, "interaction"), "completed")
-        elif kind == "interaction.created" or (kind is None and self.recognises(event)):
+        elif kind == "interaction.created" or (kind is None and self._is_whole(event)):
             self._is_open = False
             yield self._describe(field(event, "interaction") if kind else event, None)
+            if kind is None and self._is_open and field(event, "status") in _PENDING:
+                yield self._news(outcome="incomplete", hint="background")
+
+    def _is_whole(self, event: object) -> bool:
+        """One that has yet to run has nothing but its id and status to be known by."""
+        is_pending = field(event, "status") in (*_PENDING, "cancelled", "failed")
+        return self.recognises(event) or bool(is_pending and field(event, "id"))
 
     def _describe(self, interaction: object, by_default: Outcome | None) -> RequestUpdated:
         stated = convert(field(interaction, "usage") or {}, _Usage)
@@ -102,6 +111,7 @@ class GeminiInteractionsDecoder(ApiDecoder):
             calls_tool=status in ("requires_action", "requires_continuation")
             or any(field(step, "type") == "function_call" for step in last_step),
             outcome=_OUTCOMES.get(status, by_default),
+            hint="" if status in _OUTCOMES else None,
             at=self._time(field(interaction, "updated")),
         )
 

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from ...core.events import Event, RequestUpdated
 from ...core.recent import Recent
 from ...core.records import Outcome
+from ...prompts.parser import RequestParser
 from ..anthropic.usage import compactions_in, passed_on
 from ..charges import unusual
 from ..counts import Inclusive, gateway_cost, overlay
@@ -60,8 +61,9 @@ class _Completion:
 
 class OpenAIChatDecoder(ApiDecoder):
     format = "openai-chat"
-    paths = ("/chat/completions",)
-    parser = OpenAIChatParser()
+    # Vertex AI serves Mistral and others at the last two.
+    paths: ClassVar[tuple[str, ...]] = ("/chat/completions", ":rawPredict", ":streamRawPredict")
+    parser: ClassVar[RequestParser] = OpenAIChatParser()
     # "At least N" and "you requested N", which counts the output too, are not the prompt's size.
     overflow_wordings = (
         r"context_length_exceeded",
@@ -93,7 +95,7 @@ class OpenAIChatDecoder(ApiDecoder):
         r"maximum input length is {window} tokens",
     )
     regional_url = REGIONAL_URL
-    model_lists = (
+    model_lists: ClassVar[tuple[ModelList, ...]] = (
         ModelList(_MODELS, ("max_model_len",)),  # vLLM
         ModelList(_MODELS, ("context_length",)),  # OpenRouter
         ModelList(_MODELS, ("meta", "n_ctx")),  # llama.cpp
@@ -252,7 +254,9 @@ class OpenAIChatDecoder(ApiDecoder):
             if known is None:
                 return self._under_new_id(response_id, event, choices, counts)
             # Some relays give every response one id. The ledger tells them apart by their counts.
-            begins_again = _is_whole(event, choices) or any(map(_writes, choices))
+            # Of several choices, one can finish while another is still writing.
+            writes = not known.is_sum and any(map(_writes_first, choices))
+            begins_again = _is_whole(event, choices) or writes
             return None if known.outcome is not None and begins_again else known
         latest, wire_id = self._latest, field(event, "id")
         if latest is None or _is_whole(event, choices) or (wire_id and wire_id != latest.wire_id):
@@ -345,4 +349,8 @@ def _calls_tool(choice: object) -> bool:
 
 def _writes(choice: object) -> bool:
     delta = field(choice, "delta")
-    return bool(field(delta, "content") or field(delta, "tool_calls"))
+    return bool(field(delta, "content") or field(delta, "tool_calls") or field(choice, "text"))
+
+
+def _writes_first(choice: object) -> bool:
+    return _writes(choice) and not field(choice, "index")

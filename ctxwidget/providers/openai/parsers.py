@@ -47,7 +47,8 @@ class _ChatBody(msgspec.Struct, gc=False):
 class OpenAIChatParser(RequestParser):
     def parse(self, body: bytes, path: str) -> ParsedRequest | None:
         request = msgspec.json.decode(body, type=_ChatBody)
-        if request.messages is None:
+        # Vertex counts tokens at the path of a model with this name.
+        if request.messages is None or model_in(path) == "count-tokens":
             return None
         return ParsedRequest(
             [

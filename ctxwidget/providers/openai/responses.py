@@ -75,6 +75,7 @@ class OpenAIResponsesDecoder(ApiDecoder):
     format = "openai-responses"
     paths = ("/responses", "/responses/compact")
     parser = OpenAIResponsesParser()
+    sequel_path = r"/responses/([^/]+)(?:/cancel)?$"
     regional_url = REGIONAL_URL
     overflow_wordings = (r"input exceeds the context window",)
 
@@ -180,6 +181,7 @@ class OpenAIResponsesDecoder(ApiDecoder):
             yield from self._end(response, response_id, outcome, _item_kinds(response))
         else:
             yield self._announce(response, response_id)
+            yield self._news(id=response_id, outcome="incomplete", hint="background")
 
     def _announce(self, response: object, response_id: str | None) -> RequestUpdated:
         at = self._time(field(response, "created_at"))
@@ -191,7 +193,7 @@ class OpenAIResponsesDecoder(ApiDecoder):
         if not self._is_open:
             yield self._announce(response, response_id)
         stated = field(response, "usage")
-        usage = _usage(stated)
+        usage = response_usage(stated)
         at = self._time(field(response, "completed_at") or field(response, "created_at"))
         has_compacted = "compaction" in items
         goes_on = has_compacted and items[-1] != "compaction"
@@ -212,6 +214,7 @@ class OpenAIResponsesDecoder(ApiDecoder):
             is_summary=set(items) == {"compaction"},
             calls_tool=bool(client_calls),
             outcome=outcome,
+            hint="",
             has_final_usage=usage is not None and outcome != "completed",
             cost=gateway_cost(stated) if stated else None,
             seller=seller_of(response),
@@ -267,7 +270,7 @@ def _cache_use(response: object) -> CacheUse:
     return CacheUse(cache_seconds(response), has_fixed_cache(response), cause)
 
 
-def _usage(stated: object) -> Usage | None:
+def response_usage(stated: object) -> Usage | None:
     usage = convert(stated or {}, _Usage)
     cache = usage.input_tokens_details or _InputDetails()
     reasoning = (usage.output_tokens_details or _OutputDetails()).reasoning_tokens

@@ -5,11 +5,11 @@ from typing import Any
 
 import msgspec
 
-from ..core.events import Event, RequestUpdated
-from ..core.usage import NO_USAGE, Usage
-from ..prompts.parser import ParsedRequest, RequestParser
-from ..prompts.writer import PromptWriter, ReplyWriter, Role
-from .bodies import (
+from ...core.events import Event, RequestUpdated
+from ...core.usage import NO_USAGE, Usage
+from ...prompts.parser import ParsedRequest, RequestParser
+from ...prompts.writer import PromptWriter, ReplyWriter, Role
+from ..bodies import (
     Json,
     count,
     dig,
@@ -18,9 +18,9 @@ from .bodies import (
     role_of,
     without_arn,
 )
-from .charges import unusual
-from .decoder import ApiDecoder
-from .fields import Count, convert, field, first_count, listed, text
+from ..charges import unusual
+from ..decoder import ApiDecoder
+from ..fields import Count, convert, field, first_count, listed, text
 
 _SEQUELS = frozenset(("contentBlockStart", "contentBlockDelta", "contentBlockStop", "messageStop"))
 _FAILURES = frozenset(

@@ -1,0 +1,112 @@
+"""Embeddings, in each provider's shape. They are billed, and are no step of any conversation."""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from ..core.events import Event
+from ..core.usage import Usage
+from ..prompts.parser import ParsedRequest, RequestParser
+from .bodies import ABSENT, model_in
+from .decoder import ApiDecoder
+from .fields import Count, convert, field, listed, own_fields, text
+
+# Bedrock and Vertex AI serve every kind of model at these paths, so only its name tells.
+_SHARED_PATHS = ("/invoke", ":predict")
+_EMBEDDER = re.compile("embed", re.IGNORECASE)
+_OLLAMA = "/api/embed"
+_MARKS = frozenset(
+    ("prompt_eval_count", "total_duration", "usageMetadata", "sdk_http_response", "response_type",
+     "meta", "inputTextTokenCount")
+)  # fmt: skip
+
+
+class _Body(msgspec.Struct, gc=False):
+    model: str | None = None
+    input: msgspec.Raw = ABSENT
+    inputs: msgspec.Raw = ABSENT
+    prompt: msgspec.Raw = ABSENT
+    texts: msgspec.Raw = ABSENT
+    images: msgspec.Raw = ABSENT
+
+
+class EmbeddingsParser(RequestParser):
+    def parse(self, body: bytes, path: str) -> ParsedRequest | None:
+        named = model_in(path)
+        if path.endswith(_SHARED_PATHS):
+            return ParsedRequest([], named) if _EMBEDDER.search(named or "") else None
+        if path.endswith(("Content", "Contents")):
+            return ParsedRequest([], named)
+        try:
+            request = msgspec.json.decode(body, type=_Body)
+        except msgspec.DecodeError:
+            return None
+        given = (request.input, request.inputs, request.prompt, request.texts, request.images)
+        # With no text, a request to Ollama only loads the model.
+        has_text = [each for each in given if each != ABSENT and len(each) > len(b'""')]
+        if not ((request.model or named) and (has_text or not path)):
+            return None
+        seller = "ollama" if _OLLAMA in path else None
+        return ParsedRequest([], request.model or named, seller=seller)
+
+
+class EmbeddingsDecoder(ApiDecoder):
+    format = "embeddings"
+    paths = (
+        "/embeddings", _OLLAMA, "/v1/embed", "/v2/embed", ":embedContent", ":batchEmbedContents",
+        *_SHARED_PATHS,
+    )  # fmt: skip
+    parser = EmbeddingsParser()
+    side = "embeddings"
+    is_aside = True
+
+    @classmethod
+    def recognises(cls, event: object) -> bool:
+        fields = own_fields(event)
+        if fields.get("object") == "list":
+            first = listed(fields.get("data"))[:1]
+            return bool(first) and field(first[0], "embedding") is not None
+        first = listed(fields.get("predictions"))[:1]
+        if first and field(first[0], "embeddings") is not None:
+            return True
+        vectors = fields.get("embeddings") or fields.get("embedding")
+        # A row of a data set can have a vector too, but seldom that alone.
+        return vectors is not None and (len(fields) == 1 or not _MARKS.isdisjoint(fields))
+
+    def _read(self, event: object) -> Iterator[Event]:
+        if field(event, "error"):
+            yield self._failure()
+        if not self.recognises(event):
+            return
+        tokens = _tokens_in(event)
+        is_ollamas = field(event, "prompt_eval_count") is not None
+        yield self._news(
+            id=text(field(event, "id")),
+            model=text(field(event, "model")),
+            usage=None if tokens is None else Usage(input=tokens),
+            seller="ollama" if is_ollamas else None,
+            is_aside=True,
+            outcome="completed",
+            has_final_usage=tokens is not None,
+        )
+
+
+def _tokens_in(response: object) -> int | None:
+    usage = field(response, "usage")
+    for stated in (
+        field(usage, "prompt_tokens"),
+        field(usage, "total_tokens"),  # Voyage
+        field(response, "prompt_eval_count"),  # Ollama
+        field(field(response, "usageMetadata"), "promptTokenCount"),
+        field(field(response, "usage_metadata"), "prompt_token_count"),
+        field(field(field(response, "meta"), "billed_units"), "input_tokens"),  # Cohere
+        field(response, "inputTextTokenCount"),  # Titan
+    ):
+        if stated is not None:
+            return int(convert(stated, Count))
+    # Vertex AI counts each text apart.
+    vectors = [field(each, "embeddings") for each in listed(field(response, "predictions"))]
+    vectors = vectors or list(listed(field(response, "embeddings")))
+    counts = [field(field(each, "statistics"), "token_count") for each in vectors]
+    return sum(convert(counts, list[Count])) if counts and None not in counts else None
