@@ -4,14 +4,14 @@ Every event may give `agent`, the id of the subagent that it is about, and `at`,
 since the epoch. A mark that gives an `id` takes effect once, however often it is seen.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
 
 from .caching import CacheUse
 from .contents import Contents, ItemFields
-from .records import CompactionStatus, Outcome, Placement, Record, Share
+from .records import CompactionStatus, Outcome, Placement, Record, Share, TotalsRole
 from .usage import Usage
 
 
@@ -171,6 +171,8 @@ class TotalsReported(Event, kw_only=True):
         new: What was processed since the report before, where the harness says so.
         is_first_of_process: No earlier report came from this process.
         ends_turn: The report is all that tells of a turn, which is the session's increase.
+        opened_at: The seq of the first request that its input has shown since the report before.
+        leaves_out: The seqs of later requests, which another form has recorded already.
     """
 
     session: str
@@ -179,6 +181,22 @@ class TotalsReported(Event, kw_only=True):
     is_first_of_process: bool = False
     ends_turn: bool = False
     id: str | None = None
+    role: TotalsRole = "cover"
+    opened_at: int | None = None
+    leaves_out: Container[int] = ()
+
+
+class RequestsCovered(Event, kw_only=True):
+    """The requests with these ids are in totals that were billed before they were seen."""
+
+    ids: Sequence[str]
+
+
+class SessionForked(Event, kw_only=True):
+    """`session` began as a copy of `origin`, so it may repeat its requests or its totals."""
+
+    session: str
+    origin: str
 
 
 class CompactionSeen(Event, kw_only=True):
@@ -299,11 +317,15 @@ class ChangeInterrupted(Event, kw_only=True):
 
 
 class Noticed(Event, kw_only=True):
-    """Something was missed or is in doubt. `notices` lists the kinds."""
+    """Something was missed or is in doubt. `notices` lists the kinds.
+
+    `session` is the harness session whose next totals will cover it.
+    """
 
     kind: str
     about: str = ""
     count: int = 1
+    session: str | None = None
 
 
 class RecordsRestored(Event, kw_only=True):

@@ -7,6 +7,7 @@ from .records import (
     UPPER_BOUNDS,
     Clearing,
     Declaration,
+    Fork,
     Incident,
     MainChoice,
     Record,
@@ -14,6 +15,7 @@ from .records import (
     Totals,
     Window,
 )
+from .threads import floored_by
 
 
 def put(ledger: Ledger, record: Record) -> None:
@@ -38,6 +40,8 @@ def put_logged(ledger: Ledger, history: History, requests: list[Request]) -> Non
     ledger.request_seqs += seqs
     history.index_logged(requests[0].turn, seqs)
     ids, unreported, largest = ledger.request_ids, ledger.unreported, ledger.largest_prompts
+    for session in {request.session for request in requests}:
+        _note_format(ledger, session, requests[0].format)
     for request in requests:
         ids[request.id or ""] = request.seq
         unreported[request.session or ""].add(request.seq)
@@ -86,6 +90,12 @@ def _index(ledger: Ledger, old: Record | None, record: Record) -> None:
         reports.setdefault(record.asked_window, []).append(record)
     elif isinstance(record, Incident):
         _count_notices(ledger, old, record)
+        if record.session is not None and record.count:
+            ledger.unread.setdefault(record.session, set()).add(record.seq)
+        elif record.session is not None:
+            ledger.unread.get(record.session, set()).discard(record.seq)
+    elif isinstance(record, Fork):
+        ledger.origins[record.session] = record.origin
     elif isinstance(record, MainChoice):
         _history(ledger, record.conversation)
         ledger.main_choice = record
@@ -93,16 +103,32 @@ def _index(ledger: Ledger, old: Record | None, record: Record) -> None:
         _history(ledger, record.conversation).index_mark(old, record)
         if mark_id := getattr(record, "id", None):
             ledger.mark_ids.add((type(record), mark_id))
-        if isinstance(record, Totals):
-            ledger.latest_totals = ledger.totals_by_session[record.session] = record
+        if isinstance(record, Totals) and old is None:
+            _index_totals(ledger, record)
         elif isinstance(record, Clearing):
             ledger.latest_totals = None
+
+
+def _index_totals(ledger: Ledger, totals: Totals) -> None:
+    session, role = totals.session, totals.role
+    if role in ("cover", "floor"):
+        ledger.latest_totals = ledger.totals_by_session[session] = totals
+    else:
+        ledger.parts.setdefault(session, []).append(totals.seq)
+    if role != "part":
+        ledger.floors.setdefault(floored_by(totals, ledger.origins), []).append(totals.seq)
+
+
+def _note_format(ledger: Ledger, session: str | None, format: str) -> None:
+    if session and format not in (known := ledger.formats_by_session.get(session, ())):
+        ledger.formats_by_session[session] = (*known, format)
 
 
 def _index_request(ledger: Ledger, old: Request | None, request: Request) -> None:
     seq, session = request.seq, request.session
     _history(ledger, request.conversation).index_request(old, request)
     if old is None:
+        _note_format(ledger, session, request.format)
         if request.kind != "void":
             ledger.request_seqs.append(seq)
         if request.asked_window or ledger.asked_windows:

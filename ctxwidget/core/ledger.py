@@ -34,6 +34,11 @@ class Ledger:
         unreported: By session, the seqs of requests that its totals do not include yet.
         windows: By `untagged` model, and then by the window that was asked for, what was reported.
         asked_windows: By `untagged` model, the window that its latest request asked for.
+        unread: By session, the seqs of notices that its next totals will close.
+        floors: By session, the seqs of totals that state how far it had got.
+        parts: By session, the seqs of totals that stand beside its requests.
+        origins: By session, the one that it was forked from.
+        formats_by_session: The formats in which each session's requests were recorded.
         largest_prompts: By model, the largest prompt that it accepted.
         notices: How often each thing was missed or doubted.
     """
@@ -53,6 +58,11 @@ class Ledger:
         self.asked_windows: dict[str | None, int | None] = {}
         self.largest_prompts: dict[str | None, int] = {}
         self.unreported: defaultdict[str, set[int]] = defaultdict(set)
+        self.unread: dict[str, set[int]] = {}
+        self.floors: dict[str, list[int]] = {}
+        self.parts: dict[str, list[int]] = {}
+        self.origins: dict[str, str] = {}
+        self.formats_by_session: dict[str, tuple[str, ...]] = {}
         self.totals_by_session: dict[str, Totals] = {}
         self.latest_totals: Totals | None = None
         self.notices: Counter[Subject] = Counter()

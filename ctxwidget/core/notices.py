@@ -12,12 +12,13 @@ from .records import Incident, Record, Request
 # Tokens may have been processed and not counted.
 GapKind = Literal[
     "no_usage", "unread_call", "unwatched_call", "unread_event", "unread_line", "hook", "fault",
-    "broken_report", "empty_log",
+    "broken_report", "empty_log", "unknown_row", "guessed_fork",
 ]  # fmt: skip
 # The bill stands, and something else is in doubt.
 DoubtKind = Literal[
-    "journal_taken", "journal_unwritten", "small_count", "unknown_event", "unread_request"
-]
+    "joined_late", "journal_taken", "journal_unwritten", "small_count", "unknown_event",
+    "unread_request",
+]  # fmt: skip
 NoticeKind = Literal[GapKind, DoubtKind]
 
 GAP_KINDS: tuple[str, ...] = get_args(GapKind)
@@ -42,7 +43,7 @@ class Subject(NamedTuple):
 
 def subject_of(record: Record) -> Subject | None:
     """The notice that a record counts towards, if any."""
-    if type(record) is Incident:
+    if type(record) is Incident and (record.count or record.session is None):
         return Subject(record.kind, record.about, record.kind)
     if type(record) is Request and _lacks_usage(record):
         cause = record.hint or ("no_usage" if record.status == "completed" else record.status)

@@ -21,6 +21,11 @@ CompactionStatus = Literal["in_progress", "completed", "failed"]
 # What put a request in its conversation. "content" is inferred, and "default" is for want of any.
 Placement = Literal["label", "harness", "span", "link", "content", "default"]
 
+# What a harness's totals are to their session's requests. A "cover" is billed in their place. A
+# "floor" is billed for what lies beyond them, and a "part" beside them. What a fork "inherited" is
+# a part of its own session, and a floor of its origin's.
+TotalsRole = Literal["cover", "floor", "part", "inherited"]
+
 UPPER_BOUNDS: tuple[Source, ...] = ("request_total", "turn_total")
 
 # The bounds are checked when a file is read.
@@ -121,6 +126,11 @@ class Request(_Record, frozen=True, tag="request"):
     cache_use: CacheUse = USUAL_CACHE_USE
 
 
+def place_name(session: str, size: int | str) -> str:
+    """The id or link of the request after which the session's running total is `size`."""
+    return f"{session}@{size}"
+
+
 class Declaration(_Record, frozen=True, tag="conversation"):
     """A conversation's key and name. A subagent has a `parent`, and an `outcome` once it ends.
 
@@ -209,6 +219,14 @@ class Totals(_Record, frozen=True, tag="totals"):
     carried: tuple[Share, ...] = ()
     at: Time | None = None
     id: str | None = None
+    role: TotalsRole = "cover"
+
+
+class Fork(_Record, frozen=True, tag="fork"):
+    """A harness's `session` began as a copy of the session `origin`."""
+
+    session: str
+    origin: str
 
 
 class ModelChoice(_Record, frozen=True, tag="model"):
@@ -244,11 +262,15 @@ class StatedParts(_Record, frozen=True, tag="parts"):
 
 
 class Incident(_Record, frozen=True, tag="notice"):
-    """Something that the monitor missed or doubts, `count` times. `notices` lists the kinds."""
+    """Something that the monitor missed or doubts, `count` times. `notices` lists the kinds.
+
+    With a `session`, the count falls to 0 when that session's totals cover what was missed.
+    """
 
     kind: str
     about: str = ""
     count: Whole = 1
+    session: str | None = None
 
 
 Record = (
@@ -259,6 +281,7 @@ Record = (
     | Compaction
     | Clearing
     | Totals
+    | Fork
     | ModelChoice
     | Window
     | Threshold

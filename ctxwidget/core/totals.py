@@ -1,12 +1,13 @@
 """Adding up a harness's running totals, which may carry on, restart or fall back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
 from .events import TotalsReported
 from .history import History
 from .ledger import Ledger
+from .notices import NoticeKind
 from .records import Clearing, Incident, Record, Request, Share, Totals
 from .usage import NO_USAGE, Usage, add, increase, is_at_least
 
@@ -21,12 +22,14 @@ class Settlement(NamedTuple):
         carried: What was processed before this input began.
         covered: The session's unreported requests that the report stands in for.
         uncovered: Those that no report will ever include, which stay billed one by one.
+        doubt: The kind of notice that it calls for.
     """
 
     added: Table
     carried: Table
     covered: Sequence[Request]
     uncovered: Sequence[Request]
+    doubt: NoticeKind | None = None
 
 
 def settle(
@@ -35,10 +38,20 @@ def settle(
     """`None` for a report with no news. `opened_at` is the seq at which its process began."""
     table = tuple(event.table)
     pending = [ledger.request(seq) for seq in sorted(ledger.unreported.get(event.session, ()))]
-    before = ledger.totals_by_session.get(event.session) or ledger.latest_totals
+    pending = [each for each in pending if each.seq not in event.leaves_out]
+    opened_at = opened_at if event.opened_at is None else event.opened_at
+    origin = ledger.origins.get(event.session)
+    known = ledger.totals_by_session
+    before = known.get(event.session) or ledger.latest_totals
     is_same_session = before is not None and before.session == event.session
-    if not table or (before and is_same_session and before.stated == table and not pending):
+    # Two forms of a session need not itemise the same totals alike.
+    is_unchanged = before is not None and is_same_session and _sizes(before.stated) == _sizes(table)
+    if not table or (is_unchanged and not pending):
         return None
+    if is_unchanged and not sum([each.usage.total or 0 for each in pending]):
+        return Settlement((), (), *((pending, ()) if event.new is not None else ((), pending)))
+    if before is not None and _is_billed_in_fork(ledger, before, event.session, table):
+        return Settlement((), (), pending, ())
     if event.new is not None:
         added = tuple(event.new)
         carried = growth(added, table) if before is None else ()
@@ -47,11 +60,22 @@ def settle(
             # The process before this one died, and took its last requests' counts with it.
             lost = sum(request.seq < opened_at for request in pending)
         return Settlement(added, carried, pending[lost:], pending[:lost])
-    if before is not None and carries_on(before.stated, table, _completed_in(history, pending)):
-        return Settlement(growth(before.stated, table), (), pending, ())
-    if is_same_session:
-        return Settlement((), (), (), pending)
-    return Settlement(table, (), pending, ())
+    if before is None:
+        return Settlement(table, (), pending, ())
+    # A new session's subagents alone can outgrow the totals before it, so there they count too.
+    seen = pending if is_same_session else _requests_since(ledger, before, event.session)
+    seen = [
+        each
+        for each in seen
+        if each.status == "completed" and (each.conversation == history.key or not is_same_session)
+    ]
+    if not carries_on(before.stated, table, reduce(add, (each.usage for each in seen), NO_USAGE)):
+        if is_same_session:
+            return Settlement((), (), (), pending)
+        return Settlement(table, (), pending, ())
+    grown = growth(before.stated, table)
+    is_sure = is_same_session or origin is not None or _adds_up(before.stated, grown, seen)
+    return Settlement(grown, (), pending, (), None if is_sure else "guessed_fork")
 
 
 def gaps_covered(
@@ -92,26 +116,69 @@ def _tokens(table: Table) -> int:
     return sum(share.usage.total or 0 for share in table)
 
 
-def increase_of_session(ledger: Ledger, event: TotalsReported) -> tuple[Table, Usage | None]:
-    """What a report adds to its own session's last one, by model and in all."""
-    table, before = tuple(event.table), ledger.totals_by_session.get(event.session)
+def _is_billed_in_fork(ledger: Ledger, before: Totals, session: str, table: Table) -> bool:
+    """Whether these totals come after those of a fork that began with them."""
+    if before.session == session:
+        return False
+    first: Totals = ledger.records[ledger.floors[before.session][0]]  # type: ignore[assignment]
+    if first.carried:
+        return _sizes(first.carried) == _sizes(table)
+    is_origin = ledger.origins.get(before.session) == session
+    return (
+        is_origin
+        and not ledger.unreported.get(session)
+        and carries_on(table, first.added, NO_USAGE)
+    )
+
+
+def _sizes(table: Table) -> dict[str | None, int | None]:
+    return {share.model: share.usage.total for share in table if share.usage.total}
+
+
+def _requests_since(ledger: Ledger, before: Totals, session: str) -> list[Request]:
+    """The requests of a session that has had no report, those that await its totals included."""
+    later = (each for each in ledger.records[before.seq :] if type(each) is Request)
+    awaiting = [each for each in later if each.session == session and each.is_reported]
+    return [*map(ledger.request, ledger.unreported.get(session, ())), *awaiting]
+
+
+def _adds_up(before: Table, grown: Table, seen: Sequence[Request]) -> bool:
+    """Whether an earlier model's prompts grew by just those seen, as chance would not have it."""
+    prompts = {share.model: share.usage.prompt or 0 for share in grown}
+    if sum(prompts.values()) == sum(each.usage.prompt or 0 for each in seen):
+        return True
+    for request in seen:
+        prompts[request.model] = prompts.get(request.model, 0) - (request.usage.prompt or 0)
+    return 0 in [prompts.get(share.model, 0) for share in before]
+
+
+def has_room_for(requests: Iterable[Request], records: Iterable[Record], session: str) -> bool:
+    """Whether the session's totals were billed for these prompts beyond those that they cover."""
+    room = -sum(each.usage.prompt or 0 for each in requests)
+    for record in records:
+        if type(record) is Totals and record.session == session:
+            room += sum_of(record.added + record.carried).prompt or 0
+        elif type(record) is Request and record.session == session and record.is_reported:
+            room -= record.usage.prompt or 0
+    return room >= 0
+
+
+def increase_over(before: Totals | None, table: Table) -> Table:
+    """What a report adds to its own session's last one."""
     if before is not None and carries_on(before.stated, table, NO_USAGE):
-        table = growth(before.stated, table)
-    total = reduce(add, (share.usage for share in table), NO_USAGE)
-    return table, total if total.total else None
+        return growth(before.stated, table)
+    return table
 
 
-def _completed_in(history: History, requests: Sequence[Request]) -> Usage:
-    own = (each for each in requests if each.conversation == history.key)
-    return reduce(add, (each.usage for each in own if each.status == "completed"), NO_USAGE)
+def sum_of(table: Iterable[Share]) -> Usage:
+    return reduce(add, (share.usage for share in table), NO_USAGE)
 
 
 def carries_on(before: Table, table: Table, between: Usage) -> bool:
     now = {share.model: share.usage for share in table}
     if not all(is_at_least(now.get(share.model, NO_USAGE), share.usage) for share in before):
         return False
-    grown = reduce(add, (share.usage for share in growth(before, table)), NO_USAGE)
-    return is_at_least(grown, between)
+    return is_at_least(sum_of(growth(before, table)), between)
 
 
 def growth(before: Table, table: Table) -> Table:

@@ -24,7 +24,7 @@ from functools import reduce
 from msgspec.structs import replace
 
 from . import events as ev
-from . import indexing, requests, totals
+from . import indexing, requests, threads, totals
 from .channel import DEFAULT_CONVERSATION, SIDE, Channel
 from .contents import Contents
 from .history import History
@@ -34,6 +34,7 @@ from .records import (
     Clearing,
     Compaction,
     Declaration,
+    Fork,
     Incident,
     MainChoice,
     ModelChoice,
@@ -47,7 +48,7 @@ from .records import (
     TurnMark,
     Window,
 )
-from .usage import Usage
+from .usage import Usage, add
 
 _UNNAMED_SUBAGENT = "subagent"
 # A notice that recurs among this many latest records, all notices, adds to its count.
@@ -105,6 +106,12 @@ def write(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
             _state_window(ledger, event)
         case ev.Noticed():
             _notice(ledger, event)
+        case ev.RequestsCovered():
+            for request in [ledger.request(ledger.request_ids[each]) for each in event.ids]:
+                indexing.put_settled(ledger, request, replace(request, is_reported=True))
+        case ev.SessionForked():
+            if event.session not in ledger.origins:
+                indexing.put(ledger, Fork(ledger.next_seq, event.session, event.origin))
         case ev.RecordsRestored():
             for record in event.records:
                 indexing.put(ledger, record)
@@ -161,11 +168,15 @@ def _state_window(ledger: Ledger, event: ev.CapacityStated) -> None:
 
 
 def _notice(ledger: Ledger, event: ev.Noticed) -> None:
-    record: Record = Incident(ledger.next_seq, event.kind, event.about, event.count)
+    record: Record = Incident(ledger.next_seq, event.kind, event.about, event.count, event.session)
     for earlier in reversed(ledger.records[-_NOTICES_JOINED:]):
         if type(earlier) is not Incident:
             break
-        if (earlier.kind, earlier.about) == (event.kind, event.about):
+        if (earlier.kind, earlier.about, earlier.session) == (
+            event.kind,
+            event.about,
+            event.session,
+        ):
             record = replace(earlier, count=earlier.count + event.count)
     indexing.put(ledger, record)
 
@@ -202,6 +213,8 @@ def _revise(
     was_seen_sent = channel.is_one_request or request.contents is not None
     if is_answer and was_seen_sent and _was_billed_before(ledger, request):
         request = requests.unbilled(request)
+    if is_answer and request.session and (known is None or known.status == "in_flight"):
+        request = _joined_to_thread(ledger, request)
     if request is not known:
         indexing.put(ledger, request)
     if known is None:
@@ -514,13 +527,13 @@ def _report_totals(
     ledger: Ledger, history: History, channel: Channel, event: ev.TotalsReported
 ) -> None:
     """Bill what is new in a report, in place of the requests that it includes."""
-    if event.ends_turn:
-        event.new, total = totals.increase_of_session(ledger, event)
-        _end_turn(ledger, history, channel, ev.TurnEnded(total=total, at=event.at))
+    if event.role != "cover":
+        _report_beside_requests(ledger, history, channel, event)
+        return
     settlement = totals.settle(ledger, history, event, channel.opened_at)
     if settlement is None:
         return
-    added, carried, covered, uncovered = settlement
+    added, carried, covered, uncovered, doubt = settlement
     for request in covered:
         indexing.put_settled(ledger, request, replace(request, is_reported=True))
     for request in uncovered:
@@ -531,6 +544,61 @@ def _report_totals(
     indexing.put(
         ledger, Totals(seq, history.key, event.session, table, added, carried, at, event.id)
     )
+    if not uncovered:
+        _close_unread(ledger, event.session)
+    if doubt is not None:
+        _notice(ledger, ev.Noticed(kind=doubt, about=event.session))
+    if carried and channel.is_live:
+        earlier = totals.sum_of(carried).total or 0
+        _notice(ledger, ev.Noticed(kind="joined_late", about=f"{earlier:,}"))
+
+
+def _report_beside_requests(
+    ledger: Ledger, history: History, channel: Channel, event: ev.TotalsReported
+) -> None:
+    session, table = event.session, tuple(event.table)
+    if event.ends_turn:
+        turn = totals.sum_of(totals.increase_over(ledger.totals_by_session.get(session), table))
+        ended = ev.TurnEnded(total=turn if turn.total else None, at=event.at)
+        _end_turn(ledger, history, channel, ended)
+    at = channel.time_of(event.at)
+    report = Totals(
+        ledger.next_seq, history.key, session, table, table, (), at, event.id, event.role
+    )
+    if event.role != "floor":
+        _lower_floors(ledger, session, totals.sum_of(table))
+    if event.role != "part":
+        floored = threads.floored_by(report, ledger.origins)
+        floors = [*threads.floors_in(ledger, floored), report]
+        *_, height = threads.heights(floors)
+        billed = totals.sum_of([share for floor in floors[:-1] for share in floor.added])
+        (report,) = threads.beyond(
+            add(threads.shown_in(ledger, floored), billed), [(report, height)]
+        )
+    indexing.put(ledger, report)
+    _close_unread(ledger, session)
+
+
+def _joined_to_thread(ledger: Ledger, request: Request) -> Request:
+    """A completed request with a place in its session's total is billed once for that place."""
+    if request.session is None or not threads.has_place(request):
+        return request
+    _lower_floors(ledger, request.session, request.usage)
+    kin = threads.repeated_kin(ledger, request)
+    # This session may be what links two others, which were each billed for it.
+    for copy in sorted([each for each in kin if each.usage.total], key=lambda each: each.seq)[1:]:
+        indexing.put(ledger, requests.unbilled(copy))
+    return requests.unbilled(request) if kin else request
+
+
+def _lower_floors(ledger: Ledger, session: str, usage: Usage) -> None:
+    for floor in threads.lowered(threads.floors_in(ledger, session), usage):
+        indexing.put(ledger, floor)
+
+
+def _close_unread(ledger: Ledger, session: str) -> None:
+    for seq in sorted(ledger.unread.get(session, ())):
+        indexing.put(ledger, replace(ledger.records[seq], count=0))
 
 
 # Compactions

@@ -34,6 +34,7 @@ class Decoder(ABC):
         sequel_path: A pattern for paths that fetch or cancel a response, with its id as group 1.
         side: The name of a conversation for its requests, which takes the gauge from no other.
         is_aside: Its requests are billed, and are never context or part of a turn.
+        session: A harness sets this to the session that its latest event was of.
         is_replay: Set on an instance that reads a finished file, at whose end `finish` is called.
     """
 
@@ -49,7 +50,13 @@ class Decoder(ABC):
     sequel_path: ClassVar[str | None] = None
     side: ClassVar[str | None] = None
     is_aside: ClassVar[bool] = False
+    session: str = ""
     is_replay: bool = False
+
+    @property
+    def form(self) -> str:
+        """Which of its harness's outputs the latest event is from. Each shows the same session."""
+        return self.format
 
     @classmethod
     @abstractmethod

@@ -31,6 +31,7 @@ from ..providers.overflow import read_overflow
 from .batch_jobs import BatchJobs
 from .duplicates import DuplicateFilter, Route, Sightings
 from .lineage.placing import Lineage
+from .retracing import RetraceFilter
 
 _Result = TypeVar("_Result")
 _ODD_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
@@ -254,6 +255,7 @@ class _Decoding:
     decoder: Decoder
     channel: Channel
     duplicates: DuplicateFilter
+    retraces: RetraceFilter
     awaited: dict[int, _Awaited] = field(default_factory=dict)
 
 
@@ -438,8 +440,9 @@ class Input:
             channel = Channel(kind.format, kind.venue, *self.label, is_live=self._is_live)
             channel.terms = _terms(None, kind)
             channel.home = SIDE + kind.side if kind.side else channel.home
+            decoder = kind()
             decoding = decodings[kind, self.label] = _Decoding(
-                kind(), channel, self._filter_for(kind)
+                decoder, channel, self._filter_for(kind), RetraceFilter(self._ledger, decoder)
             )
             decoding.decoder.is_replay = not self._may_grow
         self._latest = self._decodings[kind] = decoding
@@ -494,7 +497,7 @@ class Input:
     ) -> bool:
         channel, duplicates, has_news = decoding.channel, decoding.duplicates, False
         if channel.venue == "harness":
-            events = duplicates.new_lines(raw, events)
+            events = decoding.retraces.new_events(duplicates.new_lines(raw, events))
         elif not channel.is_one_request:
             duplicates.since = self.since
             events = duplicates.new_requests(events)

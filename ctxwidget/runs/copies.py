@@ -16,10 +16,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..core.ledger import Cursor
-from ..core.records import Compaction, Incident, Record, Request, Share, Totals
-from ..core.totals import Table, carries_on, growth
+from ..core.records import Compaction, Declaration, Fork, Incident, Record, Request, Share, Totals
+from ..core.totals import Table, carries_on, growth, has_room_for
 from ..core.usage import NO_USAGE, Usage, add
 from .members import Member
+from .threads import copied_requests, settled_totals
 
 
 def identity(run: Member, request: Request) -> Hashable:
@@ -43,6 +44,7 @@ class Families:
         self._holders: dict[Hashable, Member] = {}
         self._ends: dict[Hashable, Member] = {}
         self._forks: dict[Hashable, list[Member]] = {}
+        self._reporters: set[Member] = set()
         self._families: dict[Member, list[Member]] = {}
 
     def family_of(self, run: Member) -> list[Member]:
@@ -58,16 +60,18 @@ class Families:
             if (holder := self._holders.setdefault(key, run)) is not run:
                 self._unite(holder, run)
         for record in records:
-            if type(record) is Totals:
+            if type(record) is Totals and record.role == "cover":
                 self._match_totals(run, record)
 
     def _match_totals(self, run: Member, totals: Totals) -> None:
         """A fork's stream has a new session and no copies. Its totals begin where others end."""
-        end = _counts(totals.stated)
-        self._ends.setdefault(end, run)
-        for fork in self._forks.pop(end, ()):
-            self._unite(fork, run)
-        if start := _counts(totals.carried):
+        is_first = run not in self._reporters
+        self._reporters.add(run)
+        for end in _counts(totals.stated):
+            self._ends.setdefault(end, run)
+            for fork in self._forks.pop(end, ()):
+                self._unite(fork, run)
+        for start in _counts(totals.carried or (_unexplained(run, totals) if is_first else ())):
             if origin := self._ends.get(start):
                 self._unite(origin, run)
             else:
@@ -87,6 +91,10 @@ def _shared_keys(run: Member, records: list[Record]) -> Iterator[Hashable]:
         if type(record) is Request:
             if record.status != "in_flight" and record.kind != "void":
                 yield identity(run, record)
+            if record.session:
+                yield record.session
+        elif type(record) is Fork:
+            yield from (record.session, record.origin)
         elif type(record) is Compaction and record.id:
             # A fork copies nothing from before the last compaction.
             yield record.id
@@ -94,8 +102,16 @@ def _shared_keys(run: Member, records: list[Record]) -> Iterator[Hashable]:
             yield record.session
 
 
-def _counts(table: tuple[Share, ...]) -> Hashable:
-    return frozenset((each.model, each.usage.total) for each in table if each.usage.total)
+def _counts(table: Table) -> list[Hashable]:
+    """Of prompts alone, since a stream's output counts may be provisional."""
+    return [(each.model, each.usage.prompt) for each in table if each.usage.prompt]
+
+
+def _unexplained(run: Member, first: Totals) -> Table:
+    """Where a run's first totals began, if it showed all its requests. The SDK does not say."""
+    earlier = run.records()[: first.seq]
+    seen = [each for each in earlier if type(each) is Request and each.is_reported]
+    return growth(_table_of(seen), first.stated) if seen else ()
 
 
 class _RunRecords:
@@ -103,6 +119,7 @@ class _RunRecords:
 
     Attributes:
         originals: By seq, the request in another run that each copy was made from.
+        reported: By session and size, the seq of each of its totals.
     """
 
     def __init__(self, run: Member) -> None:
@@ -112,6 +129,10 @@ class _RunRecords:
             for each in self.records
             if isinstance(each, Request) and each.kind != "void"
         }
+        totals = (each for each in self.records if isinstance(each, Totals))
+        self.reported = {(each.session, _size(each.stated)): each.seq for each in totals}
+        declared = (each for each in self.records if isinstance(each, Declaration))
+        self.subagents = {each.key for each in declared if each.parent}
         self.originals: dict[int, Request] = {}
         self.corrections: dict[int, Record] = {}
 
@@ -132,14 +153,21 @@ class _TotalsReport(NamedTuple):
 def find_corrections(family: Sequence[Member]) -> dict[Member, dict[int, Record]]:
     """For each run, by seq, what replaces the records that another run is billed for."""
     members = sorted(map(_RunRecords, family), key=_RunRecords.seniority)
+    _cover_by_other_forms(members)
     _void_copies(members)
+    _void_unnamed_copies(members)
+    records = [member.records for member in members]
+    for position, request in copied_requests(records):
+        members[position].corrections[request.seq] = _voided(request)
+    for position, totals in settled_totals(records):
+        members[position].corrections[totals.seq] = totals
     _discount_copied_notices(members)
     holders = Counter(key for member in members for key in member.requests)
     reports = sorted((each for one in members for each in _reports(one)), key=_size_of_report)
     firsts: dict[tuple[str, int], _TotalsReport] = {}
     for position, report in enumerate(reports):
         first = firsts.setdefault((report.totals.session, report.size), report)
-        if first.member is not report.member and first.member.requests.keys() & report.requests:
+        if first.member is not report.member and _is_same_report(first, report):
             # A stream and a transcript of one session, which need not show the same requests.
             report.member.corrections[report.totals.seq] = replace(
                 report.totals, added=(), carried=()
@@ -153,8 +181,75 @@ def find_corrections(family: Sequence[Member]) -> dict[Member, dict[int, Record]
     return {member.run: member.corrections for member in members}
 
 
+def _is_same_report(first: _TotalsReport, report: _TotalsReport) -> bool:
+    """For equal totals of one session. A mock's differ in nothing but their requests."""
+    is_bare = not (first.requests and report.requests)
+    return is_bare or not first.member.requests.keys().isdisjoint(report.requests)
+
+
+def _cover_by_other_forms(members: Sequence[_RunRecords]) -> None:
+    """A stream's totals stand in for the requests in a transcript that has none of its own yet.
+
+    They cover those between the ones that the stream shows, and earlier ones if they have room.
+    """
+    reporters = {
+        (key, each.session): member
+        for member in members
+        for key, each in member.requests.items()
+        if each.is_reported
+    }
+    resumers = {
+        each.session: member
+        for member in members
+        for each in member.records
+        if type(each) is Totals and each.carried
+    }
+    for member in members:
+        waiting: dict[str, dict[Hashable, Request]] = {}
+        covered: dict[Hashable, Request] = {}
+        begun: dict[str, _RunRecords] = {}
+        for key, request in member.requests.items():
+            if request.is_reported or (session := request.session) is None:
+                continue
+            if (reporter := reporters.get((key, session))) is None:
+                waiting.setdefault(session, {})[key] = request
+                continue
+            earlier = waiting.pop(session, {})
+            if session in begun or has_room_for(earlier.values(), reporter.records, session):
+                covered |= earlier
+            covered[key] = request
+            begun[session] = reporter
+        for session, rest in waiting.items():
+            # It broke off while a subagent worked, or before the other run resumed the session.
+            reporter = begun.get(session) or (None if member.reported else resumers.get(session))
+            is_aside = {each.conversation for each in rest.values()} <= member.subagents
+            if reporter and reporter is not member and (is_aside or session not in begun):
+                covered |= rest if has_room_for(rest.values(), reporter.records, session) else {}
+        for key, request in covered.items():
+            reported = replace(request, is_reported=True)
+            member.requests[key] = member.corrections[request.seq] = reported
+
+
+def _void_unnamed_copies(members: Sequence[_RunRecords]) -> None:
+    """A stream gives no id for a subagent's last request, which the transcript has too."""
+    named = {
+        (each.session, each.usage.prompt): member
+        for member in members
+        for each in member.requests.values()
+        if each.id and each.session
+    }
+    for member in members:
+        for each in member.requests.values():
+            is_unnamed = each.id is None and each.is_reported and each.usage.prompt
+            if (
+                is_unnamed
+                and named.get((each.session or "", each.usage.prompt), member) is not member
+            ):
+                member.corrections[each.seq] = _voided(each)
+
+
 def _void_copies(members: Sequence[_RunRecords]) -> None:
-    firsts: dict[Hashable, list[Request]] = {}
+    firsts: dict[Hashable, list[tuple[_RunRecords, Request]]] = {}
     # A fork zeroes the counts of a message that a compaction kept, so those yield to any other.
     for is_counted in (True, False):
         for member in members:
@@ -163,13 +258,23 @@ def _void_copies(members: Sequence[_RunRecords]) -> None:
                     continue
                 known = firsts.setdefault(key, [])
                 alike = (
-                    each for each in known if request.usage.prompt in (None, each.usage.prompt)
+                    each for each in known if request.usage.prompt in (None, each[1].usage.prompt)
                 )
-                if original := next(alike, None):
-                    member.originals[request.seq] = original
-                    member.corrections[request.seq] = _voided(request)
+                if (found := next(alike, None)) is None:
+                    known.append((member, request))
+                    continue
+                original, copy = request, (member, request)
+                if _is_fuller(request, found[1]):
+                    known[known.index(found)], copy = copy, found
                 else:
-                    known.append(request)
+                    original = found[1]
+                copy[0].originals[copy[1].seq] = original
+                copy[0].corrections[copy[1].seq] = _voided(copy[1])
+
+
+def _is_fuller(request: Request, other: Request) -> bool:
+    """Of a session's forms, a stream's output counts are provisional, and either can break off."""
+    return request.format != other.format and (request.usage.total or 0) > (other.usage.total or 0)
 
 
 def _discount_copied_notices(members: Sequence[_RunRecords]) -> None:
@@ -195,7 +300,7 @@ def _reports(member: _RunRecords) -> Iterator[_TotalsReport]:
     for record in member.records:
         if isinstance(record, Request) and record.is_reported and record.status == "completed":
             pending.setdefault(record.session, {})[identity(member.run, record)] = record
-        elif isinstance(record, Totals):
+        elif isinstance(record, Totals) and record.role == "cover":
             yield _TotalsReport(
                 _size(record.stated), member, record, pending.pop(record.session, {})
             )
@@ -209,7 +314,7 @@ def _trim(report: _TotalsReport, smaller: Iterable[_TotalsReport]) -> None:
     for other in smaller:
         if other.size <= report.size - whole:
             break
-        if other.member is not member and _follows(report, other):
+        if (other.totals.session, other.size) not in member.reported and _follows(report, other):
             added, carried = growth(other.totals.stated, totals.stated), ()
             break
     # The origin may have ended with no report, and be billed request by request.
@@ -227,7 +332,16 @@ def _follows(report: _TotalsReport, other: _TotalsReport) -> bool:
         known = other.member.requests.get(key)
         return known is None or known.usage.prompt != request.usage.prompt
 
-    new = [each for key, each in report.requests.items() if is_new(key, each)]
+    twin = other.member.reported.get((report.totals.session, report.size))
+    if twin is not None and twin < other.totals.seq:
+        return False
+    new: list[Request] = []
+    for key, each in report.requests.items():
+        if is_new(key, each):
+            new.append(each)
+        elif key in other.requests and report.totals.session == other.totals.session:
+            # The other run may have joined the session late.
+            new.clear()
     if report.totals.carried and other.size > _size(report.totals.carried) and new:
         # The harness said how much came before this run, and this is more.
         return False

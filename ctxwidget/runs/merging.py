@@ -12,7 +12,7 @@ from ..core.settings import Settings
 from ..recording.recorder import recorder_of
 from .members import NamedRun
 
-_KEY_FIELDS = ("conversation", "key", "parent", "session")
+_KEY_FIELDS = ("conversation", "key", "parent", "session", "origin")
 
 
 def merge(entries: Sequence[NamedRun]) -> Meter:

@@ -23,16 +23,21 @@ class Bucket(msgspec.Struct, rename="camel", gc=False):
     cost: Dollars | None = msgspec.field(default=None, name="costUSD")
     context_window: Count | None = None
     canonical_model: str | None = None
+    cost_basis: str | None = None
 
     def counts(self) -> Usage:
         return Usage(*msgspec.structs.astuple(self)[:6])
+
+    def known_cost(self) -> float | None:
+        """For a model that it has no price for, Claude Code states another model's."""
+        return None if self.cost_basis == "unknown" else self.cost
 
 
 Table = dict[str, Bucket]
 
 
 def shares(table: Table) -> list[Share]:
-    return [Share(model, bucket.counts(), bucket.cost) for model, bucket in table.items()]
+    return [Share(model, bucket.counts(), bucket.known_cost()) for model, bucket in table.items()]
 
 
 def windows(table: Table) -> Iterator[CapacityStated]:

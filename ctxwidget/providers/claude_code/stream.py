@@ -11,6 +11,7 @@ from ..anthropic.decoder import AnthropicDecoder
 from ..anthropic.usage import AnthropicUsage
 from ..decoder import Decoder
 from ..fields import Count, convert, field, seconds
+from ..unknown_rows import notices_of_unknown
 from .context_usage import is_context_usage, read_context_usage
 from .messages import SYNTHETIC_MODEL, Message, MessageSizer, ReusedIds, as_json
 from .result import read_result
@@ -25,6 +26,13 @@ _SDK_TYPES = {
 }
 _OWN_TYPES = ("stream_event", "control_response", "conversation_reset", "rate_limit_event")
 _SHARED_TYPES = ("system", "assistant", "user", "result")
+# The counts in these are estimates, a tool's own data, or said again elsewhere.
+_UNBILLED_TYPES = (*_OWN_TYPES, "control_request", "tool_progress")
+_UNBILLED_SUBTYPES = (
+    "status", "task_started", "task_progress", "task_updated", "task_notification",
+    "background_tasks_changed", "thinking_tokens", "api_retry", "informational", "hook_started",
+    "hook_progress", "hook_response", "microcompact_boundary",
+)  # fmt: skip
 _TASK_OUTCOMES: dict[str | None, Outcome] = {"completed": "completed", "failed": "failed"}
 
 
@@ -61,7 +69,6 @@ class ClaudeStreamDecoder(Decoder):
         self._api = AnthropicDecoder()
         self._sizer = MessageSizer()
         self._ids = ReusedIds()
-        self._session = ""
         self._model: str | None = None
         self._streamed: set[str | None] = set()
         self._announcements: set[str] = set()
@@ -73,7 +80,8 @@ class ClaudeStreamDecoder(Decoder):
         kind = _type_of(event)
         if kind in _SHARED_TYPES:
             return field(event, "sessionId") is None and field(event, "isSidechain") is None
-        return kind in _OWN_TYPES or is_context_usage(event)
+        has_envelope = isinstance(event, dict) and {"type", "session_id", "uuid"} <= event.keys()
+        return kind in _OWN_TYPES or has_envelope or is_context_usage(event)
 
     def skips(self, event: Any) -> bool:
         try:
@@ -85,24 +93,25 @@ class ClaudeStreamDecoder(Decoder):
     def decode(self, event: object) -> Iterator[ev.Event]:
         kind = _type_of(event)
         if kind is None and not is_context_usage(event):
+            yield from notices_of_unknown(event, kind, self.session)
             return
         if kind == "system" and not isinstance(event, dict):
             event = field(event, "data")
         line = convert(event, _Line)
-        self._session = line.session_id or self._session
+        self.session = line.session_id or self.session
         agent, at = line.parent_tool_use_id, seconds(line.timestamp or line.written_at)
         if agent is not None:
             yield from self._meet(agent, line.subagent_type)
         for decoded in self._decode(kind, event, line):
             decoded.agent, decoded.at = decoded.agent or agent, at
             if isinstance(decoded, ev.RequestUpdated):
-                decoded.session = self._session
+                decoded.session = self.session
             yield decoded
 
     def _decode(self, kind: object, event: object, line: _Line) -> Iterable[ev.Event]:
         match kind:
             case "system":
-                return self._system(convert(event, _System), line)
+                return self._system(event, line)
             case "stream_event" if line.parent_tool_use_id is None:
                 return self._api_event(event)
             case "assistant":
@@ -110,15 +119,18 @@ class ClaudeStreamDecoder(Decoder):
             case "user":
                 return self._user(event, line)
             case "result":
-                return read_result(event, self._session, self._model)
+                return read_result(event, self.session, self._model)
             case "conversation_reset":
                 return [ev.ConversationCleared(id=line.uuid)]
             case "control_response":
                 answer = field(field(event, "response"), "response")
                 return read_context_usage(answer) if is_context_usage(answer) else ()
-        return read_context_usage(event) if is_context_usage(event) else ()
+        if is_context_usage(event):
+            return read_context_usage(event)
+        return () if kind in _UNBILLED_TYPES else notices_of_unknown(event, kind, self.session)
 
-    def _system(self, system: _System, line: _Line) -> Iterator[ev.Event]:
+    def _system(self, event: object, line: _Line) -> Iterator[ev.Event]:
+        system = convert(event, _System)
         match system.subtype:
             case "init":
                 yield ev.SessionOpened(id=line.uuid)
@@ -140,6 +152,8 @@ class ClaudeStreamDecoder(Decoder):
             case "task_notification" if system.tool_use_id in self._subagent_prompts:
                 outcome = _TASK_OUTCOMES.get(system.status, "cancelled")
                 yield ev.SubagentSeen(agent=system.tool_use_id, outcome=outcome)
+            case subtype if subtype not in _UNBILLED_SUBTYPES:
+                yield from notices_of_unknown(event, f"system/{subtype}", self.session)
 
     def _is_news(self, line: _Line) -> bool:
         if line.uuid in self._announcements:

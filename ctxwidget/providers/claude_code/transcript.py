@@ -9,7 +9,8 @@ from ...core import events as ev
 from ...core.contents import ItemKind
 from ...prompts.sizing import estimate_by_length
 from ..decoder import Decoder
-from ..fields import field
+from ..fields import field, may_hold_usage
+from ..unknown_rows import unknown_row
 from .messages import SYNTHETIC_MODEL, Message, MessageSizer, ReusedIds, as_json
 from .model_usage import shares
 from .transcript_batching import EventBatcher
@@ -36,6 +37,7 @@ class ClaudeTranscriptDecoder(Decoder):
         self._announced: set[int] = set()
         self._sized: set[str | None] = set()
         self._models: dict[str | None, str] = {}
+        self._forks: set[str] = set()
         self._batcher = EventBatcher()
 
     @classmethod
@@ -69,7 +71,7 @@ class ClaudeTranscriptDecoder(Decoder):
             self._knows_root = True
             self._root = first.agent_id if first.is_sidechain else None
 
-    def _read(self, rows: Iterable[Row], *, is_batching: bool) -> None:
+    def _read(self, rows: list[Row], *, is_batching: bool) -> None:
         batcher, root = self._batcher, self._root
         batcher.is_batching = is_batching
         reader_of, writer = _READERS.get, batcher.agent or root
@@ -80,6 +82,10 @@ class ClaudeTranscriptDecoder(Decoder):
                     batcher.release()
                     writer, batcher.agent = agent, None if agent == root else agent
                 read(self, row)
+        for row in reversed(rows):
+            if row.session_id:
+                self.session = row.session_id
+                break
 
     def _sidechain(self, row: Row) -> str:
         """Version 1.0 gives subagents no id, so each is known by the first row of its chain."""
@@ -108,6 +114,8 @@ class ClaudeTranscriptDecoder(Decoder):
                 )
                 batcher.add(failure, row.timestamp)
             return
+        if row.request_session_id and row.request_session_id != row.session_id:
+            self._fork(row, row.request_session_id)
         if row.requested_model and row.requested_model != self._models.get(batcher.agent):
             self._state_model(row.requested_model, row)
         self._ids.tell_apart(message, has_ended=message.stop_reason is not None)
@@ -150,6 +158,17 @@ class ClaudeTranscriptDecoder(Decoder):
             self._batcher.add(
                 ev.CompactionSeen(status="failed", trigger="manual", id=row.uuid), row.timestamp
             )
+        elif row.usage and may_hold_usage({"usage": msgspec.json.decode(row.usage)}):
+            self._unread(row)
+
+    def _unread(self, row: Row) -> None:
+        if self._is_new(row):
+            self._batcher.add(unknown_row(row.subtype, row.session_id or self.session), None)
+
+    def _fork(self, row: Row, origin: str) -> None:
+        if row.session_id not in self._forks:
+            self._forks.add(row.session_id)
+            self._batcher.add(ev.SessionForked(session=row.session_id, origin=origin), None)
 
     def _totals(self, row: Row) -> None:
         moment = f"{row.start_time}+{row.total_duration}" if row.start_time else None
@@ -188,6 +207,7 @@ _READERS: dict[str | None, Callable[[ClaudeTranscriptDecoder, Any], None]] = {
     "api-request": ClaudeTranscriptDecoder._announcement,
     "system": ClaudeTranscriptDecoder._system,
     "cost-state": ClaudeTranscriptDecoder._totals,
+    "unread": ClaudeTranscriptDecoder._unread,
 }
 
 

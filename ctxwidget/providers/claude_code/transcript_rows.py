@@ -1,15 +1,24 @@
 """The fields of a transcript's row that bear on the figures. The rest is never decoded."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Raw
 
-from ..fields import Count
+from ..fields import Count, may_hold_usage, text
 from .messages import Message
 from .model_usage import Table
 
+# A row of any other type fails the quick parse, and is then searched for counts. A "progress" row
+# repeats a message of a subagent's own file, and "unread" marks a row in which counts were found.
+RowType = Literal[
+    "user", "assistant", "attachment", "api-request", "system", "cost-state", "api-request-route",
+    "api-request-shape", "api-request-blob", "queue-operation", "last-prompt", "mode", "tools-used",
+    "atis-latch", "summary", "progress", "file-history-snapshot", "attribution-snapshot",
+    "permission-mode", "custom-title", "ai-title", "tag", "agent-name", "agent-color",
+    "agent-setting", "pr-link", "worktree-state", "content-replacement", "unread",
+]  # fmt: skip
 _WITH_MESSAGE = ("user", "assistant")
 _TELLING = (*_WITH_MESSAGE, "attachment", "api-request", "system", "cost-state")
 # The types of row on which these fields mean what `Row` takes them for.
@@ -34,11 +43,12 @@ class _Attachment(msgspec.Struct, gc=False):
 
 
 class Row(msgspec.Struct, rename="camel", gc=False):
-    type: str | None = None
+    type: RowType | None
     message: Message | None = None
     uuid: str | None = None
     timestamp: _Time | None = None
     session_id: str = ""
+    request_session_id: str | None = None
     parent_uuid: str | None = None
     is_sidechain: bool | None = None
     agent_id: str | None = None
@@ -59,6 +69,7 @@ class Row(msgspec.Struct, rename="camel", gc=False):
     start_time: Any = None
     total_duration: Any = None
     model_usage: Table | None = None
+    usage: Raw = Raw(b"")
 
 
 class Rows(msgspec.Struct):
@@ -100,11 +111,18 @@ def parse_row(data: bytes) -> Row:
         return _rows.decode(data)
     except msgspec.ValidationError:
         # Other types of row use the same names for shapes of their own.
-        return _rows.decode(msgspec.json.encode(_needed(_decode_fields(data))))
-
-
-def _needed(fields: dict[str, Raw]) -> dict[str, Raw]:
+        fields = _decode_fields(data)
     kind = msgspec.json.decode(fields.get("type", b"null"))
+    row = _rows.decode(msgspec.json.encode({**_needed(fields, kind), "type": None}))
+    if kind in get_args(RowType):
+        row.type = kind
+    elif may_hold_usage(whole := msgspec.json.decode(data)):
+        row.type, row.subtype = "unread", text(kind)
+        row.session_id, row.uuid = text(whole.get("sessionId")) or "", text(whole.get("uuid"))
+    return row
+
+
+def _needed(fields: dict[str, Raw], kind: object) -> dict[str, Raw]:
     try:
         msgspec.json.decode(fields.get("timestamp", b""), type=_Time, strict=False)
     except ValueError:

@@ -1,11 +1,13 @@
 """Telling a rollout's rows from the output of `codex exec --json`, and reading the latter."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from ...core import events as ev
 from ...core.records import Share
 from ..decoder import Decoder
 from ..fields import convert, field, own_fields, text
+from ..unknown_rows import notices_of_unknown
 from .rollout import ROW_TYPES, Rollout
 from .totals import RunningTotal
 
@@ -23,6 +25,11 @@ class CodexDecoder(Decoder):
         self._rollout = Rollout()
         self._thread = "codex"
         self._latest_ending: tuple[str, object] | None = None
+        self._is_exec = self._is_in_turn = False
+
+    @property
+    def form(self) -> str:
+        return "codex-exec" if self._is_exec else self.format
 
     @classmethod
     def recognises(cls, event: object) -> bool:
@@ -32,23 +39,29 @@ class CodexDecoder(Decoder):
 
     def decode(self, event: object) -> Iterable[ev.Event]:
         fields = own_fields(event)
-        return self._rollout.read(fields) if "payload" in fields else self._read_exec(event)
+        self._is_exec = "payload" not in fields
+        self.session = self._thread if self._is_exec else ""
+        if self._is_exec:
+            return self._read_exec(event)
+        # The rollout shows the requests themselves, for which an open turn only stood in.
+        is_standing_in, self._is_in_turn = self._is_in_turn, False
+        return chain([ev.RequestWithdrawn()] if is_standing_in else (), self._rollout.read(fields))
 
     def _read_exec(self, event: object) -> Iterator[ev.Event]:
         """No request shows here; a turn ends with the thread's running total."""
         kind = field(event, "type")
         if kind in ("turn.completed", "turn.failed"):
             ending, earlier = (kind, field(event, "usage")), self._latest_ending
-            self._latest_ending = ending
+            self._latest_ending, self._is_in_turn = ending, False
             if ending == earlier:
                 return
         match kind:
             case "thread.started":
-                self._thread = text(field(event, "thread_id")) or self._thread
+                self.session = self._thread = text(field(event, "thread_id")) or self._thread
                 self._latest_ending = None
                 yield ev.SessionOpened()
             case "turn.started":
-                self._latest_ending = None
+                self._latest_ending, self._is_in_turn = None, True
                 yield ev.TurnStarted()
                 yield ev.RequestStarted(is_unbilled=True)
             case "turn.completed":
@@ -59,8 +72,12 @@ class CodexDecoder(Decoder):
                     raise
                 if total.size:
                     table = [Share(None, total.usage())]
-                    yield ev.TotalsReported(session=self._thread, table=table, ends_turn=True)
+                    yield ev.TotalsReported(
+                        session=self._thread, table=table, ends_turn=True, role="floor"
+                    )
                 else:
                     yield ev.TurnEnded()
             case "turn.failed":
                 yield ev.TurnEnded(outcome="failed")
+            case _ if kind not in _EXEC_TYPES:
+                yield from notices_of_unknown(event, kind, self._thread)

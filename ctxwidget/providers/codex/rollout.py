@@ -6,15 +6,18 @@ No row marks the start of a request. The model's first item does, and a row of c
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 import msgspec
 
 from ...core import events as ev
-from ...core.records import Outcome, Share
+from ...core.records import Outcome, Share, place_name
 from ...prompts.writer import ReplyWriter
 from ..fields import convert, field, listed, seconds, text, window
 from ..openai.parsers import OpenAIResponsesParser
+from ..unknown_rows import notices_of_unknown
+from .terms import ThreadTerms
 from .totals import RequestCounts, RunningTotal, ThreadTotal
 
 ROW_TYPES = frozenset(
@@ -25,6 +28,12 @@ ROW_TYPES = frozenset(
 _CLIENT_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
 # Codex keeps these for undoing a turn, and never sends them.
 _UNSENT = ("ghost_snapshot",)
+# The counts in these are a tool's own data, a limit, or said again elsewhere.
+_UNBILLED_EVENTS = (
+    "user_message", "item_started", "item_completed", "exec_command_end", "mcp_tool_call_end",
+    "dynamic_tool_call_request", "dynamic_tool_call_response", "thread_goal_updated",
+    "session_configured", "context_compacted", "raw_response_item",
+)  # fmt: skip
 _PARSER = OpenAIResponsesParser()
 
 Payload = dict[str, Any]
@@ -33,6 +42,8 @@ Payload = dict[str, Any]
 class Rollout:
     def __init__(self) -> None:
         self._thread = "codex"
+        self._ancestors: list[str] = []
+        self._terms = ThreadTerms()
         self._total = ThreadTotal()
         self._repeats = _RepeatedRows()
         self._history = ReplyWriter()
@@ -68,9 +79,12 @@ class Rollout:
     def _read_payload(self, kind: object, payload: Payload) -> Iterable[ev.Event]:
         match kind, payload.get("type"):
             case "session_meta", _:
-                return self._open_session(text(payload.get("id")))
+                return self._open_session(payload)
             case "turn_context", _:
+                self._terms.read(payload)
                 return self._state_model(text(payload.get("model")))
+            case "event_msg", "thread_settings_applied":
+                self._terms.read(payload.get("thread_settings"), is_whole=True)
             case "response_item", _:
                 return self._read_item(payload)
             case "token_usage_record", _:
@@ -88,12 +102,25 @@ class Rollout:
                 return self._end_turn(payload, "failed" if payload.get("error") else "completed")
             case "event_msg", "turn_aborted":
                 return self._end_turn(payload, "cancelled")
+            case "event_msg", name if name not in _UNBILLED_EVENTS:
+                return notices_of_unknown(payload, name, self._thread)
+            case _ if text(kind) not in ROW_TYPES:
+                return notices_of_unknown(payload, kind, self._thread)
         return ()
 
-    def _open_session(self, thread: str | None) -> Iterator[ev.Event]:
-        if thread and thread != self._thread:
-            self._thread, self._latest_recorded = thread, None
-            self._total.begin_session()
+    def _open_session(self, meta: Payload) -> Iterator[ev.Event]:
+        thread, origin = text(meta.get("id")), _origin(meta)
+        # A fork's copy of its origin's rows may begin with the origin's own first row.
+        if not (thread in self._ancestors and self._total.is_unused):
+            if thread and thread != self._thread:
+                self._thread, self._latest_recorded = thread, None
+                self._ancestors, self._terms = [], ThreadTerms()
+                self._total = ThreadTotal() if origin else self._total
+                self._total.begin_session()
+            self._terms.read(meta)
+        if thread and origin and origin != thread:
+            self._ancestors.append(origin)
+            yield ev.SessionForked(session=thread, origin=origin)
         self._is_in_task = self._is_in_flight = False
         yield ev.SessionOpened()
 
@@ -136,7 +163,7 @@ class Rollout:
             self._writes_items_late |= not (self._is_request_due or self._is_in_flight)
             if not (self._is_in_flight or self._writes_items_late):
                 self._is_in_flight, self._has_had_repeat, self._calls_tool = True, False, False
-                yield ev.RequestStarted(model=self._model)
+                yield ev.RequestStarted(model=self._model, session=self._thread)
             self._calls_tool |= self._is_in_flight and kind in _CLIENT_CALLS
         yield from self._append([item])
 
@@ -154,17 +181,23 @@ class Rollout:
     def _read_record(self, record: Payload) -> Iterator[ev.Event]:
         counts = convert(record.get("usage") or {}, RequestCounts)
         total = convert(record.get("thread_token_usage") or {}, RunningTotal)
+        is_first = self._total.is_unused
         unseen = self._total.advance(total, counts) if total.size else self._total.add(counts)
         self._latest_recorded = counts
         if unseen is not None:
-            response_id = text(record.get("response_id")) or self._id_at(total)
-            model = text(record.get("model")) or self._model
-            yield from self._end_request(response_id, model, counts, unseen)
+            model, place = text(record.get("model")) or self._model, self._id_at(total)
+            response_id = text(record.get("response_id"))
+            terms = copy(self._terms)
+            terms.read(record)
+            yield from self._bill_unseen(unseen, response_id or place, is_first=is_first)
+            request = ev.RequestStarted(id=response_id or place, model=model)
+            request.link = place if response_id else None
+            yield from self._end_request(request, counts, terms)
 
     def _read_count(self, info: object) -> Iterator[ev.Event]:
         counts = convert(field(info, "last_token_usage") or {}, RequestCounts)
         total = convert(field(info, "total_token_usage") or {}, RunningTotal)
-        is_recorded = counts == self._latest_recorded
+        is_recorded, is_first = counts == self._latest_recorded, self._total.is_unused
         unseen = None if is_recorded else self._total.advance(total, counts)
         # A repeat may date from before a change of model.
         if unseen is not None or not self._has_window:
@@ -172,30 +205,40 @@ class Rollout:
         if unseen is None:
             self._has_had_repeat = True
         else:
-            yield from self._end_request(self._id_at(total), self._model, counts, unseen)
+            request = ev.RequestStarted(id=self._id_at(total), model=self._model)
+            yield from self._bill_unseen(unseen, request.id, is_first=is_first)
+            yield from self._end_request(request, counts, self._terms)
 
     def _id_at(self, total: RunningTotal) -> str | None:
-        return f"{self._thread}@{total.size}" if total.size else None
+        return place_name(self._thread, total.size) if total.size else None
+
+    def _bill_unseen(
+        self, unseen: RunningTotal, mark: str | None, *, is_first: bool
+    ) -> Iterator[ev.Event]:
+        """The running total is the authority on requests that the file does not show."""
+        if unseen.size:
+            # A total is priced on the usual terms, so on others it must have no price.
+            model = self._model if self._terms == ThreadTerms() else None
+            yield ev.TotalsReported(
+                session=self._thread,
+                table=[Share(model, unseen.usage())],
+                role="inherited" if is_first and self._ancestors else "part",
+                id=mark,
+            )
 
     def _end_request(
-        self, request_id: str | None, model: str | None, counts: RequestCounts, unseen: RunningTotal
+        self, request: ev.RequestStarted, counts: RequestCounts, terms: ThreadTerms
     ) -> Iterator[ev.Event]:
-        if unseen.size:
-            # The running total is the authority on requests that the file does not show.
-            table = [Share(model, unseen.usage())]
-            yield ev.TotalsReported(
-                session=f"{request_id}/unseen", table=table, new=table, id=request_id
-            )
         if not counts.size:
             return
-        yield ev.RequestStarted(
-            id=request_id,
-            model=model,
-            usage=counts.usage(),
-            calls_tool=self._calls_tool,
-            outcome="completed",
+        request.usage, request.outcome, request.session = counts.usage(), "completed", self._thread
+        request.calls_tool, request.seller, request.tier = (
+            self._calls_tool,
+            terms.seller,
+            terms.tier,
         )
-        self._latest_id, self._may_be_summary = request_id, not self._calls_tool
+        yield request
+        self._latest_id, self._may_be_summary = request.id, not self._calls_tool
         self._is_request_due, self._is_in_flight, self._calls_tool = self._calls_tool, False, False
 
     def _compact(self, payload: Payload) -> Iterator[ev.Event]:
@@ -217,7 +260,14 @@ class Rollout:
 
     def _is_unnamed(self) -> bool:
         """Whether the latest request is known only from a `token_count`, which has no id."""
-        return self._latest_id is None or self._latest_id.startswith(f"{self._thread}@")
+        return self._latest_id is None or self._latest_id.startswith(place_name(self._thread, ""))
+
+
+def _origin(meta: Payload) -> str | None:
+    """The thread whose history this one began with. A subagent can be given its parent's."""
+    spawn = field(field(meta.get("source"), "subagent"), "thread_spawn")
+    parent = meta.get("parent_thread_id") or field(spawn, "parent_thread_id")
+    return text(meta.get("forked_from_id") or parent)
 
 
 def _mark(payload: Payload, edge: str) -> str | None:

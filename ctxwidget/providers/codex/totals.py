@@ -52,8 +52,12 @@ class ThreadTotal:
         self._may_restart = False
 
     def begin_session(self) -> None:
-        """A fork carries the total on, and a new thread starts it again."""
+        """A fork that does not say so carries the total on, and a new thread starts it again."""
         self._seen, self._may_restart = set(), True
+
+    @property
+    def is_unused(self) -> bool:
+        return not self._seen
 
     def advance(self, total: RunningTotal, last: RunningTotal) -> RunningTotal | None:
         """`None` for a repeat; else what the total gained that no request accounts for."""
