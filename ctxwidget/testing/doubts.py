@@ -53,7 +53,7 @@ def doubts(
             messages.setdefault(notice.kind, []).append(notice.message)
     for kind, lines in messages.items():
         first = next(filter(is_gap, requests), None) if kind == "no_usage" else None
-        yield [_unmeasured(run, first) if first else f"{_UNMEASURED}.", *lines, _to_allow(kind)]
+        yield [_unmeasured(run, first) if first else f"{_UNMEASURED}.", *lines, to_allow(kind)]
 
     if OVERFLOW not in allow and (refused := [each for each in requests if each.hint == OVERFLOW]):
         which = name_of(run.meter, refused[0])
@@ -61,7 +61,7 @@ def doubts(
         yield [
             f"The prompt of {which} was refused as too long for the window{others}.",
             "Shorten the history before it is sent.",
-            _to_allow(OVERFLOW),
+            to_allow(OVERFLOW),
         ]
 
     awaited = requests if names & _ON_BILL else in_scope
@@ -76,14 +76,14 @@ def doubts(
             yield [
                 f"{_UNMEASURED}: {path.name} ends in the middle of a line.",
                 "Let its writer finish before the check.",
-                _to_allow("unread_line"),
+                to_allow("unread_line"),
             ]
 
     if "no_usage" not in (*allow, *messages):
         unread = next((each for each in in_scope if _leaves_context_unknown(run, each)), None)
         if unread:
             cause = "The context at that request is not known. Run the agent again."
-            yield [_unmeasured(run, unread), cause, _to_allow("no_usage")]
+            yield [_unmeasured(run, unread), cause, to_allow("no_usage")]
 
 
 def _leaves_context_unknown(run: Member, request: Request) -> bool:
@@ -102,5 +102,5 @@ def _unmeasured(run: Member, request: Request) -> str:
     return f"{_UNMEASURED}: {name_of(run.meter, request)} {_ENDINGS[request.status]}."
 
 
-def _to_allow(kind: str) -> str:
+def to_allow(kind: str) -> str:
     return f'To accept this, pass allow="{kind}", or on the command line --allow {kind}.'

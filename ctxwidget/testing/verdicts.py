@@ -12,7 +12,7 @@ from ..runs.finding import describe_failure
 from ..runs.members import NamedRun
 from . import baselines
 from .baselines import LIMIT_OF, BaselineFigures, Tolerance
-from .doubts import notices_in
+from .doubts import notices_in, to_allow
 from .inspection import Finding, Inspection
 from .limits import Limits, Rules
 
@@ -103,12 +103,14 @@ def _up_to_date(runs: Runs) -> list[NamedRun]:
 
 def unread_files(runs: Runs, rules: Rules) -> list[str]:
     """Each is a gap of the kind "empty_log". A path that leads nowhere cannot be allowed."""
-    return [
-        f"Cannot read {printable(describe_failure(path, error))}\n"
-        '  Mend it, leave it out of the paths, or if it is no log, allow "empty_log".'
-        for path, error in runs.errors.items()
-        if "empty_log" not in rules.allow or isinstance(error, FileNotFoundError)
-    ]
+    problems = []
+    for path, error in runs.errors.items():
+        cause = f"Cannot read {printable(describe_failure(path, error))}"
+        if isinstance(error, FileNotFoundError):
+            problems.append(f"{cause}\n  Mend the path, or leave it out.")
+        elif "empty_log" not in rules.allow:
+            problems.append(f"{cause}\n  Mend it, or leave it out. {to_allow('empty_log')}")
+    return problems
 
 
 def _missing(runs: Runs, rules: Rules) -> list[str]:

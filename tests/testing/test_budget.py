@@ -152,6 +152,8 @@ def test_logs_are_checked_by_path_and_a_bad_one_fails(tmp_path):
     write_lines(tmp_path / "bad.jsonl", [{}])
     assert "bad.jsonl" in failure(tmp_path, max_context=100)
     assert_budget(tmp_path, max_context=100, allow="empty_log")
+    message = failure([tmp_path, tmp_path / "lgos"], max_context=100, allow="empty_log")
+    assert ("lgos" in message, "allow=" in message) == (True, False)
 
 
 @pytest.mark.parametrize(
