@@ -1,10 +1,14 @@
 """Letting a forked child go on, though the threads that held its locks did not come along."""
 
+import functools
 import os
 import threading
-from typing import Protocol
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
 
 from .weak import WeakTable
+
+_Value = TypeVar("_Value")
 
 
 class Mendable(Protocol):
@@ -20,6 +24,13 @@ def new_lock() -> threading.RLock:
     lock = threading.RLock()
     _locks.put(lock, None)
     return lock
+
+
+def cached_property(compute: Callable[[Any], _Value]) -> "functools.cached_property[_Value]":
+    """Python 3.11's own holds a lock, one for all instances, while it computes."""
+    cached = functools.cached_property(compute)
+    vars(cached)["lock"] = new_lock()
+    return cached
 
 
 def mend_in_children(mendable: Mendable) -> None:

@@ -1,8 +1,8 @@
 """A prompt in the terms in which it is compared with others."""
 
-from functools import cached_property
 from typing import NamedTuple, Self
 
+from ..core.forks import cached_property
 from . import digests
 from .items import ASSISTANT, MEDIA, REASONING, SYSTEM, TOOL_CALL, TOOL_RESULT, TOOLS, Items
 

@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 
 from ...core.contents import Item
+from ...core.forks import cached_property
 from ...core.history import History
 from ...core.ledger import Ledger
 from ...core.records import Request

@@ -6,9 +6,9 @@ that shares only a past with it is another conversation.
 """
 
 from enum import IntEnum
-from functools import cached_property
 from typing import NamedTuple
 
+from ...core.forks import cached_property
 from ...prompts import digests
 from ...prompts.alignment import common_length
 from ...prompts.dialogue import Dialogue, mark_of
