@@ -58,6 +58,7 @@ class OTelDecoder(Decoder):
         span = spans.from_sdk(running.span)
         span.texts.clear()
         node = self._tree.add(span)
+        node.is_accounted_for |= not running.announces
         if span.is_request and node.place is None:
             inform_ancestors(node, span)
             if running.announces:
@@ -75,6 +76,8 @@ class OTelDecoder(Decoder):
                 yield from self._read_request(node, span)
             elif span.is_tool:
                 yield from self._read_tool(node, span)
+            if _is_unread(node, span):
+                yield ev.Noticed(kind="unread_event", about=span.get("operation.name") or "span")
             span.texts.clear()
         for node, span in nodes:
             if node.is_subagent:
@@ -160,6 +163,14 @@ def _is_own_request(node: Node, span: Span) -> bool:
     return outer is None or (span.has_counts and not outer.is_counted)
 
 
+def _is_unread(node: Node, span: Span) -> bool:
+    """Whether it has counts, and is no part of any request that is read."""
+    if span.is_request or node.is_accounted_for or not span.may_hold_usage:
+        return False
+    node.is_accounted_for = True
+    return node.outer_request() is None
+
+
 def _ending(node: Node, span: Span, place: Place) -> ev.RequestUpdated:
     counts, named = span.counts(), [span]
     if node.inner is not None:
@@ -186,7 +197,8 @@ def _ending(node: Node, span: Span, place: Place) -> ev.RequestUpdated:
         at=span.end,
     )
     for each in named:
-        anthropic_spans.describe(ending, each.attributes)
+        shows_reply = bool(each.texts.get("gen_ai.output.messages"))
+        anthropic_spans.describe(ending, each.attributes, shows_reply=shows_reply)
     return ending
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ...core import catalogue
@@ -9,6 +10,7 @@ from ..anthropic import spans as anthropic_spans
 from ..charges import unusual
 from ..counts import Inclusive
 from ..fields import Count, convert, field, first_count, listed, seconds, text
+from . import openinference
 
 _USAGE = "gen_ai.usage."
 _COUNT_SPELLINGS = (
@@ -26,7 +28,7 @@ _KEPT = frozenset(
      "gen_ai.request.model", "gen_ai.response.model", "gen_ai.response.id",
      "gen_ai.response.finish_reasons", "gen_ai.usage.cost", "error.type",
      "server.address", "gen_ai.provider.name", "gen_ai.system", *_TIERS,
-     "gen_ai.request.choice.count", *anthropic_spans.ATTRIBUTES,
+     "gen_ai.request.choice.count", *anthropic_spans.ATTRIBUTES, *openinference.ATTRIBUTES,
      *(_USAGE + name for names in _COUNT_SPELLINGS for name in names))
 )  # fmt: skip
 _TEXTS = frozenset(
@@ -42,6 +44,8 @@ _REQUESTS = frozenset(("chat", *_CALLS, *(f"a{name}" for name in _CALLS)))
 _TOOL_REASONS = ("tool_call", "tool_use", "function_call")
 # A reply holds a tool's response only if the server ran that tool. It may be JSON or a list.
 _SERVER_TOOL = re.compile(r"""["']type["']: ?["'](?:server_tool_call|tool_call_response)""")
+# Counts under any convention's name, such as the AI SDK's or MLflow's.
+_ANY_COUNT = re.compile(r"usage\.\w*tokens|token_?(?:count|usage)", re.IGNORECASE)
 _ERROR_CODES = (2, "2", "STATUS_CODE_ERROR")
 
 
@@ -77,7 +81,11 @@ class Span(NamedTuple):
 
     @property
     def has_counts(self) -> bool:
-        return any(name.startswith(_USAGE) for name in self.attributes)
+        return _USAGE in " ".join(self.attributes)
+
+    @property
+    def may_hold_usage(self) -> bool:
+        return self.has_counts or bool(_ANY_COUNT.search(" ".join(self.attributes)))
 
     @property
     def calls_tool(self) -> bool:
@@ -139,7 +147,7 @@ def from_export(export: Mapping[str, Any]) -> Iterator[Span]:
 
 
 def from_sdk(span: Any) -> Span:
-    attributes = {name: value for name, value in span.attributes.items() if name in _KEPT}
+    attributes = {name: value for name, value in span.attributes.items() if _is_kept(name)}
     texts = {name: value for name, value in span.attributes.items() if name in _TEXTS}
     return Span(
         f"{span.context.trace_id:032x}",
@@ -148,16 +156,21 @@ def from_sdk(span: Any) -> Span:
         _time(span.start_time),
         _time(span.end_time),
         not span.status.is_ok or "error.type" in attributes,
-        attributes,
+        openinference.standardised(attributes),
         texts | {"error": span.status.description},
     )
+
+
+@lru_cache(maxsize=1024)
+def _is_kept(name: str) -> bool:
+    return name in _KEPT or bool(_ANY_COUNT.search(name))
 
 
 def _from_json(span: object) -> Span:
     attributes = {
         name: _value(field(attribute, "value"))
         for attribute in listed(field(span, "attributes"))
-        if (name := text(field(attribute, "key"))) and (name in _KEPT or name in _TEXTS)
+        if (name := text(field(attribute, "key"))) and (_is_kept(name) or name in _TEXTS)
     }
     texts = {name: attributes.pop(name) for name in _TEXTS.intersection(attributes)}
     return Span(
@@ -167,7 +180,7 @@ def _from_json(span: object) -> Span:
         _time(field(span, "startTimeUnixNano")),
         _time(field(span, "endTimeUnixNano")),
         field(field(span, "status"), "code") in _ERROR_CODES or "error.type" in attributes,
-        attributes,
+        openinference.standardised(attributes),
         texts | {"error": field(field(span, "status"), "message")},
     )
 

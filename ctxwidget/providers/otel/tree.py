@@ -26,6 +26,7 @@ class Node:
         inner: A span below this one with counts, which may name more of the same request.
         is_wrapper: A request span below it has counts, which this one can only repeat.
         has_requests: It is the nearest agent span above a request.
+        is_accounted_for: Its counts can only repeat those of a span below it, or of a watched call.
     """
 
     key: str | None
@@ -38,6 +39,7 @@ class Node:
     is_subagent: bool = False
     has_requests: bool = False
     calls_tool: bool = False
+    is_accounted_for: bool = False
 
     @property
     def is_request(self) -> bool:
@@ -105,6 +107,9 @@ def inform_ancestors(node: Node, span: Span) -> None:
         owner = next((each for each in node.ancestors() if each.is_agent or each.is_tool), None)
         if owner is not None:
             owner.has_requests = True
+    if span.may_hold_usage:
+        for ancestor in node.ancestors():
+            ancestor.is_accounted_for = True
     inner = node.inner or (span if span.has_counts else None)
     if inner is not None and not (span.is_tool or span.is_agent):
         for wrapper in node.wrappers():
