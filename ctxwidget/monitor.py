@@ -279,6 +279,7 @@ class ContextMonitor(HasFigures):
     def __repr__(self) -> str:
         from .view.text import describe
 
+        watchers.note_forked_calls(self._meter)
         return describe(self._meter, locale=self.locale)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -161,6 +161,7 @@ def stills(browser: Browser, folder: Path) -> None:
 
     short = runs["short"]
     save("widget", shoot(short, width=900))
+    save("gap", shoot(scenarios.with_gaps(), width=900))
     save("contents", shoot(short, width=900, pose=unfold(0)))
     save("chosen", shoot(short, width=900, pose=choose))
     save("compact", sheet([[line(name, runs[name]) for name in ("short", "long", "fan-out")]]))

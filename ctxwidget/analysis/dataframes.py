@@ -39,6 +39,9 @@ REQUEST_COLUMNS = {
     "updated_at": TIME,
     "format": "string",
     "id": "string",
+    "is_guessed": "boolean",
+    "is_complete": "boolean",
+    "is_run_complete": "boolean",
 }
 
 
@@ -50,7 +53,8 @@ def request_rows(meter: Meter) -> list[tuple[Any, ...]]:
     """A row of `REQUEST_COLUMNS` for each request, with times in seconds."""
     with meter.lock:
         numbered = enumerate(meter.ledger.requests(), 1)
-        return [_row(meter, number, request) for number, request in numbered]
+        is_complete = meter.billed().is_complete
+        return [(*_row(meter, number, request), is_complete) for number, request in numbered]
 
 
 def typed_dataframe(rows: Iterable[Sequence[Any]], columns: Mapping[str, str]) -> "pd.DataFrame":
@@ -76,9 +80,10 @@ def _row(meter: Meter, number: int, request: Request) -> tuple[Any, ...]:
     usage, bill = request.usage, bill_of(request, meter.prices)
     tokens = request.reading.total if request.reading else None
     capacity = meter.capacity_at(request).tokens
+    declaration = meter.ledger.histories[request.conversation].declaration
     return (
         number,
-        meter.ledger.histories[request.conversation].declaration.name,
+        declaration.name,
         request.turn,
         request.kind,
         request.status,
@@ -100,6 +105,8 @@ def _row(meter: Meter, number: int, request: Request) -> tuple[Any, ...]:
         request.updated_at,
         request.format,
         request.id,
+        declaration.is_guess,
+        bill.is_complete,
     )
 
 
@@ -132,6 +139,9 @@ _SUBAGENTS = {
     "cost": "Float64",
     "handed_back": "Int64",
     "returned_share": "Float64",
+    "is_guessed": "boolean",
+    "is_complete": "boolean",
+    "is_run_complete": "boolean",
 }
 
 
@@ -191,7 +201,10 @@ def cache_misses(meter: Meter) -> "pd.DataFrame":
 
 def subagents(meter: Meter) -> "pd.DataFrame":
     """Every subagent in tree order: its state, window, peak, bill and what it handed back."""
-    return typed_dataframe(map(_subagent_row, subagent_tree(meter)), _SUBAGENTS)
+    with meter.lock:
+        is_complete = meter.billed().is_complete
+        rows = [(*_subagent_row(each), is_complete) for each in subagent_tree(meter)]
+    return typed_dataframe(rows, _SUBAGENTS)
 
 
 def _subagent_row(subagent: SubagentNode) -> tuple[Any, ...]:
@@ -212,6 +225,8 @@ def _subagent_row(subagent: SubagentNode) -> tuple[Any, ...]:
         None if bill.unpriced else bill.cost,
         conversation.handed_back,
         subagent.returned_share,
+        conversation.is_guessed,
+        bill.is_complete,
     )
 
 

@@ -97,6 +97,8 @@ def watch(meter: Meter) -> Iterator[None]:
         # No token is reset, since a block can be left in another context than it was entered in.
         BLOCKS.set(tuple(other for other in BLOCKS.get() if other.is_open))
         watcher.settle(is_interrupted=is_interrupted)
+        # A worker's report says that its run is at rest.
+        meter.publish()
 
 
 def check_hooks() -> None:

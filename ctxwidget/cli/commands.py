@@ -31,7 +31,7 @@ def summary(options: Namespace) -> int:
     elif len(entries) == 1:
         say(describe_run(entries[0], options.locale))
     elif entries:
-        say(describe_runs(entries, runs.billed, options.locale, most=None))
+        say(describe_runs(runs._set, options.locale, most=None))
     return status
 
 

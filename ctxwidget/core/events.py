@@ -319,9 +319,11 @@ class ChangeInterrupted(Event, kw_only=True):
 class Noticed(Event, kw_only=True):
     """Something was missed or is in doubt. `notices` lists the kinds.
 
-    `session` is the harness session whose next totals will cover it.
+    It may add to the count of a like notice, but to none from before the seq `since`. `session` is
+    the harness session whose next totals will cover it.
     """
 
+    since: int = 0
     kind: str
     about: str = ""
     count: int = 1

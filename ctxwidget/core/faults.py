@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from types import TracebackType
 
+from .encoding import printable
+
 logger = logging.getLogger("ctxwidget")
 HIDE_VARIABLE = "CTXWIDGET_HIDE"
 
@@ -16,7 +18,8 @@ def is_hidden() -> bool:
 
 
 def warn(message: str) -> None:
-    logger.log(logging.DEBUG if is_hidden() else logging.WARNING, "%s", message)
+    """Log one line. Any name in it stays text."""
+    logger.log(logging.DEBUG if is_hidden() else logging.WARNING, "%s", printable(message))
 
 
 class Guard(ABC):

@@ -2,7 +2,7 @@
 
 from .history import History
 from .ledger import Ledger, untagged
-from .notices import subject_of
+from .notices import is_withdrawn, subject_of
 from .records import (
     UPPER_BOUNDS,
     Clearing,
@@ -28,6 +28,10 @@ def put(ledger: Ledger, record: Record) -> None:
     elif 0 <= seq < len(records) and type(records[seq]) is type(record):
         _index(ledger, records[seq], record)
         _swap(ledger, record)
+    elif seq == len(records) - 1 >= 0 and is_withdrawn(records[seq]):
+        # A worker's report went on after it had been given up.
+        _swap(ledger, record)
+        rebuild(ledger)
     else:
         raise ValueError(f"record {seq} does not follow from the {len(records)} before it")
 

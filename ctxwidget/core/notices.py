@@ -41,9 +41,12 @@ class Subject(NamedTuple):
         return self.kind not in _DOUBT_KINDS
 
 
+BROKEN_REPORT = Subject("broken_report", "", "broken_report")
+
+
 def subject_of(record: Record) -> Subject | None:
     """The notice that a record counts towards, if any."""
-    if type(record) is Incident and (record.count or record.session is None):
+    if type(record) is Incident and record.count:
         return Subject(record.kind, record.about, record.kind)
     if type(record) is Request and _lacks_usage(record):
         cause = record.hint or ("no_usage" if record.status == "completed" else record.status)
@@ -70,6 +73,10 @@ def has_small_count(request: Request) -> bool:
     # Ollama cuts as a matter of course, to half of its window or more, so less is a sign there.
     share = 0.8 if request.venue == "local" else 0.5
     return prompt < min(request.least_prompt * share, request.least_prompt - _LEAST_SHORTFALL)
+
+
+def is_withdrawn(record: Record) -> bool:
+    return type(record) is Incident and not record.count and record.session is None
 
 
 def _lacks_usage(request: Request) -> bool:

@@ -2,6 +2,7 @@
 
 import numbers
 import operator
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -62,6 +63,7 @@ def _parameters(values: Any) -> dict[str, Parameter]:
 
 
 def _parameter(name: object, value: object) -> Parameter:
+    value = _unboxed(value)
     if isinstance(value, str):
         return spelled_out(value)
     if value is None or isinstance(value, bool):
@@ -71,3 +73,16 @@ def _parameter(name: object, value: object) -> Parameter:
     if isinstance(value, numbers.Real):
         return float(value)
     raise TypeError(f"the parameter {name!r} must be text, a number, a bool or None, not {value!r}")
+
+
+def _unboxed(value: Any) -> object:
+    """A scalar of NumPy or pandas as Python's. A time is text, and a missing value is `None`."""
+    numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
+    if numpy and isinstance(value, numpy.generic | numpy.ndarray) and value.ndim == 0:
+        if value.dtype.kind in "mM":
+            return None if numpy.isnat(value) else str(value)
+        return value.item()
+    if pandas and (value is pandas.NA or value is pandas.NaT):
+        return None
+    spans = pandas and (pandas.Timestamp, pandas.Timedelta, pandas.Period, pandas.Interval)
+    return str(value) if spans and isinstance(value, spans) else value

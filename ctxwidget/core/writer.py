@@ -170,7 +170,7 @@ def _state_window(ledger: Ledger, event: ev.CapacityStated) -> None:
 def _notice(ledger: Ledger, event: ev.Noticed) -> None:
     record: Record = Incident(ledger.next_seq, event.kind, event.about, event.count, event.session)
     for earlier in reversed(ledger.records[-_NOTICES_JOINED:]):
-        if type(earlier) is not Incident:
+        if type(earlier) is not Incident or earlier.seq < event.since:
             break
         if (earlier.kind, earlier.about, earlier.session) == (
             event.kind,

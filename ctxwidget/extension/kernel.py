@@ -139,6 +139,10 @@ class KernelWatch:
         if cell is not None and self._watcher is not None:
             check_hooks()
             self._watcher.settle(is_interrupted=is_interrupted)
+            if self.is_shown and not cell.has_meter and cell.view.has_notice:
+                # A fork's calls are heard of only now.
+                with self.monitor._meter.faults:
+                    cell.view.open()
             self._end_view(cell)
 
     def _end_view(self, cell: _Cell) -> None:

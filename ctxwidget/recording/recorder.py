@@ -72,6 +72,8 @@ class Recorder:
         # The thread that is changing the ledger, and the seq at which it began.
         self._changer: int | None = None
         self._torn_from: int | None = None
+        # What a cell misses is in that cell's bill, so its notices are records of its own.
+        self._execution_start = 0
         self._published = meter.ledger.changes
         forks.mend_in_children(self)
         # A harness's output is one ordered input, however many calls hand it over.
@@ -129,7 +131,7 @@ class Recorder:
 
     def notice(self, kind: NoticeKind, about: str = "", count: int = 1) -> None:
         """Record that something was missed or is in doubt. `about` must hold no prompt text."""
-        self.state(ev.Noticed(kind=kind, about=about, count=count))
+        self.state(ev.Noticed(kind=kind, about=about, count=count, since=self._execution_start))
 
     def declare(self, name: str) -> Label:
         """The label of the conversation with this name, which begins if it is new."""
@@ -156,6 +158,7 @@ class Recorder:
     def begin_execution(self) -> None:
         """A cell or an outermost `watch` block begins, whose own agent will be the main one."""
         with self.guard, self.meter.lock:
+            self._execution_start = self.meter.ledger.next_seq
             self.meter.attachment(Lineage).begin_execution()
 
     def change(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
@@ -589,7 +592,9 @@ class Input:
             self._recorder.sightings.note(self._route, channel.latest, event.stamp)
 
     def _write_notice(self, kind: NoticeKind, about: str) -> None:
-        self._recorder._state([ev.Noticed(kind=kind, about=about)], None)
+        self._recorder._state(
+            [ev.Noticed(kind=kind, about=about, since=self._recorder._execution_start)], None
+        )
 
     def _outline(self, kind: type[Decoder], sent: Sent) -> Outline | None:
         if kind.parser is None:

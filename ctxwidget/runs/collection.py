@@ -9,6 +9,8 @@ from ..core.bills import Bill
 from ..monitor import ContextMonitor
 from ..recording.recorder import recorder_of
 from ..storage.files import user_path
+from ..view.notices import Notice, notices_of
+from ..view.words import Words
 from .finding import ReadFailure, StrPath
 from .members import Member
 from .merging import merge
@@ -73,6 +75,11 @@ class Runs:
         """What all the runs processed, each request counted once."""
         return self._set.billed()
 
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        """What all the runs missed or doubt, added up, and each file that could not be read."""
+        return notices_of(self._set.notices(), Words("en"))
+
     def summary(self) -> "pd.DataFrame":
         """One row for each run."""
         return runs_table(self._set.entries()).to_frame()
@@ -128,7 +135,7 @@ class Runs:
         raise KeyError(f"no run is named {key!r}; see `names`")
 
     def __repr__(self) -> str:
-        return describe_runs(self._set.entries(), self.billed)
+        return describe_runs(self._set)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _assemble, (self._pickled(), self.errors, self._set.unread_logs)

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..core.ledger import Cursor
+from ..core.notices import BROKEN_REPORT, subject_of
 from ..core.records import Compaction, Declaration, Fork, Incident, Record, Request, Share, Totals
 from ..core.totals import Table, carries_on, growth, has_room_for
 from ..core.usage import NO_USAGE, Usage, add
@@ -278,13 +279,23 @@ def _is_fuller(request: Request, other: Request) -> bool:
 
 
 def _discount_copied_notices(members: Sequence[_RunRecords]) -> None:
-    """A saved or pickled copy has its origin's notices, and may have counted on from them."""
+    """A saved or pickled copy has its origin's notices, and may have counted on from them.
+
+    A report that broke off misses nothing once the task's own monitor has come, with the rest.
+    """
+    reach: Counter[str] = Counter()
+    for member in members:
+        if BROKEN_REPORT not in map(subject_of, member.records):
+            run = member.run.meter.run
+            reach[run] = max(reach[run], len(member.records))
     counted: Counter[Hashable] = Counter()
     for member in members:
         for record in member.records:
             if type(record) is Incident:
                 key = member.run.meter.run, record.seq, record.kind, record.about
                 own = max(record.count - counted[key], 0)
+                if subject_of(record) == BROKEN_REPORT and reach[key[0]] > record.seq:
+                    own = 0
                 counted[key] += own
                 if own < record.count:
                     member.corrections[record.seq] = replace(record, count=own)

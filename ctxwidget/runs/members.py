@@ -1,6 +1,7 @@
 """One run of a collection, and its figures."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
@@ -11,6 +12,7 @@ import msgspec
 from ..core.bills import Bill
 from ..core.context import State
 from ..core.meter import Meter
+from ..core.notices import Subject
 from ..core.records import UPPER_BOUNDS, Record, Request
 from ..core.settings import Parameter
 from ..core.usage import add_counts
@@ -49,6 +51,12 @@ class Member:
             self._own = meter_of(self.own_records(), self.meter.settings)
         return self._own
 
+    def notices(self) -> Counter[Subject]:
+        """Those that no other run answers for."""
+        own = self.own
+        with own.lock:
+            return own.ledger.notices.copy()
+
     def records(self) -> list[Record]:
         with self.meter.lock:
             return self.meter.ledger.records.copy()
@@ -85,6 +93,8 @@ class RunSummary(msgspec.Struct, frozen=True, kw_only=True):
     subagents: int
     started_at: float | None
     updated_at: float | None
+    guessed_subagents: int
+    is_complete: bool
 
     @classmethod
     def of(cls, run: Member) -> Self:
@@ -114,6 +124,10 @@ class RunSummary(msgspec.Struct, frozen=True, kw_only=True):
                 subagents=sum(bool(each.declaration.parent) for each in ledger.histories.values()),
                 started_at=min(filter(None, (each.started_at for each in requests)), default=None),
                 updated_at=max(filter(None, (each.updated_at for each in requests)), default=None),
+                guessed_subagents=sum(
+                    each.declaration.is_guess for each in ledger.histories.values()
+                ),
+                is_complete=bill.is_complete,
             )
 
 

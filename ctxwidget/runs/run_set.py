@@ -11,6 +11,7 @@ from ..core.bills import Bill
 from ..core.encoding import spelled_out
 from ..core.forks import new_lock
 from ..core.meter import Meter
+from ..core.notices import BROKEN_REPORT, Subject
 from .copies import Families, find_corrections
 from .finding import ReadFailure, may_hide_usage
 from .members import Member, NamedRun, RunSummary, add_bills
@@ -47,7 +48,9 @@ class RunSet:
     def was_reported(self, meter: Meter) -> bool:
         """Whether all of this run came by report: a task may report its monitor and return it."""
         twin = self._reported.get(meter.run)
-        return twin is not None and twin.meter.ledger.next_seq == meter.ledger.next_seq
+        if twin is None or BROKEN_REPORT in twin.meter.ledger.notices:
+            return False
+        return twin.meter.ledger.next_seq == meter.ledger.next_seq
 
     def billed(self) -> Bill:
         with self.lock:
@@ -58,6 +61,16 @@ class RunSet:
     def note_errors(self, errors: Mapping[Path, ReadFailure]) -> None:
         self.errors.update(errors)
         self.unread_logs += [path for path, error in errors.items() if may_hide_usage(error)]
+
+    def notices(self) -> Counter[Subject]:
+        """Those of all runs, each counted once, and one for each log that could not be read."""
+        names = [spelled_out(path.name) for path in self.unread_logs]
+        counts = Counter([Subject("empty_log", name, "empty_log") for name in names])
+        with self.lock:
+            self._catch_up()
+            for run in self.members():
+                counts.update(run.notices())
+        return counts
 
     def join(self, run: Member) -> None:
         self._runs[id(run.meter)] = run

@@ -8,6 +8,8 @@ from msgspec.structs import astuple
 from ..analysis.dataframes import REQUEST_COLUMNS, TIME, request_rows, typed_dataframe
 from ..core.encoding import printable
 from ..core.settings import Parameter
+from ..view.notices import advice
+from ..view.words import Words
 from .members import NamedRun, RunSummary
 
 if TYPE_CHECKING:
@@ -17,13 +19,15 @@ _TYPES = {
     "model": "string",
     "state": "string",
     "is_upper_bound": "boolean",
+    "is_complete": "boolean",
     "cost": "Float64",
     "cache_share": "Float64",
     "started_at": TIME,
     "updated_at": TIME,
 }
 RUN_COLUMNS = {name: _TYPES.get(name, "Int64") for name in RunSummary.__struct_fields__} | {
-    "path": "string"
+    "notices": "string",
+    "path": "string",
 }
 _TAKEN = {"run", *RUN_COLUMNS, *REQUEST_COLUMNS}
 
@@ -39,9 +43,14 @@ class TypedTable(NamedTuple):
 
 
 def runs_table(entries: Sequence[NamedRun]) -> TypedTable:
-    labels = label_table(entries)
+    labels, words = label_table(entries), Words("en")
     rows = [
-        (*label, *astuple(entry.summary), entry.run.path and printable(str(entry.run.path)))
+        (
+            *label,
+            *astuple(entry.summary),
+            " ".join(advice(entry.run.notices(), words)) or None,
+            entry.run.path and printable(str(entry.run.path)),
+        )
         for label, entry in zip(labels.rows, entries, strict=True)
     ]
     return TypedTable(labels.columns | RUN_COLUMNS, rows)

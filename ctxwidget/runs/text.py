@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 from ..core.bills import Bill
 from ..core.encoding import printable
+from ..view.notices import advice
 from ..view.text import bill_text, describe
 from ..view.words import Words, money, percent
 from .members import NamedRun
+from .run_set import RunSet
 from .tables import parameter_names
 
 _FIGURES = ("requests", "peak", "final", "billed", "cost", "cache", "compactions")
@@ -15,12 +17,12 @@ _FIGURES = ("requests", "peak", "final", "billed", "cost", "cache", "compactions
 MOST_ROWS = 20
 
 
-def describe_runs(
-    entries: Sequence[NamedRun], bill: Bill, locale: str = "en", most: int | None = MOST_ROWS
-) -> str:
+def describe_runs(runs: RunSet, locale: str = "en", most: int | None = MOST_ROWS) -> str:
     words = Words(locale, "compare")
+    with runs.lock:
+        entries, bill, notices = runs.entries(), runs.billed(), advice(runs.notices(), words)
     if not entries:
-        return words("compare.empty")
+        return "\n".join([words("compare.empty"), *notices])
     rows, labels = cells(entries[:most], words)
     rows = [list(map(printable, row)) for row in rows]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
@@ -34,7 +36,7 @@ def describe_runs(
         lines.append("  ".join(padded))
     if left_out := len(entries) + 1 - len(rows):
         lines.append(words("compare.more", n=left_out))
-    return "\n".join(lines)
+    return "\n".join(lines + notices)
 
 
 def describe_run(entry: NamedRun, locale: str) -> str:
@@ -60,8 +62,8 @@ def cells(entries: Sequence[NamedRun], words: Words) -> tuple[list[list[str]], i
             f"{run.requests:,}",
             _context(run.peak_context, run.is_upper_bound, words),
             _context(run.final_context, run.is_upper_bound, words),
-            unknown if run.billed is None else f"{run.billed:,}",
-            "-" if run.cost is None else money(run.cost),
+            unknown if run.billed is None else words.floor(f"{run.billed:,}", run.is_complete),
+            "-" if run.cost is None else words.floor(money(run.cost), run.is_complete),
             "-" if run.cache_share is None else percent(run.cache_share),
             f"{run.compactions:,}",
         )

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn, Self
 
+from ..core.encoding import printable
+
 
 class FormatError(ValueError):
     """A file cannot be read.
@@ -24,7 +26,7 @@ class FormatError(ValueError):
 
     def __str__(self) -> str:
         where = self.path if self.line is None else f"{self.path}, line {self.line}"
-        return f"{where}: {self.cause}"
+        return printable(f"{where}: {self.cause}")
 
     @classmethod
     def _from(cls, error: Exception, path: Path, line: int | None) -> Self:

@@ -40,6 +40,7 @@ class Column(msgspec.Struct, kw_only=True):
     added: int
     cost: float | None
     is_partly_priced: bool
+    is_complete: bool
     ratio: str | None
     story: Phrase
     hidden: Phrase | None
@@ -52,6 +53,7 @@ class Picture(msgspec.Struct, tag="columns", tag_field="view"):
     columns: list[Column]
     top: int
     piled_top: int
+    advice: list[str] = []
 
 
 def picture_of(meter: Meter) -> Picture:
@@ -99,7 +101,10 @@ def _column(meter: Meter, stop: Stop, before: Column | None, places: dict[int, i
         added=(billed.total or 0) - base,
         cost=billed.cost,
         is_partly_priced=bool(billed.unpriced),
-        ratio=times(billed.total / tokens) if billed.total and tokens else None,
+        is_complete=billed.is_complete,
+        ratio=times(billed.total / tokens)
+        if billed.total and tokens and billed.is_complete
+        else None,
         story=_story(role, request, parts),
         hidden=None,
     )

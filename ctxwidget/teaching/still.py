@@ -8,6 +8,7 @@ from ..view.markup import (
     image,
     legend_key,
     muted,
+    notice_box,
     plain,
     spread,
     still_card,
@@ -28,11 +29,18 @@ _ROOM_FOR_A_FIGURE = 56
 
 
 def columns_html(picture: Picture, words: Words) -> str:
-    return _card([f"<b>{words('columns.title')}</b>", *_columns(picture, words)], words)
+    return _card(
+        [
+            f"<b>{words('columns.title')}</b>",
+            *map(notice_box, picture.advice),
+            *_columns(picture, words),
+        ],
+        words,
+    )
 
 
 def wrong_meters_html(lineups: Lineups, words: Words) -> str:
-    blocks = [f"<b>{words('wrong.title')}</b>"]
+    blocks = [f"<b>{words('wrong.title')}</b>", *map(notice_box, lineups.advice)]
     if not lineups.stops:
         return _card([*blocks, muted(words("teaching.empty"))], words)
     now = lineups.stops[-1]

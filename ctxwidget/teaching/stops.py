@@ -72,7 +72,7 @@ class StopFinder:
         upto = seq if kind == "request" else seq - 1
         context = meter.context(series.history, upto)
         position = bisect_right(series.seqs, upto) - 1
-        turn = series.turn_so_far(position) if position >= 0 else (None, 0)
+        turn = series.turn_so_far(position)[:2] if position >= 0 else (None, 0)
         if kind != "request":
             unknown = replace(context, state="unknown", usage=NO_USAGE, source=None)
             return Stop(None, kind, unknown, None, turn, billed)
@@ -115,8 +115,10 @@ def title_of(meter: Meter, stop: Stop) -> Phrase:
     key = f"stop.{role_of(meter, stop)}"
     if stop.request is None:
         return phrase(key)
-    name = meter.ledger.histories[stop.request.conversation].declaration.name
-    return phrase(key, number=meter.ledger.number_of(stop.request.seq), name=name)
+    declaration = meter.ledger.histories[stop.request.conversation].declaration
+    if key == "stop.subagent" and declaration.is_guess:
+        key = "stop.guessed"
+    return phrase(key, number=meter.ledger.number_of(stop.request.seq), name=declaration.name)
 
 
 def times(ratio: float) -> str:

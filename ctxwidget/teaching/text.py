@@ -1,5 +1,6 @@
 """The views as plain text. The same traffic gives the same text."""
 
+from ..core.encoding import printable_lines
 from ..view.words import Words, money, percent
 from .columns import Column, Picture
 from .experiment import Experiment, FigureCurve
@@ -11,19 +12,20 @@ _LINES_SHOWN = 12
 
 def columns_text(picture: Picture, words: Words) -> str:
     if not picture.columns:
-        return words("teaching.empty")
+        return printable_lines(picture.advice or [words("teaching.empty")])
     shown, last = picture.columns[-_LINES_SHOWN:], picture.columns[-1]
     tallest = max(column.height for column in shown) or 1
     lines = [_column_line(column, tallest, words) for column in shown]
     if more := len(picture.columns) - len(shown):
         lines.insert(0, words("columns.more", n=more))
     lines += [f"{name}: {value} ({note})" for name, value, note in totals(last, words)]
-    return "\n".join(lines + ([last.hidden.worded(words)] if last.hidden else []))
+    lines += [last.hidden.worded(words)] if last.hidden else []
+    return printable_lines(lines + picture.advice)
 
 
 def wrong_meters_text(lineups: Lineups, words: Words) -> str:
     if not lineups.stops:
-        return words("teaching.empty")
+        return printable_lines(lineups.advice or [words("teaching.empty")])
     now = lineups.stops[-1]
     lines = [f"{words('wrong.true')}: {truth(now, words)}"]
     for index, (name, reading) in enumerate(zip(lineups.mistakes, now.readings, strict=True)):
@@ -31,7 +33,7 @@ def wrong_meters_text(lineups: Lineups, words: Words) -> str:
         if reading.error:
             line += f": {shown_by(reading)}{words('text.comma')}{reading.error.worded(words)}"
         lines += [line, f"    {explanation(lineups, index, words)}"]
-    return "\n".join(lines)
+    return printable_lines(lines + lineups.advice)
 
 
 def experiment_text(experiment: Experiment, words: Words) -> str:
@@ -49,9 +51,10 @@ def totals(column: Column, words: Words) -> list[tuple[str, str, str]]:
     if column.ratio:
         notes.append(words("columns.ratio", ratio=column.ratio))
     context = _tokens(column.context, words, is_bound=column.is_bound)
+    billed = words.floor(_tokens(column.billed, words), column.is_complete or column.billed is None)
     return [
         (words("teaching.context"), context, words("columns.height")),
-        (words("teaching.billed"), _tokens(column.billed, words), words("text.comma").join(notes)),
+        (words("teaching.billed"), billed, words("text.comma").join(notes)),
     ]
 
 

@@ -1,7 +1,10 @@
 """The two live views of a monitor."""
 
+from msgspec.structs import replace
+
 from ..monitor import ContextMonitor
 from ..view.base_widget import FrameWidget
+from ..view.notices import advice
 from ..view.words import Words
 from .columns import Picture, picture_of
 from .still import columns_html, wrong_meters_html
@@ -29,6 +32,10 @@ class _MonitorView(FrameWidget):
     def _ipython_display_(self) -> None:
         self._show()
 
+    def _advice(self) -> list[str]:
+        with self._meter.lock:
+            return advice(self._meter.ledger.notices, self._words)
+
 
 class Columns(_MonitorView):
     """Each request of a monitor as a column: context is one's height, and the bill their area.
@@ -42,7 +49,7 @@ class Columns(_MonitorView):
         return columns_text(self._compose(), self._words)
 
     def _compose(self) -> Picture:
-        return picture_of(self._meter)
+        return replace(picture_of(self._meter), advice=self._advice())
 
     def _still(self) -> str:
         return columns_html(self._compose(), self._words)
@@ -60,7 +67,7 @@ class WrongMeters(_MonitorView):
         return wrong_meters_text(self._compose(), self._words)
 
     def _compose(self) -> Lineups:
-        return lineups_of(self._meter)
+        return replace(lineups_of(self._meter), advice=self._advice())
 
     def _still(self) -> str:
         return wrong_meters_html(self._compose(), self._words)

@@ -55,6 +55,7 @@ class Lineups(msgspec.Struct, tag="wrong", tag_field="view"):
     stops: list[Lineup]
     worst: list[int | None]
     earlier: int
+    advice: list[str] = []
 
 
 @dataclass

@@ -23,6 +23,7 @@ class ConversationRow(msgspec.Struct):
     name: str
     depth: int
     is_subagent: bool
+    is_guessed: bool
     state: str
     model: str | None
     tokens: int | None
@@ -35,6 +36,7 @@ class ConversationRow(msgspec.Struct):
     requests: int
     cost: float | None
     is_partly_priced: bool
+    is_complete: bool
     handed_back: int | None
     returned: float | None
 
@@ -99,6 +101,7 @@ def _agent(meter: Meter, branch: SubagentNode) -> ConversationRow:
         name=conversation.name,
         depth=branch.depth,
         is_subagent=is_subagent,
+        is_guessed=conversation.is_guessed,
         state=branch.state if is_subagent else shown_state(context),
         model=context.model,
         tokens=context.tokens,
@@ -111,6 +114,7 @@ def _agent(meter: Meter, branch: SubagentNode) -> ConversationRow:
         requests=bill.requests,
         cost=trimmed(bill.cost),
         is_partly_priced=bool(bill.unpriced),
+        is_complete=bill.is_complete,
         handed_back=conversation.handed_back,
         returned=trimmed(branch.returned_share),
     )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ..core.faults import is_hidden
 from ..core.forks import new_lock
 from ..core.meter import Meter
+from ..core.records import Incident
 from .notebook import notebook_shell, show_live, show_still
 from .text import describe
 from .words import checked_locale
@@ -43,6 +44,11 @@ class CellView:
         self._lock = new_lock()
         self._widget: MonitorWidget | None = None
         self._is_open = self._is_finished = False
+
+    @property
+    def has_notice(self) -> bool:
+        """Whether something was missed in this cell that left no request behind."""
+        return Incident in map(type, self._meter.ledger.records[self._since :])
 
     def open(self) -> None:
         """Show the live widget in the cell, once. Any thread or task may call this."""

@@ -6,6 +6,8 @@ import msgspec
 
 from ..core.bills import Bill
 from ..core.context import Context
+from ..core.notices import is_gap
+from ..core.records import Request
 from ..core.usage import Usage
 from .series import Drop
 
@@ -34,13 +36,26 @@ class Setup(msgspec.Struct, frozen=True):
     format: str | None
     status: str | None
     is_partly_priced: bool
+    # Whether there is no gap in the whole bill so far, in the turn's, and in the request's own.
+    is_complete: bool
+    is_turn_complete: bool
+    is_request_complete: bool
     # The tools whose results take the most room, by name. A row's `by_tool` has their tokens.
     tools: tuple[str, ...] = ()
 
     @classmethod
     def of(
-        cls, context: Context, level: Level, format: str | None, status: str | None, bill: Bill
+        cls,
+        context: Context,
+        level: Level,
+        request: Request | None,
+        bill: Bill,
+        *,
+        is_turn_complete: bool,
     ) -> Self:
+        status = (
+            None if request is None else "summary" if request.kind == "summary" else request.status
+        )
         return cls(
             shown_state(context),
             context.source,
@@ -51,9 +66,12 @@ class Setup(msgspec.Struct, frozen=True):
             context.capacity_source,
             context.capacity_is_guess,
             context.threshold,
-            format,
+            request.format if request else None,
             status,
             bool(bill.unpriced),
+            bill.is_complete,
+            is_turn_complete,
+            request is None or not is_gap(request),
         )
 
 
@@ -117,12 +135,13 @@ class Charge(msgspec.Struct):
     cached: float | None
     unpriced: tuple[str, ...]
     by_model: dict[str, "Charge"]
+    is_complete: bool
 
     @classmethod
     def of(cls, bill: Bill) -> "Charge":
         by_model = {model: cls.of(each) for model, each in bill.by_model.items()}
         figures = (bill.requests, bill.cost, bill.saved, bill.cache_share, bill.unpriced)
-        return cls(bill.total, segments_of(bill), *figures, by_model)
+        return cls(bill.total, segments_of(bill), *figures, by_model, bill.is_complete)
 
 
 def shown_state(context: Context) -> str:

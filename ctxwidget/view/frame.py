@@ -12,7 +12,8 @@ from ..core.meter import Meter
 from .bill_history import BillHistory
 from .details import Details, details_of
 from .figures import Charge, NamedRow, Setup
-from .text import advice
+from .notices import advice
+from .series import TurnSoFar
 from .timeline import RECENT_ROWS, SortKey, Stretch, Timeline, gauge_row
 from .words import Words
 
@@ -90,7 +91,11 @@ class FrameBuilder:
             main, turn, billed = meter.ledger.main, meter.turn(), meter.billed()
             latest = main.latest() if main else None
             row, setup = gauge_row(
-                meter, meter.context(), latest, (turn.total, turn.requests), billed
+                meter,
+                meter.context(),
+                latest,
+                TurnSoFar(turn.total, turn.requests, turn.is_complete),
+                billed,
             )
             frame = Frame(
                 name=meter.settings.name,
@@ -104,7 +109,7 @@ class FrameBuilder:
                 turn=Charge.of(turn),
                 cell=Charge.of(cell.read()) if cell else None,
                 compaction=_unsettled_compaction(main) if main else None,
-                advice=advice(meter, words),
+                advice=advice(meter.ledger.notices, words),
                 faults=meter.faults.count,
             )
             if main and (measured := main.latest_reading()):

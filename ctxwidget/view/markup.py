@@ -40,6 +40,11 @@ def muted(text: str) -> str:
     return text and f'<span style="opacity:0.8">{plain(text)}</span>'
 
 
+def notice_box(sentence: str) -> str:
+    style = f"padding:6px 10px;border-radius:6px;background:{LEVELS['notice']}26"
+    return f'<div style="{style};overflow-wrap:anywhere">{plain(sentence)}</div>'
+
+
 def legend_key(colour: str, label: str) -> str:
     return f'<span style="color:{colour}">■</span> {muted(label)}'
 

@@ -2,11 +2,16 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from itertools import groupby
 
 import msgspec
 
+from ..core.encoding import printable
 from ..core.notices import Subject
 from .words import Words
+
+# A thousand empty logs have one remedy, and must not push the figures off the screen.
+_MOST_ALIKE = 5
 
 
 class Notice(msgspec.Struct, frozen=True):
@@ -30,16 +35,31 @@ class Notice(msgspec.Struct, frozen=True):
 
 def notices_of(counts: Mapping[Subject, int], words: Words) -> tuple[Notice, ...]:
     """Gaps first, and otherwise in an order that saving and loading keep."""
+    return tuple([_notice(*each, words) for each in _in_order(counts, words)])
+
+
+def advice(counts: Mapping[Subject, int], words: Words) -> list[str]:
+    """What a view says of these notices: each cause and its remedy."""
+    lines = []
+    for _, group in groupby(_in_order(counts, words), key=lambda each: each[0].cause):
+        alike = list(group)
+        lines += [_notice(*each, words).message for each in alike[:_MOST_ALIKE]]
+        if len(alike) > _MOST_ALIKE:
+            lines.append(words("hint.alike", n=len(alike) - _MOST_ALIKE))
+    return lines
+
+
+def _in_order(counts: Mapping[Subject, int], words: Words) -> list[tuple[Subject, int]]:
     merged: Counter[Subject] = Counter()
     for subject, count in counts.items():
         is_worded = f"notice.{subject.cause}" in words.labels
         merged[subject if is_worded else subject._replace(cause=subject.kind)] += count
-    ordered = sorted(merged, key=lambda subject: (not subject.is_gap, subject))
-    return tuple(_notice(subject, merged[subject], words) for subject in ordered)
+    ordered = sorted(merged, key=lambda each: (not each.is_gap, each.kind, each.cause, each.about))
+    return [(subject, merged[subject]) for subject in ordered]
 
 
 def _notice(subject: Subject, count: int, words: Words) -> Notice:
     key = f"notice.{subject.cause}"
     key = key if key in words.labels else "notice.other"
     message = words(key, n=count, about=subject.about, kind=subject.kind)
-    return Notice(subject.kind, count, message, subject.is_gap)
+    return Notice(subject.kind, count, printable(message), subject.is_gap)

@@ -6,12 +6,13 @@ A position counts from 0 within the conversation. A request's number counts all 
 from array import array
 from bisect import bisect_left, bisect_right
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from ..core.history import History
 from ..core.ledger import Ledger
+from ..core.notices import is_gap
 from ..core.records import UPPER_BOUNDS, Compaction, Request
 
 DropCause = Literal["compaction", "inferred", "cleared", "edited", "model", "reply", "unreported"]
@@ -28,6 +29,12 @@ class Drop(msgspec.Struct, frozen=True, omit_defaults=True):
     after: int | None = None
 
 
+class TurnSoFar(NamedTuple):
+    tokens: int | None
+    requests: int
+    is_complete: bool
+
+
 class Series:
     """Empty until `revise_from(0)`. Hold the meter's lock to use it.
 
@@ -42,6 +49,7 @@ class Series:
         self._sizes = array("q")
         # Running sums, one longer than `seqs`. A double holds any total, and real ones exactly.
         self._processed, self._sent = array("d", [0]), array("q", [0])
+        self._gaps = array("q", [0])
         self._peaks: dict[tuple[int, int], int] = {}
 
     def __len__(self) -> int:
@@ -59,7 +67,7 @@ class Series:
         kept = bisect_left(self.seqs, seq)
         if kept < len(self):
             del self.seqs[kept:], self._sizes[kept:], self.falls[bisect_left(self.falls, kept) :]
-            del self._processed[kept + 1 :], self._sent[kept + 1 :]
+            del self._processed[kept + 1 :], self._sent[kept + 1 :], self._gaps[kept + 1 :]
             self._peaks = {span: peak for span, peak in self._peaks.items() if span[1] <= kept}
         requests = self.history.requests
         for request in map(self._ledger.request, requests[bisect_left(requests, seq) :]):
@@ -74,12 +82,16 @@ class Series:
         size, earlier = self.size(position), self.history.latest_reading(self.seqs[position] - 1)
         return None if size is None or earlier is None else size - _size_of(earlier)
 
-    def turn_so_far(self, position: int) -> tuple[int | None, int]:
+    def turn_so_far(self, position: int) -> TurnSoFar:
         """The tokens and the requests of a request's turn, up to and including it."""
         request = self.request(position)
         start = bisect_left(range(position), request.turn, key=lambda at: self.request(at).turn)
         tokens = int(self._processed[position + 1] - self._processed[start])
-        return tokens or request.usage.total, self._sent[position + 1] - self._sent[start]
+        return TurnSoFar(
+            tokens or request.usage.total,
+            self._sent[position + 1] - self._sent[start],
+            self._gaps[position + 1] == self._gaps[start],
+        )
 
     def resets(self, start: int, stop: int) -> range:
         """Which of the history's resets came just before the positions from `start` to `stop`.
@@ -139,6 +151,7 @@ class Series:
         self._sizes.append(_size_of(request))
         self._processed.append(self._processed[-1] + (request.usage.total or 0))
         self._sent.append(self._sent[-1] + (request.kind != "reading"))
+        self._gaps.append(self._gaps[-1] + is_gap(request))
 
     def _fall(self, request: Request) -> DropCause | None:
         earlier = request.reading and self.history.latest_reading(request.seq - 1)

@@ -5,7 +5,7 @@ from ..core.meter import Meter
 from . import pictures
 from .figures import SEGMENTS, Charge, Setup, TimelineRow
 from .frame import Frame, FrameBuilder
-from .markup import LEVELS, RULE, legend_key, muted, plain, spread, still_card
+from .markup import LEVELS, RULE, legend_key, muted, notice_box, plain, spread, still_card
 from .series import Drop
 from .words import Words, money, percent, short
 
@@ -21,9 +21,9 @@ def still_html(
     blocks = [_headline(frame, row, setup, words), pictures.bar(row, setup)]
     if not compact:
         blocks += [_legend(row, setup, words), _findings(frame, row, words), _bills(frame, words)]
-        if frame.count:
-            blocks += _timeline(frame, words)
-    blocks += [plain(sentence) for sentence in frame.advice]
+    blocks += map(notice_box, frame.advice)
+    if frame.count and not compact:
+        blocks += _timeline(frame, words)
     body = "".join(f'<div style="margin:6px 0">{block}</div>' for block in blocks if block)
     return still_card(body, words.locale)
 
@@ -67,7 +67,8 @@ def _findings(frame: Frame, row: TimelineRow, words: Words) -> str:
     if row.drop:
         return plain(_drop_sentence(row.drop, words))
     if row.culprit is None:
-        return "" if frame.count or row.billed_requests else muted(words("gauge.empty"))
+        has_traffic = frame.count or row.billed_requests or not frame.now.setup.is_complete
+        return "" if has_traffic else muted(words("gauge.empty"))
     kind, tool, share = row.culprit
     key = "culprit.tool" if tool else f"culprit.{kind}"
     return plain(words(key, tool=tool or "", share=percent(round(share, 2))))
@@ -90,7 +91,7 @@ def _bills(frame: Frame, words: Words) -> str:
     stats = [
         _stat(
             words(key),
-            "—" if each.total is None else f"{each.total:,}",
+            "—" if each.total is None else words.floor(f"{each.total:,}", each.is_complete),
             words("count.requests", n=each.requests),
         )
         for key, each in charges.items()
@@ -102,7 +103,10 @@ def _bills(frame: Frame, words: Words) -> str:
 
 
 def _cost(billed: Charge, words: Words) -> str:
-    cost = "—" if billed.cost is None else ("≥ " if billed.unpriced else "") + money(billed.cost)
+    bound = "≥ " if billed.unpriced and billed.is_complete else ""
+    cost = (
+        "—" if billed.cost is None else words.floor(bound + money(billed.cost), billed.is_complete)
+    )
     note = (
         words("cost.saved", cost=money(billed.saved)) if billed.saved and billed.saved > 0 else ""
     )

@@ -2,10 +2,10 @@
 
 from ..core.bills import Bill
 from ..core.context import Context
-from ..core.encoding import spelled_out
+from ..core.encoding import printable, printable_lines
 from ..core.meter import Meter
 from .figures import shown_state
-from .notices import notices_of
+from .notices import advice
 from .words import Words, money, percent
 
 _BAR_WIDTH = 20
@@ -21,34 +21,31 @@ def describe(meter: Meter, *, locale: str = "en", since: int | None = None) -> s
             bills["bill.cell"] = meter.bill_since(since).read()
         bills["bill.total"] = meter.billed()
         asides = _asides(meter, words)
-        hints = advice(meter, words)
+        hints = advice(meter.ledger.notices, words)
     lines = [_gauge(context, words)]
     lines += [
         f"{words(key)}: {bill_text(bill, words, is_priced=key != 'bill.turn')}"
         for key, bill in bills.items()
-        if bill.requests or bill.total is not None
+        if bill.requests or bill.total is not None or not bill.is_complete
     ]
     if asides:
         lines.append(words("text.comma").join(asides))
-    return spelled_out("\n".join(lines + hints))
+    return printable_lines(lines + hints)
 
 
 def bill_text(bill: Bill, words: Words, *, is_priced: bool = True) -> str:
+    if bill.total is None and not bill.requests and not bill.is_complete:
+        return words("text.unknown")
     if bill.total is None:
         return words("text.no_bill", requests=words("count.requests", n=bill.requests))
-    pieces = [words("text.bill", tokens=bill.total, n=bill.requests)]
+    pieces = [words.floor(words("text.bill", tokens=bill.total, n=bill.requests), bill.is_complete)]
     if is_priced and bill.cost is not None:
-        pieces.append(words("cost.at_least" if bill.unpriced else "cost.is", cost=money(bill.cost)))
+        pieces.append(words.floor(money(bill.cost), bill.is_complete and not bill.unpriced))
     if is_priced and bill.unpriced:
         pieces.append(words("cost.unpriced", models=", ".join(bill.unpriced)))
     if is_priced and bill.cache_share:
         pieces.append(words("bill.cached", share=percent(bill.cache_share)))
-    return spelled_out(words("text.comma").join(pieces))
-
-
-def advice(meter: Meter, words: Words) -> list[str]:
-    """Each of the meter's notices as a sentence with its remedy."""
-    return [notice.message for notice in notices_of(meter.ledger.notices, words)]
+    return printable(words("text.comma").join(pieces))
 
 
 def _gauge(context: Context, words: Words) -> str:
@@ -75,10 +72,14 @@ def _gauge(context: Context, words: Words) -> str:
 
 def _asides(meter: Meter, words: Words) -> list[str]:
     histories = meter.ledger.histories.values()
-    subagents = sum(each.declaration.parent is not None for each in histories)
+    subagents = [each.declaration for each in histories if each.declaration.parent is not None]
     counts = {
         "count.compactions": sum(each.status == "completed" for each in meter.compactions()),
-        "count.subagents": subagents,
-        "count.others": max(len(histories) - subagents - 1, 0),
+        "count.subagents": len(subagents),
+        "count.others": max(len(histories) - len(subagents) - 1, 0),
     }
-    return [words(key, n=count) for key, count in counts.items() if count]
+    asides = {key: words(key, n=count) for key, count in counts.items() if count}
+    if guessed := sum([each.is_guess for each in subagents]):
+        counted = asides["count.subagents"]
+        asides["count.subagents"] = words("count.guessed", subagents=counted, n=guessed)
+    return list(asides.values())

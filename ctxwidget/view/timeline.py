@@ -20,7 +20,7 @@ from ..core.meter import Meter
 from ..core.records import Request, StatedParts, Threshold, Window
 from .bill_history import BillHistory
 from .figures import Setup, TimelineBucket, TimelineRow, level_of, segments_of, trimmed
-from .series import Series
+from .series import Series, TurnSoFar
 
 RECENT_ROWS = 200
 _CACHED_ROWS = 4000
@@ -159,12 +159,11 @@ def gauge_row(
     meter: Meter,
     context: Context,
     request: Request | None,
-    turn: tuple[int | None, int],
+    turn: TurnSoFar,
     billed: Bill,
 ) -> tuple[TimelineRow, Setup]:
     """What the gauge and the bills show, with `request` as the latest."""
     level = level_of(context.fraction, meter.settings.thresholds)
-    status = None if request is None else "summary" if request.kind == "summary" else request.status
     row = TimelineRow(
         setup=0,
         size=context.tokens,
@@ -172,14 +171,14 @@ def gauge_row(
         last_known=context.last_known if context.tokens is None else None,
         fraction=context.fraction and _not_rounded_across(context.fraction),
         segments=segments_of(context.usage),
-        turn_tokens=turn[0],
-        turn_requests=turn[1],
+        turn_tokens=turn.tokens,
+        turn_requests=turn.requests,
         billed_tokens=billed.total,
         billed_requests=billed.requests,
         billed_cost=trimmed(billed.cost),
         cached=billed.cache_share and _not_rounded_across(billed.cache_share),
     )
-    setup = Setup.of(context, level, request.format if request else None, status, billed)
+    setup = Setup.of(context, level, request, billed, is_turn_complete=turn.is_complete)
     split = _split_behind(meter, context, request)
     if split and (culprit := split.culprit):
         if (share := split.share(culprit)) >= _CULPRIT_FROM:

@@ -26,6 +26,10 @@ class Words:
         shown = {name: f"{each:,}" if type(each) is int else each for name, each in values.items()}
         return _SLOT.sub(lambda slot: str(shown.get(slot[1], "")), label)
 
+    def floor(self, figure: str, is_complete: bool) -> str:
+        """A figure of a bill, which reads "at least" while there is a gap."""
+        return figure if is_complete else self("bill.at_least", figure=figure)
+
 
 def checked_locale(locale: str) -> str:
     if locale not in LOCALES:

@@ -196,3 +196,41 @@ STATES = (
     "notice", "warning", "critical", "no_window", "no_usage",
 )  # fmt: skip
 RUNS = {"empty": empty, "short": short_run, "long": long_run, "fan-out": fan_out}
+
+
+def with_gaps():
+    """Two measured requests, a stream with no usage and a guessed subagent: 60,320 tokens seen."""
+    monitor = ContextMonitor(prices={"gpt-4o": {"input": 10, "output": 10}})
+
+    def call(messages, prompt, message, tool="search"):
+        reason = "tool_calls" if "tool_calls" in message else "stop"
+        counts = {"prompt_tokens": prompt, "completion_tokens": 100}
+        choices = [{"index": 0, "message": message, "finish_reason": reason}]
+        answer = {"object": "chat.completion", "model": "gpt-4o", "choices": choices}
+        request = {"model": "gpt-4o", "messages": messages, "tools": tools(tool)}
+        monitor.feed(answer | {"usage": counts}, request=request)
+
+    def tools(name):
+        return [{"type": "function", "function": {"name": name, "parameters": {}}}]
+
+    def said(role, text):
+        return {"role": role, "content": text}
+
+    tool = {"id": "c1", "type": "function", "function": {"name": "search", "arguments": "{}"}}
+    asks = {"role": "assistant", "tool_calls": [tool]}
+    history = [said("system", "You plan."), said("user", "Find the mill.")]
+    call(history, 20_000, asks)
+    call(
+        [said("system", "You search."), said("user", "Mills")],
+        20,
+        said("assistant", "North."),
+        "map",
+    )
+    history += [asks, said("tool", "North.") | {"tool_call_id": "c1"}]
+    call(history, 40_000, said("assistant", "It is north."))
+    chunk = {"object": "chat.completion.chunk", "id": "s", "model": "gpt-4o"}
+    choices = [{"index": 0, "delta": {"content": "Yes."}, "finish_reason": "stop"}]
+    history += [said("assistant", "It is north."), said("user", "Sure?")]
+    request = {"model": "gpt-4o", "messages": history, "tools": tools("search"), "stream": True}
+    list(monitor.track(iter([chunk | {"choices": choices}]), request=request))
+    return monitor

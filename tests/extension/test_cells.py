@@ -13,6 +13,20 @@ anthropic.Anthropic().messages.create(
     model="claude-sonnet-4-6", max_tokens=99, messages=[{"role": "user", "content": "Hello."}]
 );"""
 
+ODD_SERVER = """
+import http.server, threading, httpx
+
+class Odd(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(200)
+        self.end_headers()
+
+odd = http.server.HTTPServer(("127.0.0.1", 0), Odd)
+odd_url = f"http://127.0.0.1:{odd.server_port}/v9/ponder"
+threading.Thread(target=odd.serve_forever, daemon=True).start()
+"""
+
 
 def has_meter(cell):
     counts = len(cell.widgets), len(cell.stills)
@@ -213,3 +227,14 @@ def test_a_terminal_gets_a_text_gauge_after_each_cell_that_calls(kernel_environm
     )
     assert session.stdout.count("Context: 120 / 1,000 [##..................] 12%") == 1
     assert session.stdout.index("Context") < session.stdout.index("idle")
+
+
+def test_each_cell_whose_only_call_was_unread_says_so(kernel):
+    kernel.run(ODD_SERVER + "ask();")
+    call = 'httpx.post(odd_url, json={"model": "odd", "prompt": "Hello."}, trust_env=False);'
+    for count in (1, 2):
+        [text] = kernel.run(call).stills
+        assert "This cell: unknown\nTotal processed: at least 120 tokens" in text
+        assert f"in a format that is not read (/v9/ponder): {count}." in text
+    assert not has_meter(kernel.run("odd.shutdown(); odd.server_close()"))
+    assert "This cell: 160 tokens" in kernel.run("ask(LATER);").stills[0]

@@ -59,6 +59,14 @@ def report(reporter, size, requests=3):
     return monitor
 
 
+def watch_and_report(reporter, dies=False):
+    monitor = reporter.monitor()
+    with monitor.watch():
+        monitor.feed(response(100))
+        if dies:
+            os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+
+
 def die_once(reporter, marker):
     """Report 20 requests and start another. The first process to do so is then killed."""
     monitor = report(reporter, 100, requests=20)

@@ -46,6 +46,9 @@ def test_the_summary_of_a_run(runs):
         "cache_share": 1000 / 13_500,
         "compactions": 1,
         "subagents": 1,
+        "guessed_subagents": 0,
+        "is_complete": True,
+        "notices": None,
     }
 
 
@@ -173,3 +176,24 @@ def test_a_compaction_stays_in_its_place_when_merged():
 def test_merging_the_same_run_twice_changes_nothing(runs):
     merged = ctxwidget.Runs([runs[0], pickle.loads(pickle.dumps(runs[0]))]).merge()
     assert (merged.billed.total, len(merged.to_frame()), merged.main) == (13_540, 4, "first")
+
+
+def test_scalars_of_numpy_and_pandas_are_parameters():
+    import numpy as np
+    import pandas as pd
+
+    given = {
+        "passed": pd.Series([1, 2]).gt(0).all(),
+        "seed": np.uint8(3),
+        "score": np.array(0.5),
+        "label": np.str_("a"),
+        "missing": pd.NA,
+        "never": np.datetime64("NaT", "s"),
+        "day": np.datetime64("2026-01-02"),
+        "at": pd.Timestamp("2026-01-02 03:04"),
+    }
+    taken = ctxwidget.ContextMonitor(params=given).params
+    expected = [True, 3, 0.5, "a", None, None, "2026-01-02", "2026-01-02 03:04:00"]
+    assert [(type(each), each) for each in taken.values()] == [(type(e), e) for e in expected]
+    with pytest.raises(TypeError, match="'scores' must be"):
+        ctxwidget.ContextMonitor(params={"scores": np.array([1, 2])})

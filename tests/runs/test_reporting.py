@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from runs.sweeps import die_once, report, response
+from runs.sweeps import die_once, report, response, watch_and_report
 from traffic import delta, feed, stream, usage
 
 import ctxwidget
@@ -99,6 +99,70 @@ def test_a_peer_without_the_key_is_not_read():
     assert not Path(address).exists()
 
 
+def kinds(source):
+    return {each.kind: each.count for each in source.notices}
+
+
+@pytest.mark.slow
+def test_a_worker_killed_between_requests_in_a_block_broke_off():
+    runs = ctxwidget.Runs()
+    with runs.reporter() as reporter:
+        process = SPAWN.Process(target=watch_and_report, args=(reporter, True))
+        process.start()
+        process.join()
+        wait_until(lambda: runs.notices)
+    assert (kinds(runs), runs.billed.total) == ({"broken_report": 1}, 110)
+    assert kinds(pickle.loads(pickle.dumps(runs.merge()))) == {"broken_report": 1}
+    assert "at least 110 tokens" in repr(runs)
+
+
+@pytest.mark.slow
+def test_a_pool_that_ends_its_idle_workers_is_no_notice():
+    runs = ctxwidget.Runs()
+    with runs.reporter() as reporter, SPAWN.Pool(1) as pool:
+        pool.map(watch_and_report, [reporter] * 2)
+    assert (kinds(runs), runs.billed.total) == ({}, 220)
+
+
+def test_a_reporter_that_closes_in_mid_run_is_a_gap_until_the_monitor_is_added():
+    runs = ctxwidget.Runs()
+    reporter = runs.reporter()
+    monitor = report(reporter, 100, requests=0)
+    with monitor.watch():
+        monitor.feed(response(100))
+        reporter.close()
+        monitor.feed(response(200))
+    assert (kinds(runs), runs.billed.total) == ({"broken_report": 1}, 110)
+    runs.add(pickle.loads(pickle.dumps(monitor)))
+    assert (kinds(runs), runs.billed.total, runs.billed.is_complete) == ({}, 320, True)
+
+
+def test_workers_notices_are_reported_and_added_up():
+    runs = ctxwidget.Runs()
+    with runs.reporter() as reporter:
+        for size in (100, 200):
+            report(reporter, size).feed({"strange": True, "usage": {"tokens": 5}})
+    assert kinds(runs) == kinds(runs.merge()) == {"unread_event": 2}
+
+
+@pytest.mark.parametrize("lost", [0, 2, -1])
+def test_a_missing_piece_is_a_gap_until_it_comes(lost):
+    monitor, pieces, meters = ctxwidget.ContextMonitor(), [], []
+    monitor._meter.listeners.append(Outbox(monitor._meter, pieces.append))
+    with monitor.watch():
+        feed(monitor, stream(100, 20), response(200), response(300))
+    inbox, late = Inbox(meters.append), pieces.pop(lost)
+    for piece in pieces:
+        inbox.receive(piece)
+    inbox.settle()
+    inbox.settle()
+    (arrived,) = map(ctxwidget.ContextMonitor._of, meters)
+    assert kinds(arrived)["broken_report"] == 1
+    inbox.receive(late)
+    inbox.settle()
+    assert (kinds(arrived), arrived.billed.total, arrived.billed.is_complete) == ({}, 640, True)
+
+
 def recorded_pieces():
     monitor, pieces = ctxwidget.ContextMonitor(name="一"), []
     monitor._meter.listeners.append(Outbox(monitor._meter, pieces.append))
@@ -185,6 +249,7 @@ def test_a_killed_dask_worker_loses_nothing_and_the_retry_is_a_run(client, tmp_p
         client.submit(die_once, reporter, tmp_path / "died").result()
     assert bills(runs) == {"size 100": 21_200 + 5001, "size 100 (2)": 21_200}
     assert [monitor.state for monitor in runs] == ["stale", "measured"]
+    assert [kinds(monitor) for monitor in runs] == [{"broken_report": 1, "no_usage": 1}, {}]
 
 
 def test_only_a_dask_client_is_a_client():

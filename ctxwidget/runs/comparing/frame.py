@@ -8,6 +8,8 @@ from ...core.encoding import printable, to_json
 from ...core.meter import Meter
 from ...core.settings import Parameter
 from ...view.frame import Frame
+from ...view.notices import advice
+from ...view.words import Words
 from ..finding import describe_failure
 from ..members import Member, NamedRun, RunSummary, context_of, main_requests
 from ..run_set import RunSet
@@ -63,6 +65,7 @@ class _RunRow(msgspec.Struct):
     params: Mapping[str, Parameter]
     figures: RunSummary
     curve: Curve
+    advice: list[str]
 
 
 class OverallBill(msgspec.Struct):
@@ -71,6 +74,7 @@ class OverallBill(msgspec.Struct):
     cost: float | None
     unpriced: tuple[str, ...]
     cached: float | None
+    is_complete: bool
 
 
 class ComparisonFrame(msgspec.Struct, kw_only=True):
@@ -85,6 +89,7 @@ class ComparisonFrame(msgspec.Struct, kw_only=True):
     parameters: list[str]
     groupings: list[Grouping]
     whole: OverallBill
+    advice: list[str]
     errors: list[str]
     error_count: int
     details: dict[str, Frame | msgspec.Raw] = {}
@@ -93,8 +98,8 @@ class ComparisonFrame(msgspec.Struct, kw_only=True):
 class ComparisonBuilder:
     """Composes frames, encoding again only the runs that changed."""
 
-    def __init__(self, runs: RunSet) -> None:
-        self._runs = runs
+    def __init__(self, runs: RunSet, words: Words) -> None:
+        self._runs, self._words = runs, words
         self._rows: dict[Member, tuple[object, msgspec.Raw]] = {}
 
     def compose(self, entries: Sequence[NamedRun], group_by: str | None) -> ComparisonFrame:
@@ -105,18 +110,26 @@ class ComparisonBuilder:
             parameters=parameter_names(entries),
             groupings=groupings(entries, group_by),
             whole=OverallBill(
-                bill.total, bill.requests, bill.cost, bill.unpriced, bill.cache_share
+                bill.total,
+                bill.requests,
+                bill.cost,
+                bill.unpriced,
+                bill.cache_share,
+                bill.is_complete,
             ),
+            advice=advice(self._runs.notices(), self._words),
             errors=[printable(describe_failure(*each)) for each in errors[:_ERRORS_SHOWN]],
             error_count=len(errors),
         )
 
     def _row(self, entry: NamedRun, points: int) -> msgspec.Raw:
-        version = entry, points
+        notices = entry.run.notices()
+        version = entry, points, notices
         known, row = self._rows.get(entry.run, (None, msgspec.Raw()))
         if known != version:
             curve = curve_of(entry.run.meter, points)
-            encoded = to_json(_RunRow(entry.name, entry.params, entry.summary, curve))
+            sentences = advice(notices, self._words)
+            encoded = to_json(_RunRow(entry.name, entry.params, entry.summary, curve, sentences))
             row = msgspec.Raw(encoded)
             self._rows[entry.run] = version, row
         return row

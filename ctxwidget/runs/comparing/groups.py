@@ -24,6 +24,7 @@ class RunGroup(msgspec.Struct):
     peak: float | None
     billed: float | None
     cost: float | None
+    is_complete: bool
 
 
 class Grouping(msgspec.Struct):
@@ -54,7 +55,8 @@ def check_key(entries: Sequence[NamedRun], key: str | None) -> None:
     """Runs that are still to come may have any parameter."""
     names = dict.fromkeys([*parameter_names(entries), FOLDER, MODEL])
     if entries and key and key not in names:
-        raise ValueError(f"no run has the parameter {key!r}; group by one of {', '.join(names)}")
+        known = printable(", ".join(names))
+        raise ValueError(f"no run has the parameter {key!r}; group by one of {known}")
 
 
 def _members(entries: Sequence[NamedRun], key: str) -> dict[str | None, list[int]]:
@@ -92,6 +94,7 @@ def _group(entries: Sequence[NamedRun], label: str | None, positions: list[int])
         peak=_median(run.peak_context for run in runs),
         billed=_median(run.billed for run in runs),
         cost=_median(run.cost for run in runs),
+        is_complete=False not in [run.is_complete for run in runs],
     )
 
 

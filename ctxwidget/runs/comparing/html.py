@@ -9,7 +9,8 @@ import msgspec
 
 from ...core.encoding import to_json
 from ...view.frame import FrameBuilder
-from ...view.markup import INK, WIDTH, image, muted, plain, still_card, svg_text
+from ...view.markup import INK, WIDTH, image, muted, notice_box, plain, still_card, svg_text
+from ...view.notices import advice
 from ...view.report import write_page
 from ...view.words import Words, money, short
 from ..members import NamedRun
@@ -27,8 +28,9 @@ _LONGEST_LABEL = 24
 def still_html(runs: RunSet, group_by: str | None, words: Words) -> str:
     """It has no script, and the same runs give the same HTML."""
     entries = runs.entries()
+    notices = [notice_box(sentence) for sentence in advice(runs.notices(), words)]
     if not entries:
-        return still_card(muted(words("compare.empty")), words.locale)
+        return still_card(muted(words("compare.empty")) + "".join(notices), words.locale)
     grouping = chosen(groupings(entries, group_by), group_by)
     shapes = [
         *_curves(entries, grouping.groups, words),
@@ -37,6 +39,7 @@ def still_html(runs: RunSet, group_by: str | None, words: Words) -> str:
     height = max(_BASE + 22, _TOP + _SLOT * min(len(grouping.groups), MOST_GROUPS))
     blocks = (
         muted(headline(entries, runs.billed(), words)),
+        *notices,
         image("".join(shapes), height, words("compare.context")),
         _table(entries, words),
     )
@@ -83,8 +86,9 @@ def _bills(key: str, groups: Sequence[RunGroup], words: Words) -> Iterator[str]:
         top = _TOP + row * _SLOT
         label = group.label or words("compare.unset" if key else "compare.all")
         label = label if len(label) <= _LONGEST_LABEL else f"…{label[-_LONGEST_LABEL:]}"
-        amounts = ["—" if group.billed is None else short(group.billed)]
-        amounts += [] if group.cost is None else [money(group.cost)]
+        bound = "" if group.is_complete else "≥ "
+        amounts = ["—" if group.billed is None else bound + short(group.billed)]
+        amounts += [] if group.cost is None else [bound + money(group.cost)]
         width = (group.billed or 0) / most * (WIDTH - _BARS)
         yield f'<rect x="{_BARS}" y="{top - 4}" width="9" height="9" rx="2" fill="{colour}"/>'
         yield svg_text(_BARS + 14, top + 4, label, "start")
@@ -124,7 +128,7 @@ _DETAIL_BYTES = 20 * 2**20
 def write_html(runs: RunSet, path: Path, *, group_by: str | None, locale: str) -> None:
     words, entries = Words(locale, "compare"), runs.entries()
     check_key(entries, group_by)
-    frame = ComparisonBuilder(runs).compose(entries, group_by)
+    frame = ComparisonBuilder(runs, words).compose(entries, group_by)
     first = chosen(frame.groupings, group_by)
     frame.groupings.sort(key=lambda each: each is not first)
     room = _DETAIL_BYTES

@@ -49,7 +49,7 @@ class CompareWidget(FrameWidget, Generic[RunsT]):
         self._words = Words(locale, "compare")
         check_key(run_set.entries(), group_by)
         self.runs = runs
-        self._set, self._builder = run_set, ComparisonBuilder(run_set)
+        self._set, self._builder = run_set, ComparisonBuilder(run_set, self._words)
         self._is_waiting = False
         self._rest_until = 0.0
         super().__init__("compare", self._words)
@@ -70,7 +70,7 @@ class CompareWidget(FrameWidget, Generic[RunsT]):
         return super().frame
 
     def __repr__(self) -> str:
-        return describe_runs(self._set.entries(), self._set.billed(), self._words.locale)
+        return describe_runs(self._set, self._words.locale)
 
     def _ipython_display_(self) -> None:
         self._show()

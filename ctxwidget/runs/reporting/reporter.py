@@ -38,7 +38,7 @@ class Reporter:
         return monitor
 
     def close(self) -> None:
-        """Stop listening. A request that is still in flight becomes `incomplete`."""
+        """Stop listening. A run that is still under way gets the notice `broken_report`."""
         while self._closers:
             self._closers.pop(0)()
 

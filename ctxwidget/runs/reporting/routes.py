@@ -107,8 +107,12 @@ class PipeServer:
             answer_challenge(connection, self.route.key)
             while not self._is_closed:
                 if connection.poll(_POLL_SECONDS) and not self._is_closed:
-                    runs.add(self._inbox.receive(connection.recv_bytes()))
-                    connection.send_bytes(_RECEIVED)
+                    runs.add(self._inbox.receive(message := connection.recv_bytes()))
+                    try:
+                        connection.send_bytes(_RECEIVED)
+                    except OSError:
+                        self._inbox.receive(message, is_unanswered=True)
+                        raise
             connection.send_bytes(_CLOSED)
         self._inbox.settle(runs)
 

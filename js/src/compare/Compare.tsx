@@ -1,4 +1,5 @@
 import { useMemo, useRef, useState } from "preact/hooks";
+import { Notices } from "../shared/gaps";
 import { useWords } from "../shared/locale";
 import type { Link } from "../shared/widget";
 import { Curves } from "./Curves";
@@ -65,6 +66,7 @@ export function Compare({ frame, link }: { frame: Frame; link: Link<Choices> }) 
         groupedBy={grouping?.key ?? ""}
         onGroup={(key) => link.choose({ group_by: key })}
       />
+      <Notices lines={frame.advice} />
       {frame.runs.length > 0 && (
         <>
           <div class="runs-charts">

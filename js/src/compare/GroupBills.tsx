@@ -1,6 +1,7 @@
 import { max } from "d3-array";
 import { useState } from "preact/hooks";
 import { along } from "../shared/format";
+import { briefFloor } from "../shared/gaps";
 import { useWords } from "../shared/locale";
 import type { Group, Spotlight } from "./frame";
 import { Name } from "./Name";
@@ -60,8 +61,12 @@ export function GroupBills({ groups, hidden, onToggle, onSpotlight }: Props) {
                   <i class="swatch" style={{ "--colour": group.colour }} />
                   <Name>{group.label}</Name>
                   {group.runs.length > 1 && <span class="muted">×{group.runs.length}</span>}
-                  <b class="end">{format(group[unit])}</b>
-                  {group[other] !== null && <span class="muted">{otherFormat(group[other])}</span>}
+                  <b class="end">{briefFloor(format(group[unit]), group.is_complete)}</b>
+                  {group[other] !== null && (
+                    <span class="muted">
+                      {briefFloor(otherFormat(group[other]), group.is_complete)}
+                    </span>
+                  )}
                 </span>
                 <Spread group={group} unit={unit} most={most ?? 1} />
               </button>

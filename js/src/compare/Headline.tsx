@@ -1,4 +1,6 @@
+import { billedCost } from "../monitor/phrases";
 import { explained } from "../shared/floating";
+import { floor } from "../shared/gaps";
 import { useWords } from "../shared/locale";
 import type { Frame } from "./frame";
 
@@ -10,13 +12,14 @@ interface Props {
 
 /** How many runs there are, their whole bill, and the choice of grouping. */
 export function Headline({ frame, groupedBy, onGroup }: Props) {
-  const { t, count, short, money, percent } = useWords();
+  const words = useWords();
+  const { t, count, short, percent } = words;
   const { runs, whole, groupings, errors } = frame;
   const running = runs.filter((run) => run.figures.state === "updating").length;
   const unpriced =
     whole.unpriced.length > 0 && t("cost.unpriced", { models: whole.unpriced.join(", ") });
   const notes = [
-    whole.cost !== null && (unpriced ? "≥ " : "") + money(whole.cost),
+    whole.cost !== null && billedCost(words, whole.cost, !!unpriced, whole.is_complete),
     whole.cached && t("bill.cached", { share: percent(whole.cached) }),
     t("compare.requests", { n: whole.requests }),
   ];
@@ -27,9 +30,14 @@ export function Headline({ frame, groupedBy, onGroup }: Props) {
       </b>
       {runs.length > 0 && (
         <span
-          {...explained(`${t("bill.total")} ${count(whole.billed)}`, t("compare.once"), unpriced)}
+          {...explained(
+            `${t("bill.total")} ${floor(words, count(whole.billed), whole.is_complete)}`,
+            t("compare.once"),
+            unpriced,
+          )}
         >
-          <span class="muted">{t("bill.total")}</span> <b>{short(whole.billed)}</b>
+          <span class="muted">{t("bill.total")}</span>{" "}
+          <b>{floor(words, short(whole.billed), whole.is_complete)}</b>
           <span class="muted"> · {notes.filter(Boolean).join(" · ")}</span>
         </span>
       )}

@@ -52,8 +52,13 @@ export function RunTable({
   const stop = (shown.find(({ run }) => run.name === selected) ?? shown[0])?.run;
   const download = () =>
     downloadCsv("runs.csv", [
-      [t("runs.run"), ...columns.map((column) => column.label)],
-      ...rows.map(({ run }) => [run.name, ...columns.map((column) => column.value(run))]),
+      [t("runs.run"), ...columns.map((column) => column.label), "is_complete", "notices"],
+      ...rows.map(({ run }) => [
+        run.name,
+        ...columns.map((column) => column.value(run)),
+        run.figures.is_complete,
+        run.advice.join(" ") || null,
+      ]),
     ]);
   const headings = [{ id: "name", label: t("runs.run"), isText: true }, ...columns].map(
     ({ id, label, isText }) => (
@@ -115,6 +120,11 @@ export function RunTable({
                 <Name>{run.name}</Name>
                 {["updating", "stale"].includes(run.figures.state) && (
                   <span class="runs-state muted">{t(`state.${run.figures.state}`)}</span>
+                )}
+                {run.advice.length > 0 && (
+                  <span class="caveat" title={run.advice.join("\n")}>
+                    {t("runs.notices", { n: run.advice.length })}
+                  </span>
                 )}
               </button>
             </th>

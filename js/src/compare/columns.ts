@@ -1,4 +1,5 @@
 import { DASH } from "../shared/format";
+import { briefFloor } from "../shared/gaps";
 import type { Words } from "../shared/locale";
 import { type Figures, own, type Parameter, type Run } from "./frame";
 
@@ -29,6 +30,10 @@ export function columnsFor(
       (isContext && figures.is_upper_bound && figures[id] !== null ? "≤ " : "") +
       format(figures[id]),
   });
+  const bill = (id: "billed" | "cost", format = count): Column => ({
+    ...figure(id, id),
+    text: ({ figures }) => briefFloor(format(figures[id]), figures.is_complete),
+  });
   const parameter = (name: string): Column => ({
     id: `param ${name}`,
     label: name,
@@ -41,8 +46,8 @@ export function columnsFor(
     figure("requests", "requests"),
     figure("peak_context", "peak", count, true),
     figure("final_context", "final", count, true),
-    figure("billed", "billed"),
-    figure("cost", "cost", money),
+    bill("billed"),
+    bill("cost", money),
     figure("cache_share", "cache", percent),
     figure("compactions", "compactions"),
   ];

@@ -17,6 +17,7 @@ export interface Figures {
   cost: number | null;
   cache_share: number | null;
   compactions: number;
+  is_complete: boolean;
 }
 
 export interface Curve {
@@ -29,12 +30,14 @@ export interface Run {
   params: Record<string, Parameter>;
   figures: Figures;
   curve: Curve;
+  advice: string[];
 }
 
 interface GroupFigures {
   peak: number | null;
   billed: number | null;
   cost: number | null;
+  is_complete: boolean;
 }
 
 export interface Grouping {
@@ -52,7 +55,9 @@ export interface Frame {
     cost: number | null;
     unpriced: string[];
     cached: number | null;
+    is_complete: boolean;
   };
+  advice: string[];
   errors: string[];
   error_count: number;
   details: Record<string, MonitorFrame>;

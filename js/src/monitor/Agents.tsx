@@ -1,4 +1,5 @@
 import { explained } from "../shared/floating";
+import { briefFloor } from "../shared/gaps";
 import { useWords } from "../shared/locale";
 import { Table } from "../shared/Table";
 import { Bar } from "./Bar";
@@ -47,7 +48,13 @@ function AgentRow({ agent, hasReturns }: { agent: ConversationRow; hasReturns: b
   const { t, count, short, percent } = words;
   const { name, state, tokens, capacity, fraction, is_bound, handed_back, returned } = agent;
   const indent = { paddingLeft: `${Math.min(agent.depth, DEEPEST_INDENT) * 14}px` };
-  const about = [name, agent.model, t("count.requests", { n: agent.requests })];
+  const isStated = agent.is_subagent && !agent.is_guessed;
+  const about = [
+    name,
+    isStated && t("agents.stated"),
+    agent.model,
+    t("count.requests", { n: agent.requests }),
+  ];
   return (
     <tr>
       <th scope="row" class="text">
@@ -64,6 +71,11 @@ function AgentRow({ agent, hasReturns }: { agent: ConversationRow; hasReturns: b
           <i class="dot" />
           {t(`state.${state}`)}
         </span>
+        {agent.is_guessed && (
+          <span class="caveat" {...explained(t("agents.about_guessed"))}>
+            {t("agents.guessed")}
+          </span>
+        )}
       </td>
       <td class="text fullness">
         <div data-level={agent.level}>
@@ -82,8 +94,14 @@ function AgentRow({ agent, hasReturns }: { agent: ConversationRow; hasReturns: b
         </div>
       </td>
       <td>{count(agent.peak)}</td>
-      <td>{count(agent.billed)}</td>
-      <td>{costText({ money: words.fineMoney }, agent.cost, agent.is_partly_priced)}</td>
+      <td>{briefFloor(count(agent.billed), agent.is_complete)}</td>
+      <td>
+        {costText(
+          { money: words.fineMoney },
+          agent.cost,
+          agent.is_partly_priced || !agent.is_complete,
+        )}
+      </td>
       {hasReturns && (
         <td>
           {count(handed_back)}

@@ -1,10 +1,11 @@
 import type { ComponentChildren } from "preact";
 import { useRef } from "preact/hooks";
 import { explained, placeNear } from "../shared/floating";
+import { briefFloor, floor } from "../shared/gaps";
 import { useWords } from "../shared/locale";
 import { Table } from "../shared/Table";
 import { type Charge, type Frame, type FrameMoment, SEGMENTS } from "./frame";
-import { costText } from "./phrases";
+import { billedCost, costText } from "./phrases";
 
 /** What was processed and what it cost. It is drawn in ink, never in the gauge's colours. */
 export function Bills({
@@ -17,10 +18,11 @@ export function Bills({
   const words = useWords();
   const { t, count, percent, money } = words;
   const billed = details?.billed;
+  const { is_complete, is_turn_complete, is_partly_priced } = row.setup;
   const note = (requests: number, charge: Charge | null) => {
     const made = t("count.requests", { n: requests });
     if (isPast || !charge || charge.cost === null) return made;
-    return `${made} · ${costText(words, charge.cost, charge.unpriced.length > 0)}`;
+    return `${made} · ${billedCost(words, charge.cost, charge.unpriced.length > 0, charge.is_complete)}`;
   };
   const unpriced = billed?.unpriced.length
     ? t("cost.unpriced", { models: billed.unpriced.join(", ") })
@@ -29,19 +31,27 @@ export function Bills({
     ? t(billed.saved > 0 ? "cost.saved" : "cost.lost", { cost: money(Math.abs(billed.saved)) })
     : null;
   return (
-    <div class="bills">
-      <Stat label={t("bill.turn")} about={[t("about.turn")]} value={count(row.turn_tokens)}>
+    <div class="bills" data-gap={!is_complete || undefined}>
+      <Stat
+        label={t("bill.turn")}
+        about={[t("about.turn")]}
+        value={floor(words, count(row.turn_tokens), is_turn_complete)}
+      >
         {note(row.turn_requests, frame.turn)}
       </Stat>
       {frame.cell && !isPast && (
-        <Stat label={t("bill.cell")} about={[t("about.cell")]} value={count(frame.cell.total)}>
+        <Stat
+          label={t("bill.cell")}
+          about={[t("about.cell")]}
+          value={floor(words, count(frame.cell.total), frame.cell.is_complete)}
+        >
           {note(frame.cell.requests, frame.cell)}
         </Stat>
       )}
       <Stat
         label={t("bill.total")}
         about={[t("about.total", { n: row.billed_requests })]}
-        value={count(row.billed_tokens)}
+        value={floor(words, count(row.billed_tokens), is_complete)}
       >
         {row.cached
           ? t("bill.cached", { share: percent(row.cached) })
@@ -50,7 +60,7 @@ export function Bills({
       <Stat
         label={t("bill.cost")}
         about={[t("about.cost"), unpriced && t("about.unpriced", { unpriced }), unpriced && saved]}
-        value={costText(words, row.billed_cost, row.setup.is_partly_priced)}
+        value={billedCost(words, row.billed_cost, is_partly_priced, is_complete)}
       >
         {unpriced ?? saved}
       </Stat>
@@ -85,10 +95,11 @@ function ByModel({ billed }: { billed: Charge | undefined }) {
       <th scope="row" class="text clip name">
         {name}
       </th>
-      {[charge.requests, ...charge.segments, charge.total].map((figure, index) => (
-        <td key={index}>{count(figure)}</td>
+      <td>{count(charge.requests)}</td>
+      {[...charge.segments, charge.total].map((figure, index) => (
+        <td key={index}>{briefFloor(count(figure), charge.is_complete)}</td>
       ))}
-      <td>{costText(words, charge.cost, charge.unpriced.length > 0)}</td>
+      <td>{costText(words, charge.cost, charge.unpriced.length > 0 || !charge.is_complete)}</td>
       <td>{money(charge.saved)}</td>
     </tr>
   );
@@ -119,7 +130,9 @@ function ByModel({ billed }: { billed: Charge | undefined }) {
         <Table
           label={t("bill.title")}
           headings={headings.map((key) => t(key))}
-          footer={billed && models.length > 1 && line(t("bill.all"), billed)}
+          footer={
+            billed && (models.length > 1 || !billed.is_complete) && line(t("bill.all"), billed)
+          }
         >
           {models.map(([name, charge]) => line(name, charge))}
         </Table>

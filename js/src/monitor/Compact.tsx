@@ -1,7 +1,8 @@
 import { explained } from "../shared/floating";
+import { briefFloor } from "../shared/gaps";
 import { useWords } from "../shared/locale";
 import { Advice } from "./Findings";
-import type { Frame, FrameMoment } from "./frame";
+import type { Figure, Frame, FrameMoment } from "./frame";
 import { MainBar, Reading, Status } from "./Gauge";
 import { costText } from "./phrases";
 
@@ -11,14 +12,22 @@ export function Compact({ frame, moment }: { frame: Frame; moment: FrameMoment }
   const { t, short } = words;
   const { row } = moment;
   const name = frame.name ?? t("gauge.context");
-  const processed = (key: string, total: number | null, cost: number | null, isPartial: boolean) =>
-    t(key, { tokens: short(total) }) +
-    (cost === null ? "" : ` · ${costText(words, cost, isPartial)}`);
+  const processed = (
+    key: string,
+    total: Figure,
+    cost: Figure,
+    isPartial: boolean,
+    isComplete: boolean,
+  ) =>
+    t(key, { tokens: briefFloor(short(total), isComplete) }) +
+    (cost === null ? "" : ` · ${costText(words, cost, isPartial || !isComplete)}`);
+  const { is_partly_priced, is_complete } = row.setup;
   const total = processed(
     "bill.brief",
     row.billed_tokens,
     row.billed_cost,
-    row.setup.is_partly_priced,
+    is_partly_priced,
+    is_complete,
   );
   const { cell } = frame;
   return (
@@ -35,7 +44,13 @@ export function Compact({ frame, moment }: { frame: Frame; moment: FrameMoment }
           {...explained(cell && total, t("about.total", { n: row.billed_requests }))}
         >
           {cell
-            ? processed("bill.brief_cell", cell.total, cell.cost, cell.unpriced.length > 0)
+            ? processed(
+                "bill.brief_cell",
+                cell.total,
+                cell.cost,
+                cell.unpriced.length > 0,
+                cell.is_complete,
+              )
             : total}
         </span>
       </div>

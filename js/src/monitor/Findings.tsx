@@ -1,4 +1,5 @@
 import { explained } from "../shared/floating";
+import { Notices } from "../shared/gaps";
 import { useWords } from "../shared/locale";
 import { Swatch } from "../shared/Swatch";
 import type { Details, Frame, FrameMoment, TimelineRow } from "./frame";
@@ -11,7 +12,8 @@ export function Findings({ frame, moment }: { frame: Frame; moment: FrameMoment 
   const { t } = words;
   const { row, details, isPast } = moment;
   const compaction = isPast ? null : frame.compaction;
-  const isEmpty = frame.count === 0 && row.billed_requests === 0 && !row.drop && !compaction;
+  const hasTraffic = frame.count > 0 || row.billed_requests > 0 || !row.setup.is_complete;
+  const isEmpty = !hasTraffic && !row.drop && !compaction;
   return (
     <>
       <div class="line findings">
@@ -40,15 +42,7 @@ export function Findings({ frame, moment }: { frame: Frame; moment: FrameMoment 
 export function Advice({ frame: { advice, faults } }: { frame: Frame }) {
   const { t } = useWords();
   const lines = faults ? [...advice, t("hint.faults", { n: faults })] : advice;
-  return (
-    <>
-      {lines.map((line) => (
-        <p key={line} class="advice small">
-          {line}
-        </p>
-      ))}
-    </>
-  );
+  return <Notices lines={lines} />;
 }
 
 interface CulpritProps {

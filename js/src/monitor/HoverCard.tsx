@@ -1,3 +1,4 @@
+import { briefFloor } from "../shared/gaps";
 import { useWords } from "../shared/locale";
 import { Swatch } from "../shared/Swatch";
 import type { Column, Figure } from "./frame";
@@ -23,8 +24,9 @@ export function HoverCard({ column, layers, left, right, width }: Props) {
   const { is_bound, status } = row.setup;
   const isBucket = first !== last;
   const miss = isBucket ? null : row.miss;
-  const priced = (tokens: Figure, cost: Figure) =>
-    count(tokens) + (cost === null ? "" : ` · ${money(cost)}`);
+  const priced = (tokens: Figure, cost: Figure, isComplete = true) =>
+    briefFloor(count(tokens), isComplete) +
+    (cost === null ? "" : ` · ${briefFloor(money(cost), isComplete)}`);
   const x = right + 10 + WIDTH <= width ? right + 10 : Math.max(left - 10 - WIDTH, 0);
   const largest =
     row.size === null
@@ -72,7 +74,7 @@ export function HoverCard({ column, layers, left, right, width }: Props) {
       )}
       <p class="pair apart">
         {t("hover.billed")}
-        <span>{priced(row.processed, row.cost)}</span>
+        <span>{priced(row.processed, row.cost, row.setup.is_request_complete)}</span>
       </p>
       {status !== "completed" && !isBucket && <p>{t(`ended.${status}`)}</p>}
       {drop && (

@@ -1,5 +1,6 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { downloadCsv } from "../shared/csv";
+import { briefFloor } from "../shared/gaps";
 import { useAnswer } from "../shared/hooks";
 import { useWords } from "../shared/locale";
 import { type Order, SortHeader, sorted } from "../shared/SortHeader";
@@ -35,7 +36,10 @@ export function Requests({ frame, chosen, onChoose, ask }: Props) {
 
   const exportAll = async () => {
     setExporting(true);
-    downloadCsv(`${frame.name ?? "requests"}.csv`, tableOf(await everyRow(frame, ask)));
+    downloadCsv(
+      `${frame.name ?? "requests"}.csv`,
+      tableOf(await everyRow(frame, ask), frame.now.setup.is_complete),
+    );
     setExporting(false);
   };
   const sortable = (column: SortKey, kind?: string) => (
@@ -129,8 +133,8 @@ function RequestRow({
       <td>{clock(row.at)}</td>
       <td>{bounded(count(row.size), is_bound && row.size !== null)}</td>
       <td>{signed(row.growth)}</td>
-      <td>{count(row.processed)}</td>
-      <td>{fineMoney(row.cost)}</td>
+      <td>{briefFloor(count(row.processed), row.setup.is_request_complete)}</td>
+      <td>{briefFloor(fineMoney(row.cost), row.setup.is_request_complete)}</td>
       <td class="text muted notes">{notes.filter(Boolean).join(" · ")}</td>
     </tr>
   );

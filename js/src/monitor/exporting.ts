@@ -24,11 +24,12 @@ const COLUMNS: [name: string, cell: (row: TimelineRow) => Cell][] = [
   ["drop", (row) => row.drop?.cause ?? null],
   ["trigger", (row) => row.drop?.trigger ?? null],
   ["cache_miss", (row) => row.miss?.[0] ?? null],
+  ["is_complete", (row) => row.setup.is_request_complete],
 ];
 
-export const tableOf = (rows: TimelineRow[]): Cell[][] => [
-  COLUMNS.map(([name]) => name),
-  ...rows.map((row) => COLUMNS.map(([, cell]) => cell(row))),
+export const tableOf = (rows: TimelineRow[], isRunComplete: boolean): Cell[][] => [
+  [...COLUMNS.map(([name]) => name), "is_run_complete"],
+  ...rows.map((row) => [...COLUMNS.map(([, cell]) => cell(row)), isRunComplete]),
 ];
 
 /** The frame's rows, after the older ones if there is a kernel to ask for them. */

@@ -20,6 +20,10 @@ export interface Setup {
   format: string | null;
   status: string | null;
   is_partly_priced: boolean;
+  /** There is no gap in the whole bill so far, in the turn's, and in the request's own. */
+  is_complete: boolean;
+  is_turn_complete: boolean;
+  is_request_complete: boolean;
   tools: string[];
 }
 
@@ -69,12 +73,14 @@ export interface Charge {
   cached: Figure;
   unpriced: string[];
   by_model: Record<string, Charge>;
+  is_complete: boolean;
 }
 
 export interface ConversationRow {
   name: string;
   depth: number;
   is_subagent: boolean;
+  is_guessed: boolean;
   state: string;
   model: string | null;
   tokens: Figure;
@@ -87,6 +93,7 @@ export interface ConversationRow {
   requests: number;
   cost: Figure;
   is_partly_priced: boolean;
+  is_complete: boolean;
   handed_back: Figure;
   returned: Figure;
 }

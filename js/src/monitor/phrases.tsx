@@ -1,5 +1,6 @@
 /** Sentences that more than one part of the view uses. */
 import type { ComponentChild } from "preact";
+import { floor } from "../shared/gaps";
 import type { Words } from "../shared/locale";
 import type { Drop, Figure } from "./frame";
 
@@ -32,5 +33,9 @@ export function dropSentence(words: Words, drop: Drop): string {
 /** A cost that leaves a model out is a floor. */
 export const costText = ({ money }: Pick<Words, "money">, cost: Figure, isPartial: boolean) =>
   `${isPartial && cost !== null ? "≥ " : ""}${money(cost)}`;
+
+/** Where a gap makes it a floor too, that is said in words. */
+export const billedCost = (words: Words, cost: Figure, isPartial: boolean, isComplete: boolean) =>
+  floor(words, costText(words, cost, isPartial && isComplete), isComplete);
 
 export const bounded = (text: string, isBound: boolean) => (isBound ? `≤ ${text}` : text);

@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
+import { floor, Notices } from "../shared/gaps";
 import { useWords } from "../shared/locale";
 import type { Column, Picture } from "./frames";
 import { PARTS, Plot } from "./Plot";
@@ -42,14 +43,18 @@ function Figures({ now, isPiled }: { now: Column; isPiled: boolean }) {
   const { t, count, short, percent, money } = useWords();
   const tokens = now.context === null ? t("state.unknown") : count(now.context);
   const share = { share: percent(now.fraction), capacity: short(now.capacity) };
-  const cost = t(now.is_partly_priced ? "cost.at_least" : "cost.is", { cost: money(now.cost) });
+  const cost = floor({ t }, money(now.cost), now.is_complete && !now.is_partly_priced);
   const joined = (...pieces: (string | false)[]) => pieces.filter(Boolean).join(" · ");
   return (
     <div class="figures">
       <Figure kind="context" value={now.is_bound ? `≤ ${tokens}` : tokens} change={now.moved}>
         {joined(t("columns.height"), now.fraction !== null && t("teaching.of_window", share))}
       </Figure>
-      <Figure kind="billed" value={count(now.billed)} change={now.added}>
+      <Figure
+        kind="billed"
+        value={floor({ t }, count(now.billed), now.is_complete)}
+        change={now.added}
+      >
         {joined(
           t(isPiled ? "columns.pile" : "columns.area"),
           now.ratio !== null && t("columns.ratio", { ratio: now.ratio }),
@@ -138,6 +143,7 @@ export function Columns({ picture, hasWire }: { picture: Picture; hasWire: boole
           </fieldset>
         )}
       </div>
+      <Notices lines={picture.advice} />
       {now ? (
         <>
           <Figures now={now} isPiled={isPiled} />

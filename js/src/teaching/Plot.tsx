@@ -1,5 +1,6 @@
 import { ticks } from "d3-array";
 import { along, DASH } from "../shared/format";
+import { briefFloor, floor } from "../shared/gaps";
 import { useWidth } from "../shared/hooks";
 import { useWords } from "../shared/locale";
 import type { Column, Picture } from "./frames";
@@ -99,7 +100,7 @@ export function Plot({ picture, now, place, isPiled, isPlain }: Props) {
       role="img"
       aria-label={t("columns.picture", {
         context: now.context === null ? t("state.unknown") : context,
-        billed: count(now.billed),
+        billed: floor({ t }, count(now.billed), now.is_complete),
       })}
     >
       <div
@@ -115,7 +116,7 @@ export function Plot({ picture, now, place, isPiled, isPlain }: Props) {
           </div>
         ))}
         {tower("context", PILED.context, now.context, context)}
-        {tower("billed", PILED.pile, now.billed, count(now.billed))}
+        {tower("billed", PILED.pile, now.billed, briefFloor(count(now.billed), now.is_complete))}
         {columns.map(draw)}
         {now.capacity !== null && now.capacity <= top && (
           <div class="window" style={{ bottom: up(now.capacity) }}>

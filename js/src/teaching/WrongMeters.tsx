@@ -1,5 +1,6 @@
 import { useRef } from "preact/hooks";
 import { along, DASH } from "../shared/format";
+import { Notices } from "../shared/gaps";
 import { useWords } from "../shared/locale";
 import type { Lineup, Lineups, WrongReading } from "./frames";
 import { Transport, usePlace } from "./Transport";
@@ -105,6 +106,7 @@ export function WrongMeters({ lineups }: { lineups: Lineups }) {
       <div class="heading">
         <b>{t("wrong.title")}</b>
       </div>
+      <Notices lines={lineups.advice} />
       {now ? (
         <>
           <Transport place={place} title={t(...now.title)} />

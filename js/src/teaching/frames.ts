@@ -27,6 +27,7 @@ export interface Column {
   added: number;
   cost: number | null;
   is_partly_priced: boolean;
+  is_complete: boolean;
   ratio: string | null;
   story: Phrase;
   hidden: Phrase | null;
@@ -38,6 +39,7 @@ export interface Picture {
   columns: Column[];
   top: number;
   piled_top: number;
+  advice: string[];
 }
 
 export interface WrongReading {
@@ -65,6 +67,7 @@ export interface Lineups {
   stops: Lineup[];
   worst: (number | null)[];
   earlier: number;
+  advice: string[];
 }
 
 export interface FigureCurve {
