@@ -197,3 +197,8 @@ def test_the_servers_time_is_used_in_a_file_only(tmp_path):
     body = chat("a", chat_usage(10, 1), created=1_000_000_000)
     assert loaded(tmp_path, body).context.at.year == 2001
     assert fed(body).context.at.year > 2001
+
+
+def test_usage_of_another_format_after_a_completion_is_a_gap():
+    monitor = fed(chat("a", chat_usage(40, 2)), {"type": "meter", "usage": {"inputTokens": 900}})
+    assert (monitor.billed.total, [each.kind for each in monitor.notices]) == (42, ["unread_event"])

@@ -216,3 +216,51 @@ def test_a_real_instrumentation_live_exported_and_as_objects(live, serve):
         assert (reading(each), each.turn.total) == ((21, "measured"), 32)
         assert (each.billed.total, each.billed.cache_read, names(each)[1:]) == (533, 12, ["reader"])
     assert (reading(fed(*spans)), fed(*spans).billed.total) == ((21, "measured"), 533)
+
+
+def plain_span(id, times, parent=None, **values):
+    """A span with attributes of any convention, and two underscores for a dot."""
+    attributes = [
+        {
+            "key": name.replace("__", "."),
+            "value": {"intValue" if type(v) is int else "stringValue": v},
+        }
+        for name, v in values.items()
+    ]
+    return span(id, None, times, parent) | {"attributes": attributes}
+
+
+def inference(id, kind, times, parent=None, prompt=None, output=None, **more):
+    if prompt:
+        more |= {"llm__token_count__prompt": prompt, "llm__token_count__completion": output}
+    return plain_span(id, times, parent, openinference__span__kind=kind, **more)
+
+
+def test_openinference_spans_give_the_context_the_cache_and_subagents(read):
+    cached = {"llm__token_count__prompt_details__cache_read": 3000}
+    monitor = read(
+        inference("agent", "AGENT", (0, 9)),
+        inference("a", "LLM", (1, 2), "agent", 3000, 40, llm__model_name="gpt-4o"),
+        inference("tool", "TOOL", (3, 6), "agent", tool__name="look"),
+        inference("b", "LLM", (4, 5), "tool", 90_000, 10, llm__model_name="gpt-4o"),
+        inference("c", "LLM", (7, 8), "agent", 3500, 25, llm__model_name="gpt-4o", **cached),
+    )
+    assert (reading(monitor), monitor.notices) == ((3525, "measured"), ())
+    assert split(monitor.billed) == (93_500, 3000, None, 75)
+
+
+def test_counts_on_a_span_of_an_unknown_convention_are_a_gap(read):
+    monitor = read(
+        span("a", "chat", (0, 1), None, (10, 1)),
+        plain_span("b", (2, 3), ai__usage__promptTokens=7000),
+    )
+    assert [(each.kind, each.count) for each in monitor.notices] == [("unread_event", 1)]
+    assert (monitor.billed.total, monitor.billed.is_complete) == (11, False)
+
+
+def test_a_span_that_only_repeats_the_counts_below_it_is_no_gap(read):
+    monitor = read(
+        plain_span("outer", (0, 3), ai__usage__promptTokens=10),
+        span("a", "chat", (1, 2), "outer", (10, 1)),
+    )
+    assert (monitor.billed.total, monitor.notices) == (11, ())

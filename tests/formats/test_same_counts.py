@@ -238,7 +238,8 @@ def test_the_spans_of_anthropics_sdk_give_turns_and_cache_lifetimes():
         "cache_creation": {"ephemeral_1h_input_tokens": 500},
     }
     monitor = traced(claude(100, "tool_use", **hour), claude(700))
-    assert (reading(monitor), monitor.turn.total) == ((740, "measured"), 1380)
+    # Without the reply, nothing shows that no tool of the server's ran.
+    assert (reading(monitor), monitor.turn.total) == ((740, "upper_bound"), 1380)
     assert monitor.billed.cost == pytest.approx((800 * 3 + 500 * 6 + 80 * 15) / 1e6)
 
 

@@ -202,6 +202,8 @@ class OpenAIChatDecoder(ApiDecoder):
         except ValueError:
             self._is_open = self._known(event, choices, Inclusive()) is not None
             raise
+        if not (choices or has_failed) and counts == Inclusive():
+            return  # A `usage` of some other format's, which the recorder then notices.
         completion = self._known(event, choices, counts)
         is_new = completion is None
         if completion is None:
