@@ -76,7 +76,8 @@ def has_small_count(request: Request) -> bool:
 
 
 def is_withdrawn(record: Record) -> bool:
-    return type(record) is Incident and not record.count and record.session is None
+    """Whether it said that a report broke off, and the report went on after all."""
+    return type(record) is Incident and not record.count and record.kind == BROKEN_REPORT.kind
 
 
 def _lacks_usage(request: Request) -> bool:
