@@ -81,12 +81,15 @@ def is_withdrawn(record: Record) -> bool:
 
 
 def _lacks_usage(request: Request) -> bool:
-    if request.status == "in_flight" or request.has_final_usage or request.is_reported:
+    if request.status == "in_flight" or request.is_reported:
         return False
     if request.kind not in ("request", "summary", "aside"):
         return False
-    if request.hint == "passes_lost":
+    # Its own counts are whole, and those of other passes were not handed over.
+    if request.hint in ("passes_lost", "automatic_calls"):
         return True
+    if request.has_final_usage:
+        return False
     usage = request.usage
     # No answer comes from an empty prompt: LangChain gives 0 where it lost the count.
     has_prompt = usage.prompt is not None and (usage.prompt > 0 or not usage.output)

@@ -13,6 +13,8 @@ PriceOverrides = Mapping[str, Mapping[str, float]]
 
 _TOKENS = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
 _FEES = ("web_searches", "storage_searches", "map_searches", "image_generations")
+# Marks a charge beside the model's that the traffic does not price, as for a container's time.
+_SIDE_CHARGES = "side_charges"
 
 
 class Purchase(NamedTuple):
@@ -35,7 +37,7 @@ class Purchase(NamedTuple):
 
 
 class Charge(NamedTuple):
-    """`is_whole` is false where the user's prices cover the tokens, and nobody's cover a fee."""
+    """`is_whole` is false where the tokens have a price, and a fee or a side charge has none."""
 
     cost: int
     saved: int
@@ -83,6 +85,10 @@ class PriceList:
         is_total: bool = False,
     ) -> Charge | None:
         """What one pass costs. A total hides the size of each prompt, and takes the lowest tier."""
+        if items and _SIDE_CHARGES in dict(items):
+            others = tuple([each for each in items if each[0] != _SIDE_CHARGES])
+            part = self.charge(purchase, usage, at, others, is_total=is_total)
+            return part and part._replace(is_whole=False)
         rates = self.rates(purchase, 0 if is_total else usage.prompt or 0, at)
         if rates is None or not rates.covers(usage):
             return None

@@ -9,8 +9,10 @@ from ..core.events import Event
 from ..core.usage import Usage
 from ..prompts.parser import ParsedRequest, RequestParser
 from .bodies import ABSENT, model_in
+from .charges import amount, itemised
 from .decoder import ApiDecoder
 from .fields import Count, convert, field, listed, own_fields, text
+from .gemini.charges import modalities
 
 # Bedrock and Vertex AI serve every kind of model at these paths, so only its name tells.
 _SHARED_PATHS = ("/invoke", ":predict")
@@ -18,7 +20,7 @@ _EMBEDDER = re.compile("embed", re.IGNORECASE)
 _OLLAMA = "/api/embed"
 _MARKS = frozenset(
     ("prompt_eval_count", "total_duration", "usageMetadata", "sdk_http_response", "response_type",
-     "meta", "inputTextTokenCount")
+     "meta", "inputTextTokenCount", "tokenCount", "token_count")
 )  # fmt: skip
 
 
@@ -79,12 +81,18 @@ class EmbeddingsDecoder(ApiDecoder):
             yield self._failure()
         if not self.recognises(event):
             return
-        tokens = _tokens_in(event)
+        tokens, billed = _tokens_in(event), field(field(event, "meta"), "billed_units")
+        # Cohere counts images apart, and for older models not in tokens.
+        in_images = amount(field(billed, "image_tokens"))
+        tokens = (tokens or 0) + in_images if in_images else tokens
+        images = None if in_images else field(billed, "images")
         is_ollamas = field(event, "prompt_eval_count") is not None
         yield self._news(
             id=text(field(event, "id")),
             model=text(field(event, "model")),
             usage=None if tokens is None else Usage(input=tokens),
+            itemised=modalities(_details_in(event), None, None, None)
+            | itemised(input_image_tokens=in_images, side_charges=images),
             seller="ollama" if is_ollamas else None,
             is_aside=True,
             outcome="completed",
@@ -102,6 +110,8 @@ def _tokens_in(response: object) -> int | None:
         field(field(response, "usage_metadata"), "prompt_token_count"),
         field(field(field(response, "meta"), "billed_units"), "input_tokens"),  # Cohere
         field(response, "inputTextTokenCount"),  # Titan
+        field(response, "tokenCount"),  # A row of Gemini's batches
+        field(response, "token_count"),
     ):
         if stated is not None:
             return int(convert(stated, Count))
@@ -110,3 +120,13 @@ def _tokens_in(response: object) -> int | None:
     vectors = vectors or list(listed(field(response, "embeddings")))
     counts = [field(field(each, "statistics"), "token_count") for each in vectors]
     return sum(convert(counts, list[Count])) if counts and None not in counts else None
+
+
+def _details_in(response: object) -> list[object]:
+    """Google's counts by modality, for the whole or else for each input."""
+    usage = field(response, "usageMetadata") or field(response, "usage_metadata")
+    for name in ("promptTokensDetails", "prompt_tokens_details"):
+        if details := field(usage, name):
+            return list(listed(details))
+    each = (field(vector, "statistics") for vector in listed(field(response, "embeddings")))
+    return [detail for stated in each for detail in listed(field(stated, "tokens_details"))]

@@ -21,7 +21,8 @@ _NO_FIELDS: dict[str, Any] = {}
 _TEXT = re.compile(rb"[\s -~]{2}")
 # A key such as "usage" or "inputTokens" with a figure or more keys after it. A limit is no count.
 _USAGE_KEY = re.compile(
-    rb'"(?!max|budget)\w*(?:usage|tokens|token_?count)\w*":[{1-9]', re.IGNORECASE
+    rb'"(?!max|budget)\w*(?:usage|tokens|token_?count)\w*":[{1-9]|-token-count":"[1-9]',
+    re.IGNORECASE,
 )
 _Schema = TypeVar("_Schema")
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from ..core.events import Event
+from ..core.events import Event, RequestWithdrawn
+from ..core.recent import Recent
 from ..prompts import digests
 from ..prompts.parser import ParsedRequest, RequestParser
 from ..prompts.writer import PromptWriter, ReplyWriter
@@ -92,6 +93,10 @@ class OllamaDecoder(ApiDecoder):
     venue = "local"
     model_lists = (ModelList("/api/ps", ("context_length",)),)
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._ends = Recent[tuple[object, ...], None]()
+
     @classmethod
     def recognises(cls, event: object) -> bool:
         fields = own_fields(event)
@@ -132,6 +137,10 @@ class OllamaDecoder(ApiDecoder):
         elif self.recognises(event) and fields.get("done_reason") not in _HOUSEKEEPING:
             counts = convert(fields, _Counts)
             prompt, is_done = counts.prompt_eval_count, fields["done"]
+            if is_done and self._has_ended_before(fields, counts):
+                yield from [RequestWithdrawn()] if self._is_open else ()
+                self._is_open = False
+                return
             usage = Inclusive(prompt, counts.prompt_eval_cached_count, output=counts.eval_count)
             yield self._news(
                 model=text(fields.get("model")),
@@ -145,3 +154,12 @@ class OllamaDecoder(ApiDecoder):
                 hint="no_prompt_count" if prompt is None and counts.eval_count else None,
                 at=self._time(fields.get("created_at")),
             )
+
+    def _has_ended_before(self, fields: dict[str, Any], counts: _Counts) -> bool:
+        """The time of a response and its length, both to the nanosecond, do for an id."""
+        at, duration = text(fields.get("created_at")), count(fields.get("total_duration"))
+        if not (at and duration and "." in at):
+            return False
+        end = (at, duration, counts.prompt_eval_count, counts.eval_count)
+        is_known, self._ends[end] = end in self._ends, None
+        return is_known

@@ -144,11 +144,23 @@ def _check_settings(decoder: type[Decoder]) -> None:
     for wording in decoder.overflow_wordings:
         if fault := _fault_of(wording):
             raise ValueError(f"{name}'s wording {wording!r} {fault}")
+    for setting in ("regional_url", "sequel_path"):
+        if (pattern := getattr(decoder, setting)) is not None and not _has_group(pattern):
+            raise ValueError(f"{name}.{setting} must be a regular expression with a group")
+    if not isinstance(decoder.side, str | None):
+        raise TypeError(f"{name}.side must be the name of a conversation")
     PriceList(decoder.prices)
     try:
         inspect.signature(decoder).bind()
     except TypeError:
         raise TypeError(f"{name}() must take no arguments") from None
+
+
+def _has_group(pattern: object) -> bool:
+    try:
+        return isinstance(pattern, str) and re.compile(pattern).groups > 0
+    except re.error:
+        return False
 
 
 def _fault_of(wording: str) -> str | None:

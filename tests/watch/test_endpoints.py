@@ -1,6 +1,7 @@
 """Calls beyond a plain chat, made by the real SDKs to a server with set answers."""
 
 import json
+import tracemalloc
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
@@ -174,6 +175,15 @@ def test_the_response_that_follows_a_steer_is_billed(monitor):
     assert (monitor.context.tokens, len(monitor.conversations)) == (900, 1)
 
 
+def test_a_websocket_answer_that_outlasts_the_block_is_a_gap(server, monitor):
+    url = server.url.removeprefix("http") + "/v1"
+    client = openai.OpenAI(api_key="x", base_url=f"http{url}", websocket_base_url=f"ws{url}")
+    with client.responses.connect() as connection:
+        with monitor.watch():
+            connection.response.create(model=MINI, input="Name a river.")
+        assert bill(monitor) == (None, 1, ["no_usage"])
+
+
 def claude_row(name, prompt):
     usage = {"input_tokens": prompt, "output_tokens": 1000}
     message = {"id": f"msg_{name}", "type": "message", "role": "assistant", "model": HAIKU}
@@ -277,6 +287,53 @@ class TestBatches:
             assert api.openai().files.content("file-2").text == content
         assert bill(monitor) == (None, 0, [])
 
+    def test_a_large_file_that_begins_like_a_row_is_not_kept(self, monitor):
+        answer = httpx.Response(200, content=iter([b'{"key": "', *[b"x" * 2**20] * 100]))
+        client = httpx.Client(transport=httpx.MockTransport(lambda _: answer))
+        with monitor.watch(), client.stream("GET", "http://127.0.0.1/v1/files/f/content") as file:
+            tracemalloc.start()
+            size = sum(map(len, file.iter_raw()))
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+        assert (size // 2**20, bill(monitor)) == (100, (None, 0, []))
+        assert peak < 50 * 2**20
+
+
+class TestAutomaticFunctionCalls:
+    """Gemini's SDK makes three requests, of 110, 160 and 205 tokens."""
+
+    def ask(self, api, method, *, is_chat=False):
+        def length(river: str) -> int:
+            return 6650
+
+        call = {"functionCall": {"name": "length", "args": {"river": "Nile"}}}
+        answers = generated("a", 100, 10, call), generated("b", 150, 10, call)
+        answers += (generated("c", 200, 5),)
+        api.will_give(*(map(events, answers) if "stream" in method else answers))
+        self.client, config = api.gemini(), {"tools": [length]}
+        if is_chat:
+            return getattr(self.client.chats.create(model=FLASH, config=config), method)("Nile?")
+        return getattr(self.client.models, method)(model=FLASH, contents="Nile?", config=config)
+
+    @pytest.mark.parametrize("method", ["generate_content", "send_message"])
+    def test_watching_counts_them_all(self, method, api, monitor):
+        with monitor.watch():
+            monitor.feed(self.ask(api, method, is_chat=method == "send_message"))
+        assert bill(monitor) == (475, 3, [])
+
+    @pytest.mark.parametrize("method", ["generate_content_stream", "send_message_stream"])
+    def test_so_does_tracking_a_stream(self, method, api, monitor):
+        list(monitor.track(self.ask(api, method, is_chat=method == "send_message_stream")))
+        assert bill(monitor) == (475, 3, [])
+
+    @pytest.mark.parametrize("by_alias", [False, True])
+    def test_the_last_response_alone_is_a_gap(self, by_alias, api, monitor, tmp_path):
+        monitor.feed(last := self.ask(api, "generate_content"))
+        (log := tmp_path / "log.jsonl").write_text(last.model_dump_json(by_alias=by_alias))
+        for each in (monitor, ctxwidget.load(log)):
+            assert (bill(each), each.context.tokens) == ((205, 1, ["no_usage"]), 205)
+            assert "called functions itself" in each.notices[0].message
+
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("stream", [False, True])
@@ -326,6 +383,16 @@ def test_an_embedding_is_billed_and_is_never_context(maker, api, monitor):
         embed(api)
     assert bill(monitor) == (10_320, 3, [])
     assert (monitor.context.tokens, monitor.turn.total) == (320, 320)
+
+
+def test_an_embedding_under_the_agents_label_leaves_its_reading(api, monitor):
+    embed, answer = EMBEDDINGS["openai"]
+    api.will_give(chat("c1", 300, 20), answer)
+    with monitor.watch(), monitor.conversation("agent"):
+        api.openai().chat.completions.create(model=MINI, messages=QUESTION)
+        embed(api)
+    assert (monitor.context.tokens, monitor.context.state) == (320, "measured")
+    assert (monitor.turn.total, monitor.billed.total) == (320, 5320)
 
 
 @pytest.mark.parametrize("stream", [False, True])

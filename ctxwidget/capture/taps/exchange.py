@@ -164,7 +164,13 @@ class ModelListing(Listener):
 
 
 class Exchange(Listener):
-    """A model call, delivered to an input of each watching meter."""
+    """A model call, delivered to an input of each watching meter.
+
+    Attributes:
+        needs_hooks: Its answer is seen only while a block is open, as on a WebSocket.
+    """
+
+    needs_hooks = False
 
     def __init__(self, watchers: list[Watcher]) -> None:
         super().__init__(meters_of(watchers))
@@ -275,7 +281,7 @@ class Exchange(Listener):
 
     def settle_if_left(self, *, is_interrupted: bool) -> None:
         """At the end of a block or cell: settle the response if its caller has stopped reading."""
-        if (self._has_events or is_interrupted) and self._caller.has_moved_on():
+        if (self._has_events or is_interrupted or self.needs_hooks) and self._caller.has_moved_on():
             self.settle()
 
     def _end(self, error: BaseException | None) -> None:

@@ -10,6 +10,9 @@ from ...recording.recorder import recorder_of
 from .exchange import Exchange
 from .watchers import Watcher, meters_of
 
+# A file that has no row in so many bytes is some other download, and must not be kept.
+_LONGEST_ROW = 16 * 2**20
+
 
 def fetch_at(watchers: list[Watcher], method: str, path: str) -> Exchange | None:
     """A listener for the answer, if it may hold usage that a watching meter lacks."""
@@ -24,7 +27,7 @@ def fetch_at(watchers: list[Watcher], method: str, path: str) -> Exchange | None
     if method == "POST" and batches.CREATION.search(path):
         return _BatchCall(watchers, None)
     if named := batches.RETRIEVAL.search(path):
-        return _BatchCall(watchers, named[named.lastindex or 0])
+        return _BatchCall(watchers, named[named.lastindex or 0], is_job="/batches/" in path)
     return None
 
 
@@ -48,11 +51,12 @@ class _BatchCall(_Fetch):
 
     Args:
         name: The job or file that is fetched, or `None` if a job is being made.
+        is_job: The answer is about a job, which can hold all of its results in one object.
     """
 
-    def __init__(self, watchers: list[Watcher], name: str | None) -> None:
+    def __init__(self, watchers: list[Watcher], name: str | None, *, is_job: bool = False) -> None:
         super().__init__(watchers)
-        self._name = name
+        self._name, self._is_job = name, is_job
         self._head: bytes | None = b""
         self._has_rows = False
         for meter in self._meters:
@@ -69,6 +73,9 @@ class _BatchCall(_Fetch):
                 self._head = None
                 self._ignore()
         super().receive(chunk)
+        unsplit = len(self._splitter.pending) if self._splitter else 0
+        if unsplit > _LONGEST_ROW and not (self._has_rows or self._is_job):
+            self._stop_reading()
 
     def deliver(self, event: bytes) -> None:
         if not self._calls:

@@ -39,7 +39,7 @@ class _Socket:
 
     def expect(self, lane: str | None, exchange: Exchange) -> None:
         self._lanes.setdefault(lane, deque()).append(exchange)
-        self._latest = exchange
+        self._latest, exchange.needs_hooks = exchange, True
 
     def receive(self, message: bytes) -> None:
         if latest := self._latest:

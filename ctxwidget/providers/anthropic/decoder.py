@@ -23,6 +23,8 @@ _SEQUELS = (
 _HELPER_ECHOES = ("text", "input_json", "thinking", "citation", "signature")
 # A refusal in these categories, or in none, is not charged if it comes before any output.
 _FREE_REFUSALS = (None, "cyber", "cryptanalysis", "general_harms")
+# A container is paid for by time.
+_CONTAINER_BLOCKS = ("bash_code_execution_tool_result", "text_editor_code_execution_tool_result")
 _MISS_CAUSES = {
     "model_changed": "model_changed",
     "system_changed": "system_changed",
@@ -180,6 +182,8 @@ class AnthropicDecoder(Decoder):
         for block in message.content or ():
             self._note_fallback(block)
         _describe(started, usage, message, message.context_management, self._waived)
+        if not kinds.isdisjoint(_CONTAINER_BLOCKS):
+            started.itemised = {**(started.itemised or {}), "side_charges": 1}
         return started
 
     def _note_fallback(self, block: _Block) -> None:
@@ -192,6 +196,8 @@ class AnthropicDecoder(Decoder):
             yield RequestUpdated(id=self.message_id, calls_tool=True)
         elif block.type in SERVER_TOOL_BLOCKS:
             yield RequestUpdated(id=self.message_id, is_sum=True)
+        elif block.type in _CONTAINER_BLOCKS:
+            yield RequestUpdated(id=self.message_id, itemised={"side_charges": 1})
         elif block.type == "compaction" and self._has_summary is None:
             self._has_summary = block.holds_summary()
             yield self._compaction("in_progress")

@@ -86,7 +86,9 @@ class AnthropicUsage(PassCounts, gc=False):
             unusual, (self.service_tier, self.speed, self.inference_geo)
         )
         if tools := self.server_tool_use:
-            update.itemised = itemised(web_searches=tools.web_search_requests)
+            update.itemised = itemised(
+                web_searches=tools.web_search_requests, side_charges=tools.code_execution_requests
+            )
 
     def only_pass(self) -> PassCounts | None:
         """The counts of a request that was one pass over a prompt of known size, at plain rates."""
@@ -102,7 +104,8 @@ class AnthropicUsage(PassCounts, gc=False):
         return counts if counts.cache_read_input_tokens or counts.input_tokens else None
 
     def _has_charges(self) -> bool:
-        if self.server_tool_use is not None and self.server_tool_use.web_search_requests:
+        tools = self.server_tool_use
+        if tools is not None and (tools.web_search_requests or tools.code_execution_requests):
             return True
         return _is_unusual(self.service_tier, self.speed, self.inference_geo)
 

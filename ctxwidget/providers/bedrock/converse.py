@@ -1,4 +1,4 @@
-"""Amazon Bedrock's Converse API. Its responses have no id, and only the URL names the model."""
+"""Amazon Bedrock's Converse API. Only boto3 adds an id, and only the URL names the model."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -18,7 +18,7 @@ from ..bodies import (
     role_of,
     without_arn,
 )
-from ..charges import unusual
+from ..charges import itemised, unusual
 from ..decoder import ApiDecoder
 from ..fields import Count, convert, field, first_count, listed, text
 
@@ -173,7 +173,10 @@ class BedrockDecoder(ApiDecoder):
         latency = field(field(body, "metrics"), "latencyMs")
         router = field(field(body, "trace"), "promptRouter")
         routed_to = text(field(router, "invokedModelId"))
+        has_guardrail = field(field(body, "trace"), "guardrail") is not None
         return self._news(
+            id=text(field(field(body, "ResponseMetadata"), "RequestId")),
+            itemised=itemised(side_charges=int(has_guardrail)),
             model=routed_to and routed_to.rpartition("/")[2],
             usage=_usage(field(body, "usage")),
             seller="aws",

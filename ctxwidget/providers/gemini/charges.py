@@ -27,10 +27,11 @@ def modalities(prompt: object, tool_use: object, cached: object, output: object)
     return counts
 
 
-def searches(model: str | None, web: int, maps: int = 0) -> dict[str, int]:
+def searches(model: str | None, web: int, maps: int = 0, stores: int = 0) -> dict[str, int]:
     """Before Gemini 3, a prompt that searched paid one fee, however many its queries."""
     is_one_fee = (model or "").startswith(_ONE_FEE_A_PROMPT)
-    return itemised(web_searches=min(web, 1) if is_one_fee else web, map_searches=maps)
+    web = min(web, 1) if is_one_fee else web
+    return itemised(web_searches=web, map_searches=int(maps), storage_searches=int(stores))
 
 
 def _by_medium(details: object) -> Counter[str]:

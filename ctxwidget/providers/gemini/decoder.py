@@ -67,6 +67,10 @@ class _Spelling(NamedTuple):
     details: tuple[str, ...]
     grounding: str
     queries: tuple[str, ...]
+    sources: str
+    retrievals: str
+    function_response: str
+    history: str
 
 
 _WIRE = _Spelling(
@@ -76,6 +80,7 @@ _WIRE = _Spelling(
     ("promptTokensDetails", "toolUsePromptTokensDetails", "cacheTokensDetails",
      "candidatesTokensDetails"),
     "groundingMetadata", ("webSearchQueries", "imageSearchQueries"),
+    "groundingChunks", "retrievalQueries", "functionResponse", "automaticFunctionCallingHistory",
 )  # fmt: skip
 _SDK = _Spelling(
     TokenCounts, "usage_metadata", "response_id", "model_version",
@@ -84,13 +89,19 @@ _SDK = _Spelling(
     ("prompt_tokens_details", "tool_use_prompt_tokens_details", "cache_tokens_details",
      "candidates_tokens_details"),
     "grounding_metadata", ("web_search_queries", "image_search_queries"),
+    "grounding_chunks", "retrieval_queries", "function_response",
+    "automatic_function_calling_history",
 )  # fmt: skip
 
 
 @dataclass(slots=True)
 class _Response:
+    """`rounds` is how many responses in a row called a function just before this one."""
+
     id: str | None
     counts: TokenCounts
+    rounds: int = 0
+    calls_tool: bool = False
     outcome: Outcome | None = None
     queries: frozenset[str] = frozenset()
 
@@ -165,7 +176,7 @@ class GeminiDecoder(ApiDecoder):
             and data.find(b'Reason"') < 0
             and data.find(b'"functionCall"') < 0
             and data.find(b'"error"') < 0
-            and data.find(b'Queries"') < 0
+            and data.find(b'"groundingMetadata"') < 0
             and self._count_digits.issuperset(_COUNTS.findall(data))
         )
 
@@ -200,15 +211,19 @@ class GeminiDecoder(ApiDecoder):
         tiers = (charges.tier(field(stated, name)) for name in names.tiers)
         was_continued = first_prompt not in (None, response.counts.prompt_token_count)
         has_choices = len(candidates) > 1 or any(field(each, "index") for each in candidates)
+        response.calls_tool |= any(field(part, names.function_call) is not None for part in parts)
+        # Where the SDK runs the functions itself, only a stream has the responses that called them.
+        has_hidden = _rounds_in(fields.get(names.history), names) > response.rounds
         yield self._news(
             id=response.id,
             model=model,
             tier=next(filter(None, tiers), None),
             itemised=charges.modalities(*(field(stated, name) for name in names.details))
-            | charges.searches(model, len(response.queries)),
+            | charges.searches(model, len(response.queries), *_lookups(candidates, names)),
             usage=response.counts.usage(),
             is_sum=was_continued or has_choices,
-            calls_tool=any(field(part, names.function_call) is not None for part in parts),
+            calls_tool=response.calls_tool,
+            hint="automatic_calls" if has_hidden else None,
             outcome=response.outcome,
             # An output of 0 is left out, as after a blocked prompt.
             has_final_usage=bool(response.outcome and response.counts.prompt_token_count),
@@ -226,7 +241,8 @@ class GeminiDecoder(ApiDecoder):
             is_sequel = self._is_open or (is_bare and self._latest.outcome == "completed")
             known = self._latest if is_sequel else None
         self._is_open = known is not None
-        self._latest = known or _Response(response_id, TokenCounts())
+        rounds = self._latest.rounds + 1 if self._latest.calls_tool else 0
+        self._latest = known or _Response(response_id, TokenCounts(), rounds)
         if response_id is not None:
             self._by_id[response_id] = self._latest
         return self._latest
@@ -237,6 +253,29 @@ def _queries(candidates: Iterable[object], names: _Spelling) -> Iterator[str]:
         if grounding := field(candidate, names.grounding):
             for name in names.queries:
                 yield from filter(text, listed(field(grounding, name)))
+
+
+def _lookups(candidates: Iterable[object], names: _Spelling) -> tuple[bool, bool]:
+    """Whether the answer was grounded in Google Maps, and in a store of the user's."""
+    in_maps = in_store = False
+    for candidate in candidates:
+        if grounding := field(candidate, names.grounding):
+            sources = listed(field(grounding, names.sources))
+            in_maps |= any(field(source, "maps") is not None for source in sources)
+            in_store |= bool(field(grounding, names.retrievals))
+    return in_maps, in_store
+
+
+def _rounds_in(history: object, names: _Spelling) -> int:
+    """How many times functions were answered since the user last spoke."""
+    rounds = 0
+    for content in reversed(listed(history)):
+        parts = listed(field(content, "parts"))
+        if any(field(part, names.function_response) is not None for part in parts):
+            rounds += 1
+        elif parts and field(content, "role") != "model":
+            break
+    return rounds
 
 
 def _spelling(fields: dict[str, Any]) -> _Spelling:

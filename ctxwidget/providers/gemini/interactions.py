@@ -7,7 +7,7 @@ import msgspec
 
 from ...core.events import Event, RequestUpdated
 from ...core.records import Outcome
-from ..charges import amount
+from ..charges import amount, itemised
 from ..decoder import ApiDecoder
 from ..fields import Count, convert, field, listed, own_fields, text
 from . import charges
@@ -121,5 +121,7 @@ def _itemised(usage: object, model: str | None) -> dict[str, int]:
     details = (field(usage, f"{part}_tokens_by_modality") for part in parts)
     tools = listed(field(usage, "grounding_tool_count"))
     uses = {text(field(tool, "type")): amount(field(tool, "count")) for tool in tools}
-    searches = charges.searches(model, uses.get("google_search", 0), uses.get("google_maps", 0))
-    return charges.modalities(*details) | searches
+    searches = (uses.get(name, 0) for name in ("google_search", "google_maps", "retrieval"))
+    seconds = (field(usage, f"total_{use}_seconds") for use in ("audio", "audio_video", "standby"))
+    by_time = itemised(side_charges=sum(map(amount, seconds)))
+    return charges.modalities(*details) | charges.searches(model, *searches) | by_time

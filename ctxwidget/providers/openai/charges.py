@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from ..charges import itemised
+from ...core.events import Pass
+from ...core.usage import Usage
+from ..charges import amount, itemised
 from ..fields import field, listed, own_fields, text
 
 # Data residency, which costs more for newer models.
@@ -59,9 +61,21 @@ def response_items(response: object, kinds: Sequence[str]) -> dict[str, int]:
         cache_write_12h_tokens=field(field(given, "cache_write_tokens_details"), "ttl_12h_tokens"),
         web_searches=searches,
         storage_searches=kinds.count("file_search_call"),
-        # Another model draws them, and its tokens are not in `usage`.
-        image_generations=kinds.count("image_generation_call"),
+        image_generations=0 if drawing_in(response) else kinds.count("image_generation_call"),
+        # Both ran in a container, which is paid for by time.
+        side_charges=kinds.count("code_interpreter_call") + kinds.count("shell_call_output"),
     )
+
+
+def drawing_in(response: object) -> Pass | None:
+    """Another model draws images. Its tokens are not in `usage`, and nothing names it."""
+    stated = field(field(response, "tool_usage"), "image_gen")
+    if not amount(field(stated, "total_tokens")):
+        return None
+    given, drawn = amount(field(stated, "input_tokens")), amount(field(stated, "output_tokens"))
+    read = amount(field(stated, "cached_tokens")) or None
+    usage = Usage.from_inclusive(prompt=given, cache_read=read, output=drawn)
+    return Pass("aside", usage, "image_generation")
 
 
 def _is_free_search(item: object) -> bool:

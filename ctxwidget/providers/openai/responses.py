@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from ...core.caching import CacheUse
-from ...core.events import CompactionSeen, Event, RequestUpdated
+from ...core.events import CompactionSeen, Event, Pass, RequestUpdated
 from ...core.recent import Recent
 from ...core.records import Outcome
 from ...core.usage import Usage
@@ -15,7 +15,7 @@ from ..charges import unusual
 from ..counts import Inclusive, gateway_cost
 from ..decoder import ApiDecoder
 from ..fields import LINE_END, Count, convert, field, listed, own_fields, text
-from .charges import REGIONAL_URL, response_items, seller_of
+from .charges import REGIONAL_URL, drawing_in, response_items, seller_of
 from .parsers import OpenAIResponsesParser, cache_seconds, has_fixed_cache
 
 _OBJECTS = ("response", "response.compaction")
@@ -205,10 +205,12 @@ class OpenAIResponsesDecoder(ApiDecoder):
         answered = {kind.removesuffix("_output") for kind in items if kind.endswith("_output")}
         client_calls = _CLIENT_CALLS.intersection(items) - answered
         ran_tools = any(kind.endswith("_call") and kind not in client_calls for kind in items)
+        drawing = drawing_in(response)
         yield self._news(
             id=response_id,
             model=text(field(response, "model")),
             usage=usage,
+            passes=[drawing, Pass("answer", usage, is_sum=True)] if drawing and usage else (),
             # Nothing says which passes the usage then covers; it is at least the last one.
             is_sum=ran_tools or goes_on,
             is_summary=set(items) == {"compaction"},
