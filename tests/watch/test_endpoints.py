@@ -1,5 +1,6 @@
 """Calls beyond a plain chat, made by the real SDKs to a server with set answers."""
 
+import base64
 import json
 import tracemalloc
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,10 +15,12 @@ import openai
 import pytest
 from botocore.config import Config
 from google import genai
+from websockets.sync.client import connect
 from websockets.sync.server import serve
 
 import ctxwidget
 from ctxwidget import ContextMonitor
+from ctxwidget.offline.protocols.bedrock import _encode_event
 
 QUESTION = [{"role": "user", "content": "Name a river."}]
 HAIKU, MINI, FLASH = "claude-haiku-4-5", "gpt-4o-mini", "gemini-2.5-flash"
@@ -27,8 +30,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.rfile.read(int(self.headers.get("content-length", 0)))
         answer, headers = self.server.answers.pop(0)
-        is_text = isinstance(answer, str)
-        data = (answer if is_text else json.dumps(answer)).encode()
+        data = json.dumps(answer) if isinstance(answer, dict) else answer
+        data = data.encode() if isinstance(data, str) else data
         is_stream = data.startswith((b"data:", b"event:"))
         self.send_response(200)
         self.send_header("content-type", "text/event-stream" if is_stream else "application/json")
@@ -184,6 +187,24 @@ def test_a_websocket_answer_that_outlasts_the_block_is_a_gap(server, monitor):
         assert bill(monitor) == (None, 1, ["no_usage"])
 
 
+@pytest.mark.parametrize(("path", "kinds"), [("/v1/realtime", ["unread_call"]), ("/ticker", [])])
+def test_a_realtime_session_is_noticed(path, kinds, monitor):
+    with serve(list, "127.0.0.1", 0) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        url = f"ws://127.0.0.1:{server.socket.getsockname()[1]}{path}"
+        with monitor.watch(), connect(url, proxy=None) as socket:
+            socket.send("{}")
+    assert bill(monitor) == (None, 0, kinds)
+
+
+def test_a_decision_is_billed_and_is_never_context(api, monitor):
+    api.will_give({"answers": [], "usage": {"input_tokens": 80, "output_tokens": 2}})
+    with monitor.watch():
+        asked = {"model": MINI, "input": "The Nile.", "questions": [{"name": "is_river"}]}
+        httpx.post(f"{api.url}/v1/decisions", json=asked, trust_env=False)
+    assert (bill(monitor), monitor.context.tokens) == ((82, 1, []), None)
+
+
 def claude_row(name, prompt):
     usage = {"input_tokens": prompt, "output_tokens": 1000}
     message = {"id": f"msg_{name}", "type": "message", "role": "assistant", "model": HAIKU}
@@ -279,6 +300,30 @@ class TestBatches:
         for monitor in (ctxwidget.load(path), ctxwidget.load(tmp_path / "saved.json")):
             assert bill(monitor) == (32_000, 2, [])
             assert monitor.billed.cost == pytest.approx(cost)
+
+    def test_geminis_results_in_a_file(self, api, monitor):
+        job = {"name": "batches/j1", "metadata": {"state": "BATCH_STATE_PENDING"}}
+        output = {"responsesFile": "files/out1"}
+        done = job | {"metadata": {"state": "BATCH_STATE_SUCCEEDED", "output": output}}
+        api.will_give(job, done, lines(*GEMINI_ROWS))
+        client = api.gemini()
+        with monitor.watch():
+            client.batches.create(model=FLASH, src="files/in1")
+            client.files.download(file=client.batches.get(name="batches/j1").dest.file_name)
+        assert bill(monitor) == (32_000, 2, [])
+
+    @pytest.mark.parametrize(
+        "row",
+        [
+            {"recordId": "a", "modelInput": {}, "modelOutput": CLAUDE_ROWS[0]["result"]["message"]},
+            {"status": "", "processed_time": "", "request": {}, **GEMINI_ROWS[0]},
+        ],
+        ids=["Bedrock", "Vertex AI"],
+    )
+    def test_a_clouds_row_counts_once(self, row, monitor):
+        monitor.feed(row)
+        monitor.feed(row)
+        assert bill(monitor) == (11_000, 1, [])
 
     @pytest.mark.parametrize("content", ["river,km\nNile,6650\n", lines({"custom_id": "a"})])
     def test_another_file_is_no_batch(self, content, api, monitor):
@@ -436,6 +481,35 @@ class TestInvokeModel:
         self.invoke(api, monitor, "mistral.mistral-7b-instruct-v0:2")
         assert bill(monitor) == (417, 1, [])
         assert (monitor.billed.cost is not None) == has_price
+
+    @pytest.mark.parametrize("routes", [{"watch"}, {"track"}, {"watch", "track"}])
+    @pytest.mark.parametrize(
+        "chunks",
+        [
+            [
+                {"generation": "Ni", "prompt_token_count": 410, "generation_token_count": 1},
+                {"generation": "le.", "generation_token_count": 7, "stop_reason": "stop"},
+            ],
+            [{"outputs": [{"text": "Ni"}]}, {"outputs": [{"text": "le.", "stop_reason": "stop"}]}],
+            [
+                {"messageStart": {"role": "assistant"}},
+                {"messageStop": {"stopReason": "end_turn"}},
+                {"metadata": {"usage": {"inputTokens": 410, "outputTokens": 7}}},
+            ],
+        ],
+        ids=["Llama", "Mistral", "Nova"],
+    )
+    def test_a_stream(self, chunks, routes, api, monitor):
+        counts = {"inputTokenCount": 410, "outputTokenCount": 7}
+        chunks = [*chunks[:-1], chunks[-1] | {"amazon-bedrock-invocationMetrics": counts}]
+        encoded = [base64.b64encode(json.dumps(each).encode()).decode() for each in chunks]
+        api.will_give(b"".join(_encode_event("chunk", {"bytes": each}) for each in encoded))
+        with (monitor if "watch" in routes else ContextMonitor()).watch():
+            stream = api.bedrock().invoke_model_with_response_stream(
+                modelId="maker.model-v1", body=json.dumps({"prompt": "Hi"})
+            )["body"]
+            list(monitor.track(stream) if "track" in routes else stream)
+        assert (bill(monitor), monitor.context.tokens) == ((417, 1, []), 417)
 
     def test_no_counts_anywhere(self, api, monitor):
         api.will_give({"outputs": [{"text": "Nile."}]})
