@@ -171,6 +171,7 @@ class TotalsReported(Event, kw_only=True):
         new: What was processed since the report before, where the harness says so.
         is_first_of_process: No earlier report came from this process.
         ends_turn: The report is all that tells of a turn, which is the session's increase.
+        is_before_input: All of it was processed before its input began.
         opened_at: The seq of the first request that its input has shown since the report before.
         leaves_out: The seqs of later requests, which another form has recorded already.
     """
@@ -182,6 +183,7 @@ class TotalsReported(Event, kw_only=True):
     ends_turn: bool = False
     id: str | None = None
     role: TotalsRole = "cover"
+    is_before_input: bool = False
     opened_at: int | None = None
     leaves_out: Container[int] = ()
 

@@ -52,6 +52,9 @@ def revised(request: Request, event: RequestUpdated, at: float | None) -> Reques
 
 def is_old_news(request: Request, event: RequestUpdated) -> bool:
     """Whether `event` repeats an earlier stage of the request, with a provisional output count."""
+    if request.session and request.link and request.link == event.id:
+        # An input that names it only by its place in the session knows less of it.
+        return True
     if event.usage is None or request.usage.output is None:
         return False
     if event.outcome is None and isinstance(event, RequestStarted):

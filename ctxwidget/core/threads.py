@@ -24,6 +24,12 @@ def has_place(request: Request) -> bool:
     return place_of(request).rpartition("@")[0] == request.session
 
 
+def known_by_place(ledger: Ledger, place: str) -> int | None:
+    """The seq of a request that came from an input which has no other name for it."""
+    seq = ledger.request_ids.get(place)
+    return seq if seq is not None and ledger.request(seq).id == place else None
+
+
 def is_copy(
     request: Request, other: Request, origins: Mapping[str, str], logged: Container[str]
 ) -> bool:

@@ -232,6 +232,8 @@ def _find(
         return current
     is_start = type(event) is ev.RequestStarted
     seq = None if event.id is None or _has_body(event) else ledger.request_ids.get(event.id)
+    if seq is None and event.link and event.session:
+        seq = threads.known_by_place(ledger, event.link)
     if seq is not None:
         if is_start:
             _void_if_announced(ledger, channel, current)
@@ -548,9 +550,13 @@ def _report_totals(
         _close_unread(ledger, event.session)
     if doubt is not None:
         _notice(ledger, ev.Noticed(kind=doubt, about=event.session))
-    if carried and channel.is_live:
-        earlier = totals.sum_of(carried).total or 0
-        _notice(ledger, ev.Noticed(kind="joined_late", about=f"{earlier:,}"))
+    _notice_earlier(ledger, channel, carried)
+
+
+def _notice_earlier(ledger: Ledger, channel: Channel, earlier: totals.Table) -> None:
+    """A file stands for its whole session, but a live monitor is taken to bill what it saw."""
+    if channel.is_live and (tokens := totals.sum_of(earlier).total):
+        _notice(ledger, ev.Noticed(kind="joined_late", about=f"{tokens:,}"))
 
 
 def _report_beside_requests(
@@ -577,6 +583,8 @@ def _report_beside_requests(
         )
     indexing.put(ledger, report)
     _close_unread(ledger, session)
+    if event.is_before_input or event.role == "inherited":
+        _notice_earlier(ledger, channel, report.added)
 
 
 def _joined_to_thread(ledger: Ledger, request: Request) -> Request:

@@ -1,14 +1,15 @@
 """`core.threads` for sessions whose requests, totals and forks lie in several runs."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from functools import reduce
 
 from msgspec.structs import replace
 
 from ..core import threads
 from ..core.records import Fork, Record, Request, Totals
 from ..core.totals import sum_of
-from ..core.usage import NO_USAGE, Usage
+from ..core.usage import NO_USAGE, Usage, add
 
 # The records of each run of a family, the senior first.
 Family = Sequence[Sequence[Record]]
@@ -19,20 +20,24 @@ def origins_in(family: Family) -> dict[str, str]:
 
 
 def copied_requests(family: Family) -> Iterator[tuple[int, Request]]:
-    """The requests that forks repeat under names of their own, each with its run's position."""
+    """The requests that forks and other forms repeat under other names, with their runs' places."""
     origins = origins_in(family)
     placed = [
         (position, each)
-        for position, run in enumerate(family if origins else ())
+        for position, run in enumerate(family)
         for each in run
         if type(each) is Request and each.usage.total and threads.has_place(each)
     ]
     logged = {request.session or "" for _, request in placed}
     depths = {session: len(threads.ancestry(session, origins)) for session in logged}
     firsts: defaultdict[str, list[Request]] = defaultdict(list)
-    for position, request in sorted(placed, key=lambda pair: depths[pair[1].session or ""]):
+    # A request with a link is from a rollout, which knows most about it.
+    placed.sort(key=lambda pair: (depths[pair[1].session or ""], not pair[1].link))
+    for position, request in placed:
         alike = firsts[threads.place_of(request).rpartition("@")[2]]
-        if any(threads.is_copy(request, each, origins, logged) for each in alike):
+        # Requests with one id are matched by it.
+        others = (each for each in alike if each.id != request.id)
+        if any(threads.is_copy(request, each, origins, logged) for each in others):
             yield position, request
         else:
             alike.append(request)
@@ -41,7 +46,8 @@ def copied_requests(family: Family) -> Iterator[tuple[int, Request]]:
 def settled_totals(family: Family) -> Iterator[tuple[int, Totals]]:
     """The totals that stand beside requests, each billed for what no other run shows."""
     origins = origins_in(family)
-    shown: dict[str, Usage] = {}
+    # By session, what any run shows of it, as often as one run does.
+    shown: defaultdict[str, Counter[tuple[Hashable, Usage]]] = defaultdict(Counter)
     floors: defaultdict[str, list[tuple[int, Totals, Usage]]] = defaultdict(list)
     parts: set[tuple[str, str | None]] = set()
     for position, run in enumerate(family):
@@ -60,16 +66,21 @@ def settled_totals(family: Family) -> Iterator[tuple[int, Totals]]:
                     yield position, replace(record, added=())
                 parts.add(key)
         for session, log in logs.items():
-            shown[session] = max(shown.get(session, NO_USAGE), threads.shown_by(log), key=_size)
+            shown[session] |= Counter((_place(each), threads.shown_by([each])) for each in log)
         for session, own in own_floors.items():
             pairs = zip(own, threads.heights(own), strict=True)
             floors[session] += [(position, *pair) for pair in pairs]
     for session, found in floors.items():
         found.sort(key=lambda each: _size(each[2]))
-        billed = threads.beyond(shown.get(session, NO_USAGE), [each[1:] for each in found])
+        whole = reduce(add, (usage for _, usage in shown[session].elements()), NO_USAGE)
+        billed = threads.beyond(whole, [each[1:] for each in found])
         for (position, floor, _), settled in zip(found, billed, strict=True):
             if sum_of(settled.added).total != sum_of(floor.added).total:
                 yield position, settled
+
+
+def _place(record: Request | Totals) -> str | None:
+    return threads.place_of(record) if isinstance(record, Request) else record.id
 
 
 def _size(usage: Usage) -> int:

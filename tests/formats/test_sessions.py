@@ -237,6 +237,109 @@ def test_codex_is_priced_on_its_stated_terms(stated, cost):
     assert fed(rows[:2], stated, late).billed.cost == cost
 
 
+# Codex's app server
+
+
+def note(method, thread="t", **params):
+    return {"method": method, "params": {"threadId": thread, **params}}
+
+
+def opened(thread="t", tier=None, **about):
+    stated = {"model": "gpt-5", "modelProvider": "openai", "serviceTier": tier}
+    return {"id": 1, "result": {"thread": {"id": thread, **about}, **stated}}
+
+
+def begun(thread, **about):
+    return {"method": "thread/started", "params": {"thread": {"id": thread, **about}}}
+
+
+def counted(prompt, total, thread="t"):
+    last, whole = ({"inputTokens": each, "outputTokens": 0} for each in (prompt, total))
+    counts = {"last": last, "total": whole, "modelContextWindow": 100_000}
+    return note("thread/tokenUsage/updated", thread, tokenUsage=counts)
+
+
+def served(number, *between, thread="t"):
+    about = {"id": f"0-0-0-0-{number}"}
+    ended = note("turn/completed", thread, turn={**about, "status": "completed"})
+    return [note("turn/started", thread, turn=about), *between, ended]
+
+
+def recorded(name, prompt, total):
+    counts, whole = ({"input_tokens": each, "output_tokens": 0} for each in (prompt, total))
+    return codex_row("token_usage_record", response_id=name, usage=counts, thread_token_usage=whole)
+
+
+SERVER = [opened(), *served(1, counted(100, 100), counted(100, 100), counted(200, 300))]
+RESUMED = [opened(), counted(200, 300), *served(2, counted(400, 700))]
+FORKED = [
+    opened("a", forkedFromId="t"),
+    counted(200, 300, "a"),
+    begun("a", forkedFromId="t"),
+    *served(3, counted(800, 1100, "a"), thread="a"),
+]
+RECORDS = [*rollout(), recorded("r1", 100, 100), recorded("r2", 200, 300), recorded("r3", 400, 700)]
+SERVED = {
+    "a rollout with records": ([SERVER, RESUMED, RECORDS], 700),
+    "a rollout with counts": ([SERVER, RESUMED, rollout(100, 200, 400)], 700),
+    "two processes": ([SERVER, RESUMED], 700),
+    "a resume and the rollout": ([RESUMED, RECORDS], 700),
+    "exec output": ([SERVER, exec_output(700)], 700),
+    "a fork": ([SERVER, FORKED, fork("a", 800, start=300)], 1100),
+    "a fork whose origin went on": ([FORKED, RECORDS], 1500),
+}
+
+
+@pytest.mark.parametrize(("logs", "billed"), SERVED.values(), ids=SERVED)
+def test_the_app_server_and_other_forms_in_any_order(logs, billed):
+    for order in itertools.permutations(logs):
+        assert (fed(*order).billed.total, ctxwidget.Runs(map(fed, order)).billed.total) == (
+            billed,
+            billed,
+        )
+
+
+def test_the_app_server_gives_context_turn_and_window(tmp_path):
+    chatter = note("item/completed", item={"type": "agentMessage"}, contentTokenCount=7)
+    for monitor in (fed(SERVER, chatter), loaded(tmp_path, *SERVER, chatter)):
+        context = monitor.context
+        assert (context.tokens, context.capacity, context.state) == (200, 100_000, "measured")
+        assert (monitor.turn.total, monitor.billed.requests, kinds(monitor)) == (300, 2, [])
+    assert fed([each for each in SERVER if "token" in each.get("method", "")]).billed.total == 300
+
+
+def test_a_resumed_thread_says_that_it_was_joined_late():
+    monitor = fed(RESUMED)
+    assert (monitor.billed.total, monitor.turn.total) == (700, 400)
+    assert (kinds(monitor), kinds(fed(SERVER, RESUMED))) == (["joined_late"], [])
+
+
+def test_the_app_servers_subagent_leaves_the_gauge():
+    child = [begun("c", parentThreadId="t"), *served(2, counted(900, 900, "c"), thread="c")]
+    monitor = fed(opened(), served(1, counted(100, 100), *child))
+    assert (monitor.context.tokens, monitor.turn.total, monitor.billed.total) == (100, 100, 1000)
+
+
+def test_a_compaction_that_both_forms_show_is_one():
+    item = {"type": "contextCompaction"}
+    start, end = note("item/started", item=item), note("item/completed", item=item)
+    server = [opened(), *served(1, counted(100, 100), start, counted(200, 300), end)]
+    task = codex_row("event_msg", type="task_started", turn_id="0-0-0-0-1")
+    compacted = codex_row("compacted", window_id="w", compaction_response_id="r2")
+    log = [*rollout(), task, *RECORDS[2:4], compacted]
+    for monitor in (fed(server), fed(server, log), fed(log, server)):
+        assert (len(monitor.compactions), monitor.billed.total) == (1, 300)
+        assert monitor.context.state == "unknown"
+
+
+def test_the_app_servers_tier_reaches_the_price():
+    assert fed(opened(tier="flex"), served(1, counted(80_000, 80_000))).billed.cost == 0.05
+
+
+def test_an_unknown_notification_with_usage_is_a_gap():
+    assert kinds(fed(SERVER, note("review/done", usage={"inputTokens": 5}))) == ["unknown_row"]
+
+
 # Rows of a type that is not known
 
 COUNTS = {"usage": {"input_tokens": 900}}

@@ -1,4 +1,4 @@
-"""Telling a rollout's rows from the output of `codex exec --json`, and reading the latter."""
+"""Telling Codex's three outputs apart, and reading that of `codex exec --json`."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -8,6 +8,7 @@ from ...core.records import Share
 from ..decoder import Decoder
 from ..fields import convert, field, own_fields, text
 from ..unknown_rows import notices_of_unknown
+from .app_server import AppServer, is_message
 from .rollout import ROW_TYPES, Rollout
 from .totals import RunningTotal
 
@@ -22,7 +23,7 @@ class CodexDecoder(Decoder):
     venue = "harness"
 
     def __init__(self) -> None:
-        self._rollout = Rollout()
+        self._rollout, self._server = Rollout(), AppServer()
         self._thread = "codex"
         self._latest_ending: tuple[str, object] | None = None
         self._is_exec = self._is_in_turn = False
@@ -35,14 +36,19 @@ class CodexDecoder(Decoder):
     def recognises(cls, event: object) -> bool:
         fields = own_fields(event)
         kind = text(fields.get("type"))
+        if kind is None:
+            return is_message(fields)
         return kind in _EXEC_TYPES or (kind in ROW_TYPES and "payload" in fields)
 
     def decode(self, event: object) -> Iterable[ev.Event]:
         fields = own_fields(event)
-        self._is_exec = "payload" not in fields
+        is_rpc = "type" not in fields and ("method" in fields or "result" in fields)
+        self._is_exec = not is_rpc and "payload" not in fields
         self.session = self._thread if self._is_exec else ""
         if self._is_exec:
             return self._read_exec(event)
+        if is_rpc:
+            return self._server.read(fields)
         # The rollout shows the requests themselves, for which an open turn only stood in.
         is_standing_in, self._is_in_turn = self._is_in_turn, False
         return chain([ev.RequestWithdrawn()] if is_standing_in else (), self._rollout.read(fields))

@@ -17,6 +17,7 @@ from ...prompts.writer import ReplyWriter
 from ..fields import convert, field, listed, seconds, text, window
 from ..openai.parsers import OpenAIResponsesParser
 from ..unknown_rows import notices_of_unknown
+from .marks import inheritance_mark, turn_mark
 from .terms import ThreadTerms
 from .totals import RequestCounts, RunningTotal, ThreadTotal
 
@@ -51,6 +52,7 @@ class Rollout:
         self._has_window = False
         # A turn states its window before it names its model.
         self._next_window: int | None = None
+        self._turn: str | None = None
         self._is_in_task = False
         self._is_request_due = False
         # Old versions write a response's items after its counts, when no request is due.
@@ -128,7 +130,8 @@ class Rollout:
         self._is_request_due = True
         self._is_in_flight = self._calls_tool = self._may_be_summary = False
         self._next_window = window(payload.get("model_context_window"))
-        yield ev.TurnStarted(id=_mark(payload, "start"))
+        self._turn = text(payload.get("turn_id"))
+        yield ev.TurnStarted(id=turn_mark(self._turn, "start"))
         if self._next_window and self._model is None:
             yield ev.CapacityStated(model=None, tokens=self._next_window)
 
@@ -137,7 +140,7 @@ class Rollout:
             yield ev.RequestUpdated(outcome="completed")
         self._is_in_task = self._is_in_flight = self._is_request_due = False
         self._may_be_summary = False
-        yield ev.TurnEnded(outcome=outcome, id=_mark(payload, "end"))
+        yield ev.TurnEnded(outcome=outcome, id=turn_mark(text(payload.get("turn_id")), "end"))
 
     def _state_model(self, model: str | None) -> Iterator[ev.Event]:
         if model and model != self._model:
@@ -219,11 +222,12 @@ class Rollout:
         if unseen.size:
             # A total is priced on the usual terms, so on others it must have no price.
             model = self._model if self._terms == ThreadTerms() else None
+            is_inherited = is_first and bool(self._ancestors)
             yield ev.TotalsReported(
                 session=self._thread,
                 table=[Share(model, unseen.usage())],
-                role="inherited" if is_first and self._ancestors else "part",
-                id=mark,
+                role="inherited" if is_inherited else "part",
+                id=inheritance_mark(self._thread) if is_inherited else mark,
             )
 
     def _end_request(
@@ -252,7 +256,8 @@ class Rollout:
             follows_summary = self._may_be_summary and summary is not None
         if follows_summary:
             yield ev.RequestUpdated(id=self._latest_id, is_summary=True)
-        yield ev.CompactionSeen(status="completed", id=text(payload.get("window_id")))
+        mark = turn_mark(self._turn, self._total.size) if self._is_in_task else None
+        yield ev.CompactionSeen(status="completed", id=mark or text(payload.get("window_id")))
         self._is_in_flight = self._may_be_summary = False
         self._is_request_due, self._history = True, ReplyWriter()
         fallback = [{"role": "user", "content": summary}]
@@ -268,12 +273,6 @@ def _origin(meta: Payload) -> str | None:
     spawn = field(field(meta.get("source"), "subagent"), "thread_spawn")
     parent = meta.get("parent_thread_id") or field(spawn, "parent_thread_id")
     return text(meta.get("forked_from_id") or parent)
-
-
-def _mark(payload: Payload, edge: str) -> str | None:
-    turn_id = text(payload.get("turn_id"))
-    # Old versions number the turns of each process, so only a UUID tells one from all others.
-    return f"{turn_id}/{edge}" if turn_id and turn_id.count("-") == 4 else None
 
 
 class _RepeatedRows:

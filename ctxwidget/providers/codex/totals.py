@@ -56,6 +56,10 @@ class ThreadTotal:
         self._seen, self._may_restart = set(), True
 
     @property
+    def size(self) -> int:
+        return self._known.size
+
+    @property
     def is_unused(self) -> bool:
         return not self._seen
 
