@@ -199,6 +199,7 @@ class SessionForked(Event, kw_only=True):
 
     session: str
     origin: str
+    last_copy: str | None = None
 
 
 class CompactionSeen(Event, kw_only=True):
@@ -254,6 +255,7 @@ class ConversationBegun(Event, kw_only=True):
     name: str
     parent: str | None = None
     is_guess: bool = False
+    keyed_with: int | None = None
 
 
 class MainChosen(Event, kw_only=True):

@@ -100,6 +100,8 @@ def _index(ledger: Ledger, old: Record | None, record: Record) -> None:
             ledger.unread.get(record.session, set()).discard(record.seq)
     elif isinstance(record, Fork):
         ledger.origins[record.session] = record.origin
+        if record.last_copy:
+            ledger.last_copies[record.session] = record.last_copy
     elif isinstance(record, MainChoice):
         _history(ledger, record.conversation)
         ledger.main_choice = record

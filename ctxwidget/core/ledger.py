@@ -38,6 +38,7 @@ class Ledger:
         floors: By session, the seqs of totals that state how far it had got.
         parts: By session, the seqs of totals that stand beside its requests.
         origins: By session, the one that it was forked from.
+        last_copies: By session, the id of the last request that it copied from that one.
         formats_by_session: The formats in which each session's requests were recorded.
         largest_prompts: By model, the largest prompt that it accepted.
         notices: How often each thing was missed or doubted.
@@ -62,6 +63,7 @@ class Ledger:
         self.floors: dict[str, list[int]] = {}
         self.parts: dict[str, list[int]] = {}
         self.origins: dict[str, str] = {}
+        self.last_copies: dict[str, str] = {}
         self.formats_by_session: dict[str, tuple[str, ...]] = {}
         self.totals_by_session: dict[str, Totals] = {}
         self.latest_totals: Totals | None = None

@@ -137,6 +137,7 @@ class Declaration(_Record, frozen=True, tag="conversation"):
     Attributes:
         handed_back: An estimate of the tokens in the answer that a subagent gave its parent.
         is_guess: Nothing stated that it is a subagent. It began while its parent was waiting.
+        keyed_with: The `secret_mark` of whoever's secret keyed its digests.
     """
 
     key: str
@@ -145,6 +146,7 @@ class Declaration(_Record, frozen=True, tag="conversation"):
     outcome: Outcome | None = None
     handed_back: Whole | None = None
     is_guess: bool = False
+    keyed_with: Whole | None = None
 
     @property
     def is_stated_subagent(self) -> bool:
@@ -223,10 +225,14 @@ class Totals(_Record, frozen=True, tag="totals"):
 
 
 class Fork(_Record, frozen=True, tag="fork"):
-    """A harness's `session` began as a copy of the session `origin`."""
+    """A harness's `session` began as a copy of the session `origin`.
+
+    `last_copy` is the id of the last request that its log repeats, where the log marks those.
+    """
 
     session: str
     origin: str
+    last_copy: str | None = None
 
 
 class ModelChoice(_Record, frozen=True, tag="model"):

@@ -52,6 +52,10 @@ def settle(
         return Settlement((), (), *((pending, ()) if event.new is not None else ((), pending)))
     if before is not None and _is_billed_in_fork(ledger, before, event.session, table):
         return Settlement((), (), pending, ())
+    if settlement := _beside_fork(ledger, event.session, table, pending):
+        return settlement
+    if event.new is None and (settlement := _beside_origin(ledger, event.session, table, pending)):
+        return settlement
     if event.new is not None:
         added = tuple(event.new)
         carried = growth(added, table) if before is None else ()
@@ -117,18 +121,69 @@ def _tokens(table: Table) -> int:
 
 
 def _is_billed_in_fork(ledger: Ledger, before: Totals, session: str, table: Table) -> bool:
-    """Whether these totals come after those of a fork that began with them."""
-    if before.session == session:
-        return False
-    first: Totals = ledger.records[ledger.floors[before.session][0]]  # type: ignore[assignment]
-    if first.carried:
-        return _sizes(first.carried) == _sizes(table)
-    is_origin = ledger.origins.get(before.session) == session
-    return (
-        is_origin
-        and not ledger.unreported.get(session)
-        and carries_on(table, first.added, NO_USAGE)
+    """Whether these totals come after those of a fork's stream, which began with them."""
+    carried = _first_totals(ledger, before.session).carried
+    return before.session != session and bool(carried) and _sizes(carried) == _sizes(table)
+
+
+def _beside_fork(
+    ledger: Ledger, session: str, table: Table, pending: Sequence[Request]
+) -> Settlement | None:
+    """For a session whose fork came first, and was billed for all that it began with."""
+    forks = (each for each in ledger.last_copies if ledger.origins[each] == session)
+    inherited = max((_billed_inheritance(ledger, each) for each in forks), default=0)
+    before = ledger.totals_by_session.get(session)
+    if inherited <= (_prompts(before.stated) if before else 0):
+        return None
+    beyond, start = _prompts(table) - inherited, len(pending)
+    # The fork may have made small requests that it does not show, so the nearest split is taken.
+    while start and 2 * beyond > (prompt := pending[start - 1].usage.prompt or 0):
+        beyond, start = beyond - prompt, start - 1
+    return Settlement((), (), pending[:start], pending[start:])
+
+
+def _beside_origin(
+    ledger: Ledger, session: str, table: Table, pending: Sequence[Request]
+) -> Settlement | None:
+    """For a fork's first totals, which repeat what its origin or a sibling was billed for."""
+    known = ledger.totals_by_session
+    if session not in ledger.last_copies or session in known:
+        return None
+    origin = ledger.origins[session]
+    has_sibling = any(
+        ledger.origins[each] == origin for each in ledger.last_copies if each in known
     )
+    if origin not in ledger.formats_by_session and not has_sibling:
+        return None
+    end = ledger.request_ids.get(ledger.last_copies[session], -1)
+    own = [each for each in pending if each.seq > end]
+    between = reduce(add, (each.usage for each in own), NO_USAGE)
+    before = known.get(origin)
+    if before and not ledger.unreported.get(origin) and carries_on(before.stated, table, between):
+        return Settlement(growth(before.stated, table), (), pending, ())
+    # No report says where it began, so its own requests are billed one by one.
+    return Settlement((), (), pending[: len(pending) - len(own)], own)
+
+
+def _billed_inheritance(ledger: Ledger, fork: str) -> int:
+    """The prompt tokens that a fork's first totals were billed for, and that it did not send."""
+    if fork not in ledger.totals_by_session:
+        return 0
+    first = _first_totals(ledger, fork)
+    if _prompts(first.added + first.carried) < _prompts(first.stated):
+        return 0
+    end = ledger.request_ids.get(ledger.last_copies[fork], -1)
+    later = (each for each in ledger.records[end + 1 : first.seq] if type(each) is Request)
+    own = sum(each.usage.prompt or 0 for each in later if each.session == fork)
+    return _prompts(first.stated) - own
+
+
+def _first_totals(ledger: Ledger, session: str) -> Totals:
+    return ledger.records[ledger.floors[session][0]]  # type: ignore[return-value]
+
+
+def _prompts(table: Table) -> int:
+    return sum_of(table).prompt or 0
 
 
 def _sizes(table: Table) -> dict[str | None, int | None]:

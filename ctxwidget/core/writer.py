@@ -95,7 +95,10 @@ def write(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
                 channel.inferred = event.key
             channel.takes_gauge = event.is_main and channel.label is None
         case ev.ConversationBegun():
-            _declare(ledger, event.key, event.name, event.parent, is_guess=event.is_guess)
+            _declare(
+                ledger, event.key, event.name, event.parent,
+                is_guess=event.is_guess, keyed_with=event.keyed_with,
+            )  # fmt: skip
         case ev.MainChosen():
             _choose_main(ledger, event.key, by_user=event.by_user)
         case (
@@ -111,7 +114,8 @@ def write(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
                 indexing.put_settled(ledger, request, replace(request, is_reported=True))
         case ev.SessionForked():
             if event.session not in ledger.origins:
-                indexing.put(ledger, Fork(ledger.next_seq, event.session, event.origin))
+                fork = Fork(ledger.next_seq, event.session, event.origin, event.last_copy)
+                indexing.put(ledger, fork)
         case ev.RecordsRestored():
             for record in event.records:
                 indexing.put(ledger, record)
@@ -682,12 +686,23 @@ def _history_of(ledger: Ledger, channel: Channel, event: ev.Event) -> History:
 
 
 def _declare(
-    ledger: Ledger, key: str, name: str, parent: str | None = None, *, is_guess: bool = False
+    ledger: Ledger,
+    key: str,
+    name: str,
+    parent: str | None = None,
+    *,
+    is_guess: bool = False,
+    keyed_with: int | None = None,
 ) -> History:
     """The first conversation that is no subagent is the main one."""
     if key not in ledger.histories:
         name = _free_name(ledger, name.removeprefix(SIDE) if name == key else name)
-        indexing.put(ledger, Declaration(ledger.next_seq, key, name, parent, is_guess=is_guess))
+        indexing.put(
+            ledger,
+            Declaration(
+                ledger.next_seq, key, name, parent, is_guess=is_guess, keyed_with=keyed_with
+            ),
+        )
         if parent is None and (_is_gauge_free(ledger.main, key) or key == DEFAULT_CONVERSATION):
             _choose_main(ledger, key)
     return ledger.histories[key]

@@ -98,6 +98,11 @@ def keyed_hash(unkeyed: int) -> int:
     return int.from_bytes(mac.digest())
 
 
+def secret_mark() -> int:
+    """Tells nearly any two secrets apart, and is too short to tell who a user is."""
+    return keyed_hash(0) % 1000
+
+
 @cache
 def _blank_mac() -> hashlib.blake2b:
     return hashlib.blake2b(key=user_secret(), digest_size=8)

@@ -132,6 +132,8 @@ class _RunRecords:
         }
         totals = (each for each in self.records if isinstance(each, Totals))
         self.reported = {(each.session, _size(each.stated)): each.seq for each in totals}
+        forks = (each for each in self.records if isinstance(each, Fork))
+        self.forks = {each.session: each for each in forks if each.last_copy}
         declared = (each for each in self.records if isinstance(each, Declaration))
         self.subagents = {each.key for each in declared if each.parent}
         self.originals: dict[int, Request] = {}
@@ -179,6 +181,7 @@ def find_corrections(family: Sequence[Member]) -> dict[Member, dict[int, Record]
         most = report.size - (unshared.total or 0)
         count = bisect_right(reports, most, hi=position, key=_size_of_report)
         _trim(report, (reports[earlier] for earlier in reversed(range(count))))
+    _trim_forks(reports)
     return {member.run: member.corrections for member in members}
 
 
@@ -336,6 +339,24 @@ def _trim(report: _TotalsReport, smaller: Iterable[_TotalsReport]) -> None:
         added = growth(table, added)
     if _size(added + carried) < whole:
         member.corrections[totals.seq] = replace(totals, added=added, carried=carried)
+
+
+def _trim_forks(reports: Sequence[_TotalsReport]) -> None:
+    """A fork that began at no report's totals is billed for its own requests, if kin has the rest.
+
+    Its origin may have gone on before it reported, or be missing beside a sibling.
+    """
+    billed = {each.totals.session for each in reports}
+    for size, member, totals, requests in reports:
+        fork = member.forks.get(totals.session)
+        if fork is None or _size(totals.added) < size:
+            continue
+        if fork.origin in billed and totals.seq not in member.corrections:
+            ids = [each.id for each in requests.values()]
+            start = ids.index(fork.last_copy) + 1 if fork.last_copy in ids else 0
+            own = _table_of([*requests.values()][start:])
+            member.corrections[totals.seq] = replace(totals, added=own)
+        billed.add(fork.origin)
 
 
 def _follows(report: _TotalsReport, other: _TotalsReport) -> bool:

@@ -118,6 +118,31 @@ def test_a_fork_that_the_sdk_does_not_mark_is_found_among_runs():
     assert ctxwidget.Runs([fork, stranger, origin]).summary().billed.tolist() == [1200, 5000, 1000]
 
 
+def forked(name, prompt, total):
+    """A fork's transcript, which repeats the request "b" of the session "s1"."""
+    copied = {**answer_row(usage(2000, out=0), id="b"), "requestSessionId": "s1"}
+    rows = [copied, *logged(name, prompt), cost_state(total)]
+    return [{**each, "sessionId": name} for each in rows]
+
+
+@pytest.mark.parametrize(
+    ("logs", "billed"),
+    [
+        ([STREAM[:6], forked("x", 2500, 5530)], 5530),
+        ([STREAM, forked("x", 2500, 5530)], 9530),
+        ([TRANSCRIPT, forked("x", 2500, 5530)], 9530),
+        ([TRANSCRIPT, forked("x", 2500, 5530), forked("y", 6000, 9030)], 15_530),
+        ([forked("x", 2500, 5530), forked("y", 6000, 9030)], 11_530),
+    ],
+)
+def test_a_transcripts_fork_and_its_origin_in_any_order(logs, billed):
+    for order in itertools.permutations(logs):
+        assert (fed(*order).billed.total, ctxwidget.Runs(map(fed, order)).billed.total) == (
+            billed,
+            billed,
+        )
+
+
 def test_a_session_that_was_joined_late_says_so():
     monitor = fed(STREAM[6:])
     (notice,) = monitor.notices

@@ -233,3 +233,19 @@ def test_processes_that_start_at_once_agree_on_one_private_secret(owner):
     assert secrets == {owner.secret.read_bytes()}
     assert list(owner.secret.parent.iterdir()) == [owner.secret]
     assert owner.secret.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("mark", "has_replies", "notices"), [(1, True, []), (2, False, []), (2, True, ["other_secret"])]
+)
+def test_a_history_that_another_secret_hides_is_a_notice(mark, has_replies, notices, monkeypatch):
+    monkeypatch.setattr("ctxwidget.prompts.digests.secret_mark", lambda: 1)
+    first = ctxwidget.ContextMonitor()
+    with first.watch():
+        ask([user("Name the rivers of Peru.")], 100)
+    monkeypatch.setattr("ctxwidget.prompts.digests.secret_mark", lambda: mark)
+    moved = pickle.loads(pickle.dumps(first))
+    history = [user("Which birds cannot fly?"), assistant("Kiwis."), user("And others?")]
+    with moved.watch():
+        ask(history if has_replies else history[:1], 200)
+    assert [notice.kind for notice in moved.notices] == notices

@@ -37,7 +37,8 @@ class ClaudeTranscriptDecoder(Decoder):
         self._announced: set[int] = set()
         self._sized: set[str | None] = set()
         self._models: dict[str | None, str] = {}
-        self._forks: set[str] = set()
+        # It is told when the copied rows end.
+        self._fork: ev.SessionForked | None = None
         self._batcher = EventBatcher()
 
     @classmethod
@@ -115,7 +116,11 @@ class ClaudeTranscriptDecoder(Decoder):
                 batcher.add(failure, row.timestamp)
             return
         if row.request_session_id and row.request_session_id != row.session_id:
-            self._fork(row, row.request_session_id)
+            self._fork = ev.SessionForked(
+                session=row.session_id, origin=row.request_session_id, last_copy=message.id
+            )
+        elif self._fork is not None:
+            self._tell_fork()
         if row.requested_model and row.requested_model != self._models.get(batcher.agent):
             self._state_model(row.requested_model, row)
         self._ids.tell_apart(message, has_ended=message.stop_reason is not None)
@@ -165,12 +170,13 @@ class ClaudeTranscriptDecoder(Decoder):
         if self._is_new(row):
             self._batcher.add(unknown_row(row.subtype, row.session_id or self.session), None)
 
-    def _fork(self, row: Row, origin: str) -> None:
-        if row.session_id not in self._forks:
-            self._forks.add(row.session_id)
-            self._batcher.add(ev.SessionForked(session=row.session_id, origin=origin), None)
+    def _tell_fork(self) -> None:
+        if self._fork is not None:
+            self._batcher.add(self._fork, None)
+        self._fork = None
 
     def _totals(self, row: Row) -> None:
+        self._tell_fork()
         moment = f"{row.start_time}+{row.total_duration}" if row.start_time else None
         table = shares(row.model_usage or {})
         self._batcher.add(

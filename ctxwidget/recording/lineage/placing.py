@@ -43,6 +43,8 @@ class Lineage:
         self._agents: dict[Head, None] = {}
         # By seq, the replies that a chain has moved past, from which it may yet branch.
         self._passed: dict[int, Reply] = {}
+        # Those of the secrets that keyed the conversations which the meter was loaded with.
+        self._marks = {each.declaration.keyed_with for each in ledger.histories.values()} - {None}
         for history in ledger.histories.values():
             latest = history.latest()
             if latest and latest.contents and latest.venue != "harness":
@@ -195,6 +197,11 @@ class Lineage:
         if not is_stated and key not in ledger.histories:
             caller = yield from self._callers.find(prompt, self._sole_agent())
         begun = self._declaration(prompt, key, caller)
+        begun.keyed_with = digests.secret_mark()
+        if self._marks - {begun.keyed_with} and key is None and prompt.dialogue.has_replies:
+            # It may go on from a conversation whose digests it cannot be compared with.
+            self._marks.clear()
+            yield ev.Noticed(kind="other_secret")
         yield begun
         history = ledger.histories[begun.key]
         head = Head(ledger, history, ledger.next_seq, prompt.preamble, caller=caller)
