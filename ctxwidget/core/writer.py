@@ -593,7 +593,8 @@ def _report_beside_requests(
 
 def _joined_to_thread(ledger: Ledger, request: Request) -> Request:
     """A completed request with a place in its session's total is billed once for that place."""
-    if request.session is None or not threads.has_place(request):
+    has_others = ledger.origins or ledger.floors
+    if not has_others or request.session is None or not threads.has_place(request):
         return request
     _lower_floors(ledger, request.session, request.usage)
     kin = threads.repeated_kin(ledger, request)

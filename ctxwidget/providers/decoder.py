@@ -54,8 +54,8 @@ class Decoder(ABC):
     is_replay: bool = False
 
     @property
-    def form(self) -> str:
-        """Which of its harness's outputs the latest event is from. Each shows the same session."""
+    def form(self) -> str | None:
+        """Which of its harness's outputs the latest event is from, if it may retrace another."""
         return self.format
 
     @classmethod

@@ -46,7 +46,10 @@ class RetraceFilter:
         # The prompt tokens that the other form carried in, and that it has yet to show.
         self._carried: int | None = None
 
-    def new_events(self, events: Iterable[ev.Event]) -> Iterator[ev.Event]:
+    def new_events(self, events: Iterable[ev.Event]) -> Iterable[ev.Event]:
+        return self._filtered(events) if self._decoder.form else events
+
+    def _filtered(self, events: Iterable[ev.Event]) -> Iterator[ev.Event]:
         decoder = self._decoder
         for event in events:
             forms = self._ledger.formats_by_session.get(decoder.session, ())

@@ -29,8 +29,9 @@ class CodexDecoder(Decoder):
         self._is_exec = self._is_in_turn = False
 
     @property
-    def form(self) -> str:
-        return "codex-exec" if self._is_exec else self.format
+    def form(self) -> str | None:
+        # The other outputs give their requests and marks the same names.
+        return "codex-exec" if self._is_exec else None
 
     @classmethod
     def recognises(cls, event: object) -> bool:
@@ -42,16 +43,17 @@ class CodexDecoder(Decoder):
 
     def decode(self, event: object) -> Iterable[ev.Event]:
         fields = own_fields(event)
-        is_rpc = "type" not in fields and ("method" in fields or "result" in fields)
-        self._is_exec = not is_rpc and "payload" not in fields
-        self.session = self._thread if self._is_exec else ""
-        if self._is_exec:
-            return self._read_exec(event)
-        if is_rpc:
+        self._is_exec = False
+        if "payload" in fields:
+            if not self._is_in_turn:
+                return self._rollout.read(fields)
+            # The rollout shows the requests themselves, for which an open turn only stood in.
+            self._is_in_turn = False
+            return chain([ev.RequestWithdrawn()], self._rollout.read(fields))
+        if "type" not in fields and ("method" in fields or "result" in fields):
             return self._server.read(fields)
-        # The rollout shows the requests themselves, for which an open turn only stood in.
-        is_standing_in, self._is_in_turn = self._is_in_turn, False
-        return chain([ev.RequestWithdrawn()] if is_standing_in else (), self._rollout.read(fields))
+        self._is_exec, self.session = True, self._thread
+        return self._read_exec(event)
 
     def _read_exec(self, event: object) -> Iterator[ev.Event]:
         """No request shows here; a turn ends with the thread's running total."""

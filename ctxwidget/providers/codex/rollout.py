@@ -29,11 +29,12 @@ ROW_TYPES = frozenset(
 _CLIENT_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
 # Codex keeps these for undoing a turn, and never sends them.
 _UNSENT = ("ghost_snapshot",)
-# The counts in these are a tool's own data, a limit, or said again elsewhere.
+# Any counts in these are a tool's own data, a limit, or said again elsewhere.
 _UNBILLED_EVENTS = (
     "user_message", "item_started", "item_completed", "exec_command_end", "mcp_tool_call_end",
     "dynamic_tool_call_request", "dynamic_tool_call_response", "thread_goal_updated",
-    "session_configured", "context_compacted", "raw_response_item",
+    "session_configured", "context_compacted", "raw_response_item", "agent_message",
+    "agent_reasoning", "agent_reasoning_raw_content", "patch_apply_end", "web_search_end",
 )  # fmt: skip
 _PARSER = OpenAIResponsesParser()
 
