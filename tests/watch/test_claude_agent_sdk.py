@@ -7,7 +7,7 @@ import pytest
 from claude_agent_sdk import ClaudeSDKClient, ResultMessage, query
 from claude_cli import isolated, read_notes
 
-from ctxwidget import ContextMonitor
+from ctxwidget import ContextMonitor, Runs, load
 from ctxwidget.offline import OfflineServer
 
 pytestmark = pytest.mark.slow
@@ -121,3 +121,20 @@ def test_a_process_that_is_closed_in_mid_request_leaves_a_stale_reading(tmp_path
     ):
         asyncio.run(main(options))
     assert (monitor.context.prompt, monitor.context.state) == (12_005, "stale")
+
+
+def test_a_session_that_is_watched_and_loaded_is_billed_once(options, monitor, tmp_path):
+    with monitor.watch():
+        session = asyncio.run(once(options))[-1].session_id
+    (transcript,) = tmp_path.rglob(f"{session}.jsonl")
+    loaded, late = load(transcript), ContextMonitor()
+    for text in transcript.read_text(encoding="utf-8").splitlines():
+        monitor.feed(text)
+    assert figures(monitor) == (12_445, "measured", 24_510)
+
+    with loaded.watch(), late.watch():
+        asyncio.run(once(replace(options, resume=session)))
+
+    assert (loaded.billed.total, loaded.notices) == (49_020, ())
+    assert [notice.kind for notice in late.notices] == ["joined_late"]
+    assert Runs([monitor, late, loaded, load(transcript)]).billed.total == 49_020
