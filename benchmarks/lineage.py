@@ -8,9 +8,13 @@ the median ratio of neighbouring calls. "Next step" is a history that was sent b
 more messages. "All new" has never been seen, so all of it is parsed and sized: that is paid once
 in a conversation. The peer is OpenLLMetry's instrumentation.
 
+Evals: each item is one call, with a tool of its own that is never run or with none. The figures are
+the median cost of a watched call among the first 300 items, and among the last 300.
+
 Memory: what tracemalloc finds still allocated after a run of requests.
 """
 
+import copy
 import gc
 import json
 import random
@@ -20,6 +24,7 @@ import time
 import tracemalloc
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -33,9 +38,11 @@ CPU_LIMIT = 1.25
 BYTES_PER_REQUEST, BYTES_PER_MESSAGE = 1024, 100
 BODY_CHARACTERS = 4_000_000
 REPEATS = 11
+EVAL_ITEMS, EVAL_SAMPLE, EVAL_GROWTH_LIMIT = 5000, 300, 1.2
 WORDS = ["the", "window", "fills", "with", "tokens,", "and", "a", '"meter"', "shows", "it.\n"]
 PROSE = " ".join(random.Random(0).choices(WORDS, k=BODY_CHARACTERS // 4))
 SYSTEM = "You are a careful engineer. " * 100
+FIXED_JOB = [{"words": list(WORDS)} for _ in range(200)]
 
 Messages = list[Any]
 _numbers = count()
@@ -52,6 +59,9 @@ def answer(request: httpx2.Request) -> httpx2.Response:
         "stop_reason": "end_turn",
         "usage": {"input_tokens": len(request.content) // 4, "output_tokens": 12},
     }
+    if request.url.params.get("tool"):
+        call = {"id": f"toolu_{number}", "name": request.url.params["tool"], "input": {}}
+        message |= {"content": [{"type": "tool_use", **call}], "stop_reason": "tool_use"}
     headers = {"content-type": "application/json"}
     return httpx2.Response(200, headers=headers, content=iter([json.dumps(message).encode()]))
 
@@ -190,8 +200,47 @@ def report_many() -> None:
     print(f"A call that begins a conversation keeps {kept.bytes // 200:,} bytes.")
 
 
+def item_cost(number: int, *, has_tool: bool, has_own_system: bool) -> float:
+    """The call's CPU time over that of a fixed job, which a busy machine slows as much."""
+    tools: Any = [{"name": f"tool_{number}", "input_schema": {"type": "object"}}] * has_tool
+    start = time.process_time()
+    CLIENT.messages.create(
+        model="claude-sonnet-4-6",
+        max_tokens=99,
+        system=f"Item {number}. {SYSTEM}" if has_own_system else SYSTEM,
+        messages=new_messages(1, 200),
+        tools=tools,
+        extra_query={"tool": f"tool_{number}"} if has_tool else None,
+    )
+    middle = time.process_time()
+    copy.deepcopy(FIXED_JOB)
+    return (middle - start) / (time.process_time() - middle)
+
+
+def report_evals() -> bool:
+    print(f"\n{f'{EVAL_ITEMS:,} one-call items':<36}{'first':>8}{'last':>8}{'growth':>8}")
+    is_kept = True
+    cases = {
+        "no tools": (False, False),
+        "a tool each": (True, False),
+        "a tool and a system prompt each": (True, True),
+    }
+    for name, (has_tool, has_own_system) in cases.items():
+        item = partial(item_cost, has_tool=has_tool, has_own_system=has_own_system)
+        monitor = ContextMonitor()
+        with monitor.watch():
+            times = list(map(item, range(EVAL_ITEMS)))
+        check(monitor, conversations=EVAL_ITEMS)
+        if len(monitor.subagents()):
+            raise RuntimeError("an item was taken for a subagent")
+        first, last = map(statistics.median, (times[:EVAL_SAMPLE], times[-EVAL_SAMPLE:]))
+        print(f"{name:<36}{first:>8.2f}{last:>8.2f}{last / first:>8.2f}")
+        is_kept &= last / first <= EVAL_GROWTH_LIMIT
+    return is_kept
+
+
 def main() -> int:
-    is_kept = report_cpu() & report_memory()
+    is_kept = report_cpu() & report_memory() & report_evals()
     report_many()
     print(f"\nThe limits are {'kept' if is_kept else 'exceeded'}.")
     return not is_kept
