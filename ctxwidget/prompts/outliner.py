@@ -15,7 +15,7 @@ import msgspec
 from . import cues
 from .alignment import align
 from .digests import hash_of
-from .items import SYSTEM, Items
+from .items import ASSISTANT, SYSTEM, Items
 from .parser import ParsedRequest, ReadPiece, RequestParser
 from .writer import PromptWriter, Role
 
@@ -195,8 +195,12 @@ def _read_new_pieces(pieces: _Pieces, old: _Memo) -> tuple[_Memo, str | None]:
         stop = start + length
         if source is not None:
             length -= is_last_read and stop == len(hashes)
-            copied = old.counts[source : source + length]
             first = old_item + sum(old.counts[old_piece:source])
+            copied = old.counts[source : source + length]
+            # A reply is read again with what follows it, which may be the result of a call in it.
+            if copied and copied[-1] and start + length < len(hashes):
+                length -= old.items.kinds[first + sum(copied) - 1] == ASSISTANT
+                del copied[length:]
             old_piece, old_item = source + length, first + sum(copied)
             items.extend(old.items, first, old_item)
             counts += copied

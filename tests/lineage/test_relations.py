@@ -33,6 +33,32 @@ def test_nor_are_items_with_their_own_instructions(kernel, steps):
     assert list(kernel.tree.values()) == [None] * 9
 
 
+def test_nor_are_such_items_in_several_threads(kernel):
+    for n in range(6):
+        calls = [
+            kernel.send([user(f"Item {n}")], system=kernel.prose(), tools=[f"{t}{n}"], thread=t)
+            for t in "abc"
+        ]
+        for call in calls:
+            kernel.answer(call, calls=["f"])
+    assert list(kernel.tree.values()) == [None] * 18
+
+
+@pytest.mark.parametrize("has_own_system", [False, True])
+def test_nor_are_items_whose_calls_echo_the_one_question(plain, has_own_system):
+    question = "What is the weather in Lima today?"
+    for n in range(8):
+        item = {"system": plain.prose() if has_own_system else None, "tools": [f"f{n}"]}
+        plain.ask(question, calls=[f"f{n}"], task=question, tokens=900 if n == 1 else 100, **item)
+    assert (list(plain.tree.values()), peak(plain.monitor)) == ([None] * 8, 900)
+
+
+def test_a_router_that_passes_on_the_users_words_states_its_subagent(plain):
+    plain.ask("Find the cause of it.", calls=["delegate"], task="Find the cause of it.", **LEAD)
+    plain.ask("Find the cause of it.", **SCOUT)
+    assert not plain.monitor.conversations["delegate"].is_guessed
+
+
 def test_nor_is_the_checker_that_follows_each_item(kernel):
     for n in range(4):
         kernel.ask(f"Item {n}", tools=["f"], calls=["f"])

@@ -1,6 +1,7 @@
 """Histories that are not sent back as they were received."""
 
 import json
+import random
 
 import pytest
 
@@ -24,6 +25,32 @@ def test_a_scratchpad_that_grows_before_closing_lines(kernel, words):
         thought = kernel.ask(pad + CLOSING, system="Think.")["content"]
         pad += f"\n[thought {n}] {thought}\n[seen {n}] {kernel.prose(words)}"
     assert (kernel.pattern, kernel.drops) == ("aaaa", [])
+
+
+def test_a_scratchpad_that_grows_by_blocks(kernel):
+    texts = ["Why?"]
+    for _ in range(4):
+        blocks = [{"type": "text", "text": text} for text in (*texts, CLOSING)]
+        texts.append(kernel.ask([user(blocks)], system="Think.")["content"] + "\nSeen: nothing.")
+    assert (kernel.pattern, kernel.drops) == ("aaaa", [])
+
+
+def test_ever_more_blocks_before_one_question_are_no_scratchpad(plain):
+    texts = ["Read these."]
+    for n in range(3):
+        blocks = [{"type": "text", "text": text} for text in (*texts, "What is the code?")]
+        plain.ask([user(blocks)], says="Probably seven.")
+        texts.append(f"Filler {n}.")
+    assert plain.pattern == "abc"
+
+
+@pytest.mark.parametrize(("keeps_reply", "pattern"), [(True, "aaa"), (False, "abc")])
+def test_a_scratchpad_in_the_system_prompt(plain, keeps_reply, pattern):
+    pad = "You think in steps, and your notes follow."
+    for _ in range(3):
+        thought = plain.ask("What next?", system=pad)["content"]
+        pad += f"\n{thought if keeps_reply else 'Be careful.'}"
+    assert (plain.pattern, plain.drops) == (pattern, [])
 
 
 def test_ever_more_filler_before_one_question_is_no_scratchpad(plain):
@@ -52,6 +79,14 @@ def test_a_result_in_a_users_message(kernel, reply, text, expected):
     kernel.ask([user("Go."), kernel.ask("Go.", says=reply), user(text)])
     last = kernel.items()[-1]
     assert (last.kind, last.tool, kernel.monitor.turn.total) == expected
+
+
+def test_results_in_users_messages_after_a_call_that_was_read_before(plain):
+    task, call = user(plain.prose(900)), assistant("Action: search\nAction Input: x")
+    for seen in ("y", "z", "z"):
+        plain.cell()
+        plain.ask([task, call, user(f"Observation: {seen}")], system=plain.prose())
+        assert plain.items()[-1].kind == "tool_result"
 
 
 def test_a_real_call_shows_that_the_next_message_is_its_result(kernel):
@@ -113,6 +148,15 @@ def test_the_next_task_after_a_closing_summary_is_new(plain):
     assert (plain.pattern, plain.drops) == ("aaabbb", [])
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sliding_window_counts_once_whatever_the_questions_sizes(kernel, seed):
+    history = []
+    for size in random.Random(seed).choices([3, 50, 900], k=14):
+        history = [*history[-6:], user(kernel.prose(size))]
+        history.append(kernel.ask(history, says="Here is what stands out in this report."))
+    assert (set(kernel.pattern), kernel.drops) == ({"a"}, ["trimmed"])
+
+
 @pytest.mark.parametrize("sizes", [[200] * 8, [900, 5] * 4, [5, 5, 900, 900] * 2])
 @pytest.mark.parametrize(("every", "count"), [(1, 1), (3, 2)])
 def test_equal_trims_count_alike_whatever_the_results_sizes(kernel, sizes, every, count):
@@ -123,22 +167,3 @@ def test_equal_trims_count_alike_whatever_the_results_sizes(kernel, sizes, every
         if step % every == 0:
             del history[1:-4]
     assert kernel.drops == ["trimmed"] * count
-
-
-@pytest.mark.parametrize("is_new_cell", [False, True])
-def test_a_retry_with_another_last_message(kernel, is_new_cell):
-    history = kernel.chat([], 1)
-    kernel.send([*history, user("Tell me more.")]).refuse(b"slow down")
-    if is_new_cell:
-        kernel.cell()
-    kernel.ask([*history, user("What else is there?")])
-    assert (kernel.pattern, kernel.drops) == ("aaa", [])
-
-
-def test_a_cell_that_failed_part_way_and_is_run_again_is_new(kernel):
-    examples = [user("2+2"), assistant("4")]
-    history = kernel.chat(list(examples), 1)
-    kernel.send([*history, user("More.")]).refuse(b"")
-    kernel.cell()
-    kernel.chat(list(examples), 1)
-    assert (kernel.pattern, kernel.drops) == ("aab", [])

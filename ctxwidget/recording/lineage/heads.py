@@ -120,6 +120,7 @@ class Head:
     Attributes:
         steps: How many different prompts the conversation has sent.
         opening: The digest of the first item that it ever sent.
+        opening_length: How many items its first dialogue had.
         side_call: The chore that its only prompt asks for, which makes it a side call.
         asks_summary: The request asks for a summary of the history.
         last_text: A trace of the text that the request ends with, if that is known.
@@ -139,6 +140,7 @@ class Head:
     preamble: Preamble
     steps: int = 0
     opening: int | None = None
+    opening_length: int = 0
     opens_with_summary: bool = False
     is_labelled: bool = False
     side_call: SideCallKind | None = None
@@ -206,6 +208,7 @@ class Head:
 
     def note_opening(self, dialogue: Dialogue) -> None:
         self.opening = dialogue.digests[0] if dialogue else None
+        self.opening_length = len(dialogue)
         self.opens_with_summary = SUMMARY in dialogue.kinds
 
     def note_reply(self, reply: Reply) -> None:

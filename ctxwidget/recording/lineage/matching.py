@@ -53,7 +53,8 @@ class Comparison:
         self.head, self.prompt, self._execution = head, prompt, execution
         self.old, self.new = Dialogue(head.items), prompt.dialogue
         self.shared = common_length(self.new.digests, self.old.digests)
-        self.is_repeat = self.shared == len(self.old) == len(self.new)
+        is_same_dialogue = self.shared == len(self.old) == len(self.new)
+        self.is_repeat = is_same_dialogue and not self._has_reply_in_system()
         self._is_same_cell = head.seq >= execution.start
         # A kernel may run each cell in a new task, which takes over from the last one.
         self.is_same_sender = head.sender is prompt.sender or (
@@ -100,6 +101,8 @@ class Comparison:
     def has_grown_in_place(self) -> bool:
         """Whether the last message was added to, as a scratchpad of thoughts and results is."""
         head, text = self.head, self.prompt.outline.last_text
+        if len(self.new) > len(self.old):
+            return self._has_reply_in_new_block()
         if not (head.last_text and text and self.shared + 1 == len(self.old) == len(self.new)):
             return False
         added = head.last_text.insertion(text)
@@ -107,6 +110,26 @@ class Comparison:
             return False
         # Ever more examples or filler before one question is a sweep, and holds no reply.
         return added.is_at_end or head.reply.opening.is_echoed_by(added.text)
+
+    def _has_reply_in_new_block(self) -> bool:
+        """Whether a scratchpad has gained blocks of text before its closing one."""
+        old, new, reply = self.old, self.new, self.head.reply
+        added = slice(self.shared, len(new) - 1)
+        is_closed_alike = self.shared + 1 == len(old) and new.digests[-1] == old.digests[-1]
+        if not (is_closed_alike and self.head.is_answered) or 1 in new.replies[added]:
+            return False
+        if not reply.has_texts:
+            return self.shared > 0 and self.is_same_sender
+        said = [item.digest for item in reply.items if item.kind == "assistant"]
+        return True in [digests.are_alike(mine, its) for mine in new.digests[added] for its in said]
+
+    def _has_reply_in_system(self) -> bool:
+        """Whether the scratchpad is the system prompt, which has gained the head's reply."""
+        opening = self.head.reply.opening
+        is_changed = self.head.preamble.system != self.prompt.preamble.system
+        if not (is_changed and opening.is_full):
+            return False
+        return opening.is_quoted_in(self.prompt.outline.system_text())
 
     @cached_property
     def is_carried_over(self) -> bool:
@@ -149,6 +172,12 @@ class Comparison:
     def _as_repeat(self) -> Evidence:
         """A retry, or an answer asked for anew, as against a re-run or one more rollout."""
         head, status = self.head, self.head.request.status
+        limit = self.prompt.outline.request.output_limit
+        # What was wrong with a failed request may have been in its settings.
+        is_mended = (head.preamble, head.output_limit) != (self.prompt.preamble, limit)
+        is_own_history = bool(self.new) and (self.is_same_sender or head.steps > 1)
+        if status == "failed" and is_mended and is_own_history:
+            return Evidence.NEXT_STEP
         if status == "in_flight" or not self._is_same_agent:
             return Evidence.NONE
         if head.steps == 1 and not self._is_same_cell:
@@ -180,9 +209,11 @@ class Comparison:
         return Evidence.OTHER_REPLY if has_other_calls else Evidence.NEXT_STEP
 
     def _as_revision(self) -> Evidence:
-        if self.head.preamble.is_akin(self.prompt.preamble) and (
-            self._holds_own_reply or self._goes_on_from_newest() or self._is_sent_again_shorter()
-        ):
+        is_akin = self.head.preamble.is_akin(self.prompt.preamble)
+        if is_akin and (self._holds_own_reply or self._goes_on_from_newest()):
+            return Evidence.OVERLAP
+        has_failed_midway = self.head.request.status == "failed" and self.head.steps > 1
+        if (is_akin or (has_failed_midway and self.new.has_replies)) and self._is_sent_again():
             return Evidence.OVERLAP
         if (self._is_same_agent and self.has_grown_in_place) or self.is_carried_over:
             return Evidence.OVERLAP
@@ -224,12 +255,12 @@ class Comparison:
         strangers = sum(digest not in self.old.known for digest in self.new.digests[:place])
         return strangers < min(place, _MOST_STRANGERS + 1) or strangers * 2 <= place
 
-    def _is_sent_again_shorter(self) -> bool:
+    def _is_sent_again(self) -> bool:
         """Whether it is the head with something cut or changed, and no reply that is new."""
         old, new, head = self.old, self.new, self.head
         is_retry = not head.is_answered and self.is_same_sender
-        # A later cell may be this one run again, which sends only a start of the history.
-        is_retry &= self._is_same_cell or self.shared < len(new)
+        # A later cell may be this one run again, which sends what the conversation began with.
+        is_retry &= self._is_same_cell or self.shared < len(new) or len(new) > head.opening_length
         if not (new.has_replies or (is_retry and self.shared < len(new))):
             return False
         if not new or (self.shared == len(new) and not is_retry):
@@ -239,11 +270,15 @@ class Comparison:
             return False
         keeps_newest = old.digests[-1] in new.digests[self.shared :]
         if is_retry:
-            is_cut = new.size < old.size and digests.are_alike(new.digests[-1], old.digests[-1])
-            is_edited = len(added) < len(new) and (
-                self._is_same_cell or self.shared >= max(old.reply_starts(1), default=0) + 1
+            # Within a cell, a like text that is no shorter is the next of a batch.
+            is_reworded = digests.are_alike(new.digests[-1], old.digests[-1]) and (
+                new.size < old.size or not self._is_same_cell
             )
-            return keeps_newest or is_cut or (head.steps > 1 and is_edited)
+            is_edited = len(added) < len(new) and (
+                self._is_same_cell
+                or self.shared > min(max(old.reply_starts(1), default=0), head.opening_length)
+            )
+            return keeps_newest or is_reworded or (head.steps > 1 and is_edited)
         return keeps_newest and (head.steps > 1 or USER not in [new.kinds[at] for at in added])
 
     def _is_aside(self) -> bool:
@@ -254,6 +289,8 @@ class Comparison:
         before, now = head.preamble, prompt.preamble
         has_other_system = not before.has_like_system(now)
         asked = prompt.outline.asked_side_call()
+        if head.request.status == "failed" and len(self.new) <= len(self.old) and not asked:
+            return False
         limit = prompt.outline.request.output_limit
         signs = (
             has_other_system,

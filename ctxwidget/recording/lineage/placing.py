@@ -221,7 +221,7 @@ class Lineage:
     ) -> ev.ConversationBegun:
         ledger, own_key = self._ledger, key or f"call/{self._meter.run}/{self._ledger.next_seq}"
         if caller and (name := subagents.name_of_subagent(caller, prompt)):
-            is_guess = not subagents.is_given_task(caller, prompt)
+            is_guess = not self._callers.is_given_task(caller, prompt)
             parent = caller.history.key
             return ev.ConversationBegun(key=own_key, name=name, parent=parent, is_guess=is_guess)
         side_call = None if prompt.has_free_tools else prompt.side_call

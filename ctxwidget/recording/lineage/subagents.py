@@ -37,7 +37,7 @@ class Callers:
         own = [head for head in _callers(prompt, self._start) if head.is_waiting]
         asked = [self._index.holder(digest) for digest in _task_digests(prompt)]
         for head in (*own, *filter(None, asked)):
-            if head.is_waiting and is_given_task(head, prompt):
+            if head.is_waiting and self.is_given_task(head, prompt):
                 return head
         if not own and sole_agent and sole_agent.is_waiting:
             own = list(_chain_from(sole_agent))[::-1]
@@ -48,12 +48,23 @@ class Callers:
         guesses = sum([head.history.declaration.is_guess for head in own])
         if guesses >= _DEEPEST_GUESS or _is_next_item(own[-1], prompt):
             self._leaves_calls = True
-            for head in reversed(own):
+            # Other threads may be working through the same eval.
+            for head in (*reversed(own), *(each for each in self._begun if each.steps == 1)):
                 yield from _disown_guesses(head)
             return None
         # The same agent again is one more rollout, or a sibling of the subagent before it.
         peers = [at for at, head in enumerate(own) if _is_peer(head, prompt)]
         return next(iter(own[peers[-1] + 1 :] if peers else own), None)
+
+    def is_given_task(self, head: Head, prompt: Prompt) -> bool:
+        """Whether a tool call in the head's reply holds the prompt, which states whose it is."""
+        tasks = [digest for digest in _task_digests(prompt) if digest in (head.reply.tasks or ())]
+        if not tasks or True in [digest not in head.items.digests for digest in tasks]:
+            return bool(tasks)
+        # The call only echoes the user's words, which another rollout or item may open with too.
+        is_series = self._leaves_calls or _is_peer(head, prompt) or _is_next_item(head, prompt)
+        is_chain = head.caller is not None or any(each.is_waiting for each in head.subagents or ())
+        return not (is_series or is_chain)
 
     def note_begun(self, head: Head) -> None:
         self._begun.append(head)
@@ -124,16 +135,6 @@ def adopt(caller: Head, head: Head) -> None:
     caller.subagents.append(head)
 
 
-def is_given_task(head: Head, prompt: Prompt) -> bool:
-    """Whether a tool call in the head's reply holds the prompt, which states whose it is."""
-    tasks = head.reply.tasks or {}
-    # A tool may be called with the user's own words, which every rollout opens with.
-    return True in [
-        digest in tasks and not (digest == head.opening and _is_peer(head, prompt))
-        for digest in _task_digests(prompt)
-    ]
-
-
 def _disown(head: Head) -> Event:
     head.caller, head.is_adopted_late = None, False
     return SubagentDisowned(agent=head.history.key, name=DEFAULT_NAME)
@@ -141,8 +142,13 @@ def _disown(head: Head) -> Event:
 
 def _disown_guesses(caller: Head) -> list[Event]:
     subagents = caller.subagents or []
-    caller.subagents = [head for head in subagents if not head.history.declaration.is_guess]
-    return [_disown(head) for head in subagents if head.history.declaration.is_guess]
+    doubted = [
+        head
+        for head in subagents
+        if head.history.declaration.is_guess or head.opening == caller.opening
+    ]
+    caller.subagents = [head for head in subagents if head not in doubted]
+    return list(map(_disown, doubted))
 
 
 def _callers(prompt: Prompt, start: int) -> Iterator[Head]:
