@@ -79,11 +79,12 @@ def test_200_concurrent_conversations_with_some_cancelled(serve, monitor, same_t
 
     async def run():
         async with client:
-            await asyncio.gather(*map(rollout, range(200)), return_exceptions=True)
+            return await asyncio.gather(*map(rollout, range(200)), return_exceptions=True)
 
     with monitor.watch():
-        asyncio.run(run())
+        endings = asyncio.run(run())
 
+    assert not [(each, each.__cause__) for each in endings if isinstance(each, Exception)]
     requests = {n: min(n % 20 + 1, 3) for n in range(200)}
     expected = Counter(
         (count, 10 + 1000 * (n + 1) * (count - 1), "stale" if n % 20 < 3 else "measured")
