@@ -137,6 +137,9 @@ def _attach(attach: Attach, response: Any, listener: Listener) -> Any:
         return response
     try:
         if isinstance(listener, Exchange) and (headers := getattr(answer, "headers", None)):
+            if isinstance(headers, list):
+                # DSPy's client keeps them as pairs.
+                headers = {name.lower(): value for name, value in headers}
             listener.read_headers(headers)
         stand_in = attach(response, listener)
     except Exception as error:
