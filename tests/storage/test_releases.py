@@ -146,7 +146,8 @@ def test_pickled_runs():
     summary = runs.summary()
     assert runs.names == ["manual-compaction", "watched"]
     assert list(summary["billed"]) == [154_845, BILLED]
-    assert list(summary["peak_context"]) == [50_305, 1420]
+    # The guessed subagent counts, and the stated one with its 5,020 tokens does not.
+    assert list(summary["peak_context"]) == [50_305, 3020]
     assert (runs.billed.total, runs.billed.is_complete) == (154_845 + BILLED, True)
     [(path, error)] = runs.errors.items()
     assert (path.name, error.cause) == ("broken.jsonl", "it holds no JSON object")
