@@ -76,8 +76,8 @@ class OTelDecoder(Decoder):
                 yield from self._read_request(node, span)
             elif span.is_tool:
                 yield from self._read_tool(node, span)
-            if _is_unread(node, span):
-                yield ev.Noticed(kind="unread_event", about=span.get("operation.name") or "span")
+            if _has_unread_counts(node, span):
+                yield from self._read_other(node, span)
             span.texts.clear()
         for node, span in nodes:
             if node.is_subagent:
@@ -141,6 +141,16 @@ class OTelDecoder(Decoder):
             at=reading.at,
         )
 
+    def _read_other(self, node: Node, span: Span) -> Iterator[ev.Event]:
+        usage = span.counts().usage() if span.is_embedding else None
+        if usage is None:
+            yield ev.Noticed(kind="unread_event", about=span.get("operation.name") or "span")
+            return
+        place = yield from self._enter(node, span)
+        ending = _ending(node, span, place)
+        yield ev.RequestStarted(agent=place.agent, id=ending.id, at=span.start, is_aside=True)
+        yield replace(ending, has_final_usage=True)
+
     def _read_tool(self, node: Node, span: Span) -> Iterator[ev.Event]:
         """A tool ran, so the request before it called one, whatever reason that gave."""
         caller = node.outer_request()
@@ -163,7 +173,7 @@ def _is_own_request(node: Node, span: Span) -> bool:
     return outer is None or (span.has_counts and not outer.is_counted)
 
 
-def _is_unread(node: Node, span: Span) -> bool:
+def _has_unread_counts(node: Node, span: Span) -> bool:
     """Whether it has counts, and is no part of any request that is read."""
     if span.is_request or node.is_accounted_for or not span.may_hold_usage:
         return False

@@ -80,6 +80,10 @@ class Span(NamedTuple):
         return self.get("operation.name") == "invoke_agent"
 
     @property
+    def is_embedding(self) -> bool:
+        return self.get("operation.name") in ("embeddings", "embedding", "aembedding")
+
+    @property
     def has_counts(self) -> bool:
         return _USAGE in " ".join(self.attributes)
 
