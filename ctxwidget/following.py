@@ -15,6 +15,7 @@ from .core.meter import Meter
 from .core.settings import Settings
 from .monitor import ContextMonitor, StrPath
 from .readers.json_log import JsonLog
+from .readers.unread_lines import UnreadLines
 from .recording.recorder import recorder_of
 from .storage.errors import FormatError
 from .storage.files import user_path
@@ -148,7 +149,7 @@ class _Follower:
 
 def _note_fault(meter: Meter, error: FormatError) -> None:
     meter.faults.record(error)
-    recorder_of(meter).notice("unread_line", error.path.name)
+    meter.attachment(UnreadLines).note(error)
 
 
 def _keep_up(reference: "weakref.ref[_Follower]", stopped: threading.Event) -> None:

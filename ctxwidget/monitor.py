@@ -18,6 +18,7 @@ from .core.meter import Meter
 from .core.roster import Conversation
 from .core.settings import Parameter, Settings
 from .core.usage import Usage
+from .readers.own_files import protect_log
 from .readers.registry import read_meters
 from .recording import labels
 from .recording.recorder import Sent, recorder_of
@@ -253,6 +254,7 @@ class ContextMonitor(HasFigures):
 
     def save(self, path: StrPath) -> None:
         """Write every figure, and no prompt text, to a file that `ctxwidget.load` reads."""
+        protect_log(user_path(path), may_replace_saved=True)
         journals.save(self._meter, user_path(path))
 
     def to_html(self, path: StrPath) -> None:

@@ -8,7 +8,7 @@ from ..core.encoding import printable
 from ..runs.collection import Runs
 from ..runs.finding import FoundFiles, describe_failure
 from ..runs.loading import read_runs
-from ..runs.tables import requests_table, runs_table
+from ..runs.tables import requests_table, runs_table, with_unread
 from ..runs.text import describe_run, describe_runs
 from ..storage.files import real_path
 from ..testing import verdicts
@@ -24,7 +24,11 @@ def summary(options: Namespace) -> int:
     runs, status = _load(options)
     entries = runs._set.entries()
     if entries and (options.json or options.csv):
-        table = (requests_table if options.requests else runs_table)(entries)
+        table = (
+            requests_table(entries)
+            if options.requests
+            else with_unread(runs_table(entries), runs._set.unread_logs)
+        )
         text = as_json(table) if options.json else as_csv(table, is_shown=sys.stdout.isatty())
         sys.stdout.buffer.write(text)
         _remark(runs)

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from .bills import Bill, RunningBill, restated
 from .capacity import Capacity, find_capacity
@@ -103,6 +103,10 @@ class Meter:
                 return Bill()
             seen = self._running("turn", main.turn_start, main.key)
             total = main.turn_total
+            if main.turn_end is None and any(
+                each.kind == "no_result" for each in self.ledger.notices
+            ):
+                return replace(seen, is_complete=False)
             if total is None or total.total == seen.total:
                 return seen
             seqs = main.requests[bisect_left(main.requests, main.turn_start) :]

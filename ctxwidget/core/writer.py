@@ -544,7 +544,8 @@ def _report_totals(
         indexing.put_settled(ledger, request, replace(request, is_reported=True))
     for request in uncovered:
         indexing.put_settled(ledger, request, replace(request, session=None))
-    for gap in totals.gaps_covered(ledger, event, settlement, channel.opened_at):
+    gaps = totals.gaps_covered(ledger, event, settlement, channel.opened_at)
+    for gap in gaps:
         indexing.put(ledger, replace(gap, count=0))
     seq, table, at = ledger.next_seq, tuple(event.table), channel.time_of(event.at)
     indexing.put(
@@ -552,6 +553,9 @@ def _report_totals(
     )
     if not uncovered:
         _close_unread(ledger, event.session)
+    for gap in [each for each in gaps if each.count]:
+        # Totals settle the bill, and not the peak.
+        _notice(ledger, ev.Noticed(kind="unread_context", about=gap.about, count=gap.count))
     if doubt is not None:
         _notice(ledger, ev.Noticed(kind=doubt, about=event.session))
     _notice_earlier(ledger, channel, carried)

@@ -7,5 +7,6 @@ figures. `registry` picks the reader for a path, and makes a meter of each run.
 
 `json_log` is the reader of last resort, for one run in a file of JSON objects. It also serves
 `follow`, so it can be asked again for what a file has gained. `claude_transcripts` adds a session's
-subagents to it, whose files lie beside the session's own.
+subagents to it, whose files lie beside the session's own. `own_files` keeps a log from
+being overwritten, and ctxwidget's other files from being taken for logs.
 """

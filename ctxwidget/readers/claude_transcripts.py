@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from ..core.faults import warn
+from ..core.notices import NoticeKind
 from ..providers.claude_code.transcript_rows import (
     Row,
     Rows,
@@ -26,6 +27,7 @@ from ..storage.growing import Stamp
 from ..storage.json_file import JsonFile
 from ..storage.objects import CUT_OFF
 from ..storage.unpacking import unpacked_copy, without_packing
+from .unread_lines import UnreadLines
 
 _NO_TIME = datetime.min.replace(tzinfo=UTC)
 
@@ -39,7 +41,7 @@ class TranscriptFiles:
 
     def __init__(self, recorder: Recorder, target: Input, file: JsonFile) -> None:
         self._recorder, self._target, self._own = recorder, target, _SessionFile(target, file)
-        self._folder = without_packing(file.path).with_suffix("") / "subagents"
+        self._folder = without_packing(file.log_path).with_suffix("") / "subagents"
         self._subagents: dict[Path, _SubagentFile] = {}
         self._unreadable: set[Path] = set()
 
@@ -81,8 +83,9 @@ class TranscriptFiles:
         subagent.file.on_damage = partial(self._note_damage, subagent)
 
     def _note_damage(self, subagent: "_SubagentFile", error: FormatError) -> None:
-        if not subagent.time < max(self._own.reported_at.values(), default=_NO_TIME):
-            self._recorder.notice("unread_line", error.path.name)
+        is_billed = subagent.time < max(self._own.reported_at.values(), default=_NO_TIME)
+        kind: NoticeKind = "unread_context" if is_billed else "unread_line"
+        self._recorder.meter.attachment(UnreadLines).note(error, kind)
 
     def _settle_by_time(self, *, has_new_report: bool) -> None:
         ledger, revised = self._recorder.meter.ledger, []

@@ -2,8 +2,8 @@
 
 import errno
 import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
@@ -14,12 +14,13 @@ from ..providers.claude_code.transcript import ClaudeTranscriptDecoder
 from ..recording.recorder import Recorder
 from ..storage import saved
 from ..storage.errors import FormatError
-from ..storage.json_file import JsonFile
+from ..storage.json_file import JoinedFiles, JsonFile
 from ..storage.objects import CUT_OFF, END_OF_STREAM
 from ..storage.rotation import ROTATION_MARK
-from ..storage.unpacking import beginning_of, open_log, without_packing
+from ..storage.unpacking import beginning_of, without_packing
 from .claude_transcripts import TranscriptFiles
 from .reader import LoggedRun, Reader
+from .unread_lines import UnreadLines
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".sse")
 _LOG_NAME = re.compile(rf"({'|'.join(map(re.escape, SUFFIXES))})({ROTATION_MARK})?$", re.IGNORECASE)
@@ -27,7 +28,12 @@ _BYTES_TO_SAMPLE, _LINES_TO_SAMPLE = 2**16, 5
 
 
 class JsonLogReader(Reader):
+    """`earlier` has the files that the log was rotated into, oldest first."""
+
     format = "json"
+
+    def __init__(self, earlier: Sequence[Path] = ()) -> None:
+        self._earlier = earlier
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
@@ -36,8 +42,8 @@ class JsonLogReader(Reader):
     def read(self, path: Path) -> Iterator[LoggedRun]:
         if path.is_dir():
             raise IsADirectoryError(errno.EISDIR, "It is a folder; use load_runs", str(path))
-        with open_log(path) as opened:
-            yield _JsonRun(JsonFile(path, file=opened))
+        with ExitStack() as handles:
+            yield _JsonRun(JoinedFiles([*self._earlier, path], handles))
 
 
 def begins_like_log(path: Path) -> bool:
@@ -112,7 +118,7 @@ class JsonLog:
         if self._saved is not None and error.cause != CUT_OFF:
             self._file.on_fault(error)
         else:
-            self._recorder.notice("unread_line", error.path.name)
+            self._meter.attachment(UnreadLines).note(error)
 
     def _recognise(self) -> Callable[[], None] | None:
         while value := self._file.peek():

@@ -1,6 +1,6 @@
 """The readers that are known, and the meters that a path gives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..core.meter import Meter
@@ -37,13 +37,16 @@ def recognise(path: Path) -> type[Reader] | None:
     return None
 
 
-def read_meters(path: Path) -> Iterator[Meter]:
-    """A meter for each run at `path`, at least one. A file that no reader claims may hold JSON."""
+def read_meters(path: Path, earlier: Sequence[Path] = ()) -> Iterator[Meter]:
+    """A meter for each run at `path`, at least one. A file that no reader claims may hold JSON.
+
+    `earlier` has the files that a log of JSON was rotated into, oldest first.
+    """
     # A reader need not check this, and SQLite would make the file.
     path.stat()
     reader, meter = recognise(path) or JsonLogReader, None
     try:
-        for run in reader().read(path):
+        for run in (JsonLogReader(earlier) if earlier else reader()).read(path):
             if not isinstance(run, LoggedRun):
                 raise ValueError(
                     f"{reader.__name__} must yield LoggedRun, not {type(run).__name__}"

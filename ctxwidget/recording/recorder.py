@@ -653,6 +653,8 @@ class Input:
                 self._record(decoding, None, [started], sent if decoding.decoder.parser else None)
         was_in_flight = self.is_in_flight
         for decoding in self._decodings.values():
+            # A followed file that is stopped is a finished one too.
+            decoding.decoder.is_replay |= self._route == "file"
             last = decoding.decoder.finish() if outcome is None else ()
             self._record(decoding, None, last)
             self._record(decoding, None, [ev.InputEnded(outcome=outcome or "incomplete")])

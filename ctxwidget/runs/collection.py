@@ -49,6 +49,9 @@ class Runs:
         else:
             for monitor in monitors:
                 self.add(monitor)
+        if isinstance(monitors, Runs):
+            self.errors.update(monitors.errors)
+            self._set.unread_logs += monitors._set.unread_logs
 
     def add(self, monitor: ContextMonitor, *, name: str | None = None) -> ContextMonitor:
         """Add a run, unless it is here already, and return it. `name` overrides the monitor's."""
@@ -127,7 +130,10 @@ class Runs:
     def __getitem__(self, key: slice) -> "Runs": ...
     def __getitem__(self, key: str | int | slice) -> "ContextMonitor | Runs":
         if isinstance(key, slice):
-            return _assemble(self._pickled()[key], {})
+            chosen = self._pickled()[key]
+            if len(chosen) < len(self):
+                return _assemble(chosen, {})
+            return _assemble(chosen, self.errors, self._set.unread_logs)
         if not isinstance(key, str):
             return self._set.members()[operator.index(key)].monitor
         if run := self._set.named().get(key):

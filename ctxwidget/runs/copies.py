@@ -185,6 +185,33 @@ def find_corrections(family: Sequence[Member]) -> dict[Member, dict[int, Record]
     return {member.run: member.corrections for member in members}
 
 
+def as_limited(run: Member, family: Sequence[Member]) -> Member:
+    """The run as a limit sees it: all that its log shows, less what came before it began.
+
+    Which of two copies is billed for a request says nothing of who processed it.
+    """
+    if not run.corrections:
+        return run
+    records = run.records()
+    changes = [(records[seq], new) for seq, new in run.corrections.items()]
+    is_resumed = all(
+        type(old) is Totals and type(new) is Totals and _size(old.added) == _size(new.added)
+        for old, new in changes
+    )
+    is_made_good = any(subject_of(old) == BROKEN_REPORT for old, _ in changes)
+    if is_resumed or is_made_good or _is_only_log_of_fork(run, family):
+        return run
+    return Member(run.monitor, label=run.label, path=run.path)
+
+
+def _is_only_log_of_fork(run: Member, family: Sequence[Member]) -> bool:
+    forks = [each.session for each in run.records() if type(each) is Fork]
+    others = (
+        key for each in family if each is not run for key in _shared_keys(each, each.records())
+    )
+    return bool(forks) and forks[-1] not in others
+
+
 def _is_same_report(first: _TotalsReport, report: _TotalsReport) -> bool:
     """For equal totals of one session. A mock's differ in nothing but their requests."""
     is_bare = not (first.requests and report.requests)
@@ -244,11 +271,12 @@ def _void_unnamed_copies(members: Sequence[_RunRecords]) -> None:
     }
     for member in members:
         for each in member.requests.values():
-            is_unnamed = each.id is None and each.is_reported and each.usage.prompt
-            if (
-                is_unnamed
-                and named.get((each.session or "", each.usage.prompt), member) is not member
-            ):
+            if each.id is not None or not (each.is_reported and each.usage.prompt):
+                continue
+            key = each.session or "", each.usage.prompt
+            # With no transcript, it belongs to the first of a stream's copies.
+            holder = named.setdefault(key, member) if each.session else member
+            if holder is not member:
                 member.corrections[each.seq] = _voided(each)
 
 

@@ -10,9 +10,11 @@ from pathlib import Path
 from ..core.encoding import printable
 from ..readers import registry
 from ..readers.claude_transcripts import is_subagents_file
-from ..readers.json_log import SUFFIXES, begins_like_log
+from ..readers.json_log import SUFFIXES, JsonLogReader, begins_like_log
+from ..readers.own_files import is_own_output, is_saved
 from ..storage.errors import FormatError
 from ..storage.files import real_path, user_path
+from ..storage.rotation import rotated_logs
 from ..storage.unpacking import without_packing
 
 StrPath = str | os.PathLike[str]
@@ -27,7 +29,11 @@ _SESSION_FOLDERS = ("subagents", "tool-results")
 
 
 class FoundFiles:
-    """The files that hold runs, each once, and the places that could not be searched."""
+    """The files that hold runs, each once, and the places that could not be searched.
+
+    Attributes:
+        earlier: For the newest piece of a rotated log, the others, oldest first.
+    """
 
     def __init__(self, sources: Iterable[StrPath]) -> None:
         self.errors: dict[Path, ReadFailure] = {}
@@ -36,11 +42,18 @@ class FoundFiles:
         for source in sources:
             self._search(user_path(source))
         sessions = {_stem_of(file) for file in self._files.values()}
-        self.files = [
+        files = [
             file
             for file in self._files.values()
             if file in self._named or not _is_part_of_session(file, sessions)
         ]
+        # With nothing else to read, the error says what they are not.
+        files = [file for file in files if not is_own_output(file)] or files
+        self.earlier = {
+            pieces[-1]: pieces[:-1] for pieces in rotated_logs(files) if all(map(_can_join, pieces))
+        }
+        joined = {piece for pieces in self.earlier.values() for piece in pieces}
+        self.files = [file for file in files if file not in joined]
 
     def _search(self, source: Path) -> None:
         is_there = os.path.lexists(source)
@@ -130,6 +143,15 @@ def describe_failure(path: Path, error: ReadFailure) -> str:
 
 def may_hide_usage(error: ReadFailure) -> bool:
     return not isinstance(error, FormatError) or error._may_hold_usage
+
+
+def _can_join(piece: Path) -> bool:
+    """A saved monitor is whole by itself, and another reader takes one path at a time."""
+    try:
+        is_json = registry.recognise(piece) in (JsonLogReader, None)
+    except FormatError:
+        return False
+    return is_json and piece.is_file() and not is_saved(piece)
 
 
 def _is_above(link: Path, top: Path) -> bool:

@@ -91,9 +91,12 @@ def as_runs(runs: RunsLike) -> Runs:
 def read_runs(
     found: FoundFiles, processes: int | None = None, progress: bool | None = None
 ) -> Runs:
-    work = {path: _size(path) + _BYTES_PER_FILE for path in found.files}
+    work = {
+        path: sum(map(_size, (path, *found.earlier.get(path, ())))) + _BYTES_PER_FILE
+        for path in found.files
+    }
     results: dict[Path, list[Meter] | ReadFailure] = {}
-    reading = pool.read_all(work, pool.process_count(work, processes))
+    reading = pool.read_all(work, pool.process_count(work, processes), found.earlier)
     with _progress_bar(sum(work.values()), progress) as advance, contextlib.closing(reading):
         for path, result in reading:
             results[path] = result

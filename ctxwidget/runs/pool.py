@@ -15,7 +15,7 @@ import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
@@ -43,6 +43,7 @@ class _ChildAnswer(NamedTuple):
     warnings: list[str]
 
 
+_Rotated = Mapping[Path, Sequence[Path]]
 _Answers = queue.SimpleQueue[tuple[Path, _ChildAnswer | None]]
 
 
@@ -59,7 +60,7 @@ def process_count(work: Mapping[Path, int], wanted: int | None) -> int:
 
 
 def read_all(
-    work: Mapping[Path, int], processes: int
+    work: Mapping[Path, int], processes: int, earlier: _Rotated
 ) -> Generator[tuple[Path, list[Meter] | ReadFailure], None, None]:
     """Read each file of `work`, which gives their sizes, and yield them as they are done."""
     waiting = deque(sorted(work, key=work.__getitem__, reverse=True))
@@ -67,24 +68,27 @@ def read_all(
     with contextlib.ExitStack() as children:
         for _ in range(processes - 1):
             with contextlib.suppress(OSError):
-                children.callback(_Child(work, waiting, answers).stop)
+                children.callback(_Child(work, earlier, waiting, answers).stop)
         if processes > 1:
             # Any figure of a run needs the catalogue. Its import can overlap the children's work.
             catalogue.any_entry("")
         left = len(work)
         while left:
             if answers.empty() and (path := _take(waiting)):
-                yield path, read_file(path)
+                yield path, read_file(path, earlier.get(path, ()))
             else:
                 path, answer = answers.get()
-                yield path, _unpack(answer) if answer else read_file(path)
+                yield path, _unpack(answer) if answer else read_file(path, earlier.get(path, ()))
             left -= 1
 
 
 class _Child:
     """A process, and the thread that keeps it supplied. `None` answers a file that it never saw."""
 
-    def __init__(self, work: Mapping[Path, int], waiting: deque[Path], answers: _Answers) -> None:
+    def __init__(
+        self, work: Mapping[Path, int], earlier: _Rotated, waiting: deque[Path], answers: _Answers
+    ) -> None:
+        self._earlier = earlier
         self._work, self._waiting, self._answers = work, waiting, answers
         self._sent: deque[Path] = deque()
         self._process = subprocess.Popen(
@@ -126,7 +130,7 @@ class _Child:
         if ahead < _BYTES_AHEAD // 2:
             while ahead < _BYTES_AHEAD and (path := _take(self._waiting)):
                 self._sent.append(path)
-                pickle.dump(path, self._input)
+                pickle.dump((path, self._earlier.get(path, ())), self._input)
                 ahead += self._work[path]
                 if len(self._sent) > len(self._waiting):
                     break
@@ -153,9 +157,9 @@ def _cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
-def read_file(path: Path) -> list[Meter] | ReadFailure:
+def read_file(path: Path, earlier: Sequence[Path] = ()) -> list[Meter] | ReadFailure:
     try:
-        return list(read_meters(path))
+        return list(read_meters(path, earlier))
     except (FormatError, OSError) as error:
         return error.with_traceback(None)
 
@@ -179,7 +183,7 @@ def serve() -> None:
     threading.Thread(target=_write, args=(answers,), daemon=True).start()
     answers.put(_READY)
     while True:
-        result = read_file(pickle.load(sys.stdin.buffer))
+        result = read_file(*pickle.load(sys.stdin.buffer))
         outcome = (
             [b"".join(saved.lines_of(each)) for each in result]
             if isinstance(result, list)

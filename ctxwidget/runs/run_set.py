@@ -12,7 +12,7 @@ from ..core.encoding import spelled_out
 from ..core.forks import new_lock
 from ..core.meter import Meter
 from ..core.notices import BROKEN_REPORT, Subject
-from .copies import Families, find_corrections
+from .copies import Families, as_limited, find_corrections
 from .finding import ReadFailure, may_hide_usage
 from .members import Member, NamedRun, RunSummary, add_bills
 
@@ -117,6 +117,14 @@ class RunSet:
             return [
                 NamedRun(name, run.meter.settings.params, self._summaries[run], run)
                 for name, run in named.items()
+            ]
+
+    def limited_entries(self) -> list[NamedRun]:
+        """The same, with each run as a limit sees it."""
+        with self.lock:
+            return [
+                each._replace(run=as_limited(each.run, self._families.family_of(each.run)))
+                for each in self.entries()
             ]
 
     def _catch_up(self) -> None:

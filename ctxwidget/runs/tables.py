@@ -1,12 +1,14 @@
 """The table of runs and the table of their requests."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import astuple
 
 from ..analysis.dataframes import REQUEST_COLUMNS, TIME, request_rows, typed_dataframe
 from ..core.encoding import printable
+from ..core.notices import Subject
 from ..core.settings import Parameter
 from ..view.notices import advice
 from ..view.words import Words
@@ -54,6 +56,22 @@ def runs_table(entries: Sequence[NamedRun]) -> TypedTable:
         for label, entry in zip(labels.rows, entries, strict=True)
     ]
     return TypedTable(labels.columns | RUN_COLUMNS, rows)
+
+
+def with_unread(table: TypedTable, logs: Sequence[Path]) -> TypedTable:
+    """A table of runs, with a row for each log that could not be read."""
+    rows = []
+    for path in logs:
+        name = printable(path.name)
+        notices = advice({Subject("empty_log", name, "empty_log"): 1}, Words("en"))
+        cells = {
+            "run": name,
+            "is_complete": False,
+            "notices": " ".join(notices),
+            "path": printable(str(path)),
+        }
+        rows.append(tuple(map(cells.get, table.columns)))
+    return TypedTable(table.columns, table.rows + rows)
 
 
 def requests_table(entries: Sequence[NamedRun]) -> TypedTable:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
@@ -9,7 +10,7 @@ from ..core.faults import warn
 from .errors import FormatError, OnFault, refuse
 from .lines import Block, Lines
 from .objects import CUT_OFF, ObjectFinder, Value
-from .unpacking import OpenLog, Unpacked, unpacked_copy
+from .unpacking import OpenLog, Unpacked, open_log, unpacked_copy
 
 _Item = TypeVar("_Item")
 
@@ -25,6 +26,7 @@ class JsonFile:
     """A file that is read once, to its end.
 
     Attributes:
+        log_path: Where the log is written, which for a rotated piece is not `path`.
         taken: How many objects were handed out.
         is_sequel: It goes on from a rotated file, so it may begin in the middle of a stream.
         on_damage: Hears of text that may hold usage and is no object, after the objects before it.
@@ -34,7 +36,7 @@ class JsonFile:
 
     def __init__(self, path: Path, on_fault: OnFault = refuse, file: OpenLog | None = None) -> None:
         self.path, self.on_fault = path, on_fault
-        self.on_damage = on_fault
+        self.log_path, self.on_damage = path, on_fault
         self._has_ended = False
         self._cut_off_at: int | None = None
         self._start(file)
@@ -164,3 +166,38 @@ class JsonFile:
 
     def _enqueue(self, values: Iterable[Value]) -> None:
         self._queue.extend(values)
+
+
+class JoinedFiles(JsonFile):
+    """A rotated log's pieces, oldest first, read as one file. `path` is the one being read."""
+
+    def __init__(self, pieces: Sequence[Path], handles: ExitStack) -> None:
+        self._later, self._handles = deque(pieces[1:]), handles
+        super().__init__(pieces[0], file=self._open(pieces[0]))
+        self.log_path = pieces[-1]
+
+    @property
+    def is_empty(self) -> bool:
+        return super().is_empty and not self.taken
+
+    def _next_block(self) -> Block | None:
+        while self._later:
+            if block := self._lines.read():
+                return block
+            ended = self._lines
+            if isinstance(ended.file, Unpacked) and ended.file.is_cut:
+                self.on_damage(FormatError(self.path, ended.next_number(), CUT_OFF))
+            self.path = self._later.popleft()
+            self._lines = Lines(self.path, self.on_fault, self._open(self.path))
+            if self._finder.open_since is None:
+                self._finder.warn_of_strays()
+                self._finder = ObjectFinder(self.path, self.on_fault)
+            # A rotation by size can fall in the middle of a line.
+            self._lines.rest = ended.rest
+        return super()._next_block()
+
+    def _open(self, piece: Path) -> OpenLog:
+        self._handles.close()
+        file = open_log(piece)
+        self._handles.callback(file.close)
+        return file

@@ -27,6 +27,7 @@ UNFINISHED = "it is not valid JSON (the object that begins here has no end)"
 CUT_OFF = f"{UNFINISHED}: the file is cut off"
 _NOT_JSON = "it has token counts, and is not a JSON object by itself"
 _NO_BEGINNING = "it is not valid JSON (the object that ends here has no beginning)"
+_ZEROS = "it begins with zero bytes, where something was lost"
 _REPR = "it is a Python value as `print` shows it, not JSON; write it with json.dumps"
 
 _OPENS_OBJECT = re.compile(rb'[\[,]?\s*\{\s*(["}]|$)')
@@ -39,6 +40,8 @@ _COUNT = re.compile(
     re.IGNORECASE,
 )
 _OPENS_REPR = re.compile(rb"\[?(\{'|\w+\(\w+=)")
+# Fewer zeros than this are binary noise, and had no room for a count.
+_HOLE = bytes(16)
 _ESCAPES = (b"\\\\", b'\\"')
 # Text is split in pieces of this size, as a list of all its strings could be many times larger.
 _PIECE = 2**16
@@ -78,7 +81,10 @@ class ObjectFinder:
     def values(self, number: int, line: bytes) -> Iterator[Value]:
         """The objects that end on this line."""
         is_indented = line[:1].isspace()
-        # A file that is emptied under its writer begins with a hole.
+        # A file that is emptied under its writer begins with a hole. Later, zeros are lost writes.
+        if number > 1 and line.startswith(_HOLE) and self.open_since is None:
+            line = line.lstrip(b"\0")
+            yield Value(number, b"", _ZEROS if line.strip() else CUT_OFF)
         line = line.lstrip(b"\0").strip() or line.strip()
         if not line and self.open_since is None:
             return

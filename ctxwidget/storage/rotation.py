@@ -1,6 +1,7 @@
 """The files that a log is rotated into: run.jsonl.1, run.jsonl.2.gz, run.jsonl-20260301, run.1."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from .unpacking import beginning_of, without_packing
 ROTATION_MARK = r"[.-](\d[\d_.-]*)"
 _LONGEST_COUNTER = 4
 _BYTES_TO_KNOW_A_FILE = 2**12
+_ROTATED = re.compile(rf"(.+\.[a-zA-Z]+){ROTATION_MARK}")
 
 
 class Rotations:
@@ -28,8 +30,7 @@ class Rotations:
         with suppress(OSError):
             for path in self._path.parent.iterdir():
                 if (match := self._names.fullmatch(without_packing(path).name)) and path.is_file():
-                    is_counter = match[1].isdigit() and len(match[1]) <= _LONGEST_COUNTER
-                    ages[path] = (-int(match[1]) if is_counter else 0, path.name)
+                    ages[path] = _age(path, match[1])
         new = {}
         current = (
             beginning_of(self._path, _BYTES_TO_KNOW_A_FILE)
@@ -42,3 +43,33 @@ class Rotations:
             if not current.startswith(beginning) and hash(beginning) not in self.known:
                 new[hash(beginning)] = path
         return new
+
+
+def rotated_logs(files: Iterable[Path]) -> list[list[Path]]:
+    """The pieces of each log that is in several of these files, oldest first."""
+    logs: dict[Path, dict[Path, tuple[int, str]]] = {}
+    unmarked: dict[Path, Path] = {}
+    for file in files:
+        name = without_packing(file)
+        if match := _ROTATED.fullmatch(name.name):
+            logs.setdefault(name.with_name(match[1]), {})[file] = _age(file, match[2])
+        else:
+            unmarked.setdefault(name, file)
+    found = []
+    for name, ages in logs.items():
+        pieces = sorted(ages, key=ages.__getitem__) + ([unmarked[name]] if name in unmarked else [])
+        starts = [beginning_of(each, _BYTES_TO_KNOW_A_FILE) for each in pieces]
+        # One that begins as a later one does is a copy of it.
+        pieces = [
+            piece
+            for at, (piece, start) in enumerate(zip(pieces, starts, strict=True), 1)
+            if not (start and any(later.startswith(start) for later in starts[at:]))
+        ]
+        if len(pieces) > 1:
+            found.append(pieces)
+    return found
+
+
+def _age(path: Path, mark: str) -> tuple[int, str]:
+    is_counter = mark.isdigit() and len(mark) <= _LONGEST_COUNTER
+    return -int(mark) if is_counter else 0, path.name

@@ -12,6 +12,7 @@ from .explaining import name_of
 from .limits import OVERFLOW, SMALL_COUNT, Limits
 
 _ON_CONTEXT = {"max_context", "max_fraction"}
+_DOUBTED = {SMALL_COUNT: _ON_CONTEXT, "unread_context": {*_ON_CONTEXT, "max_compactions"}}
 _ON_BILL = {"max_billed", "max_cost", "min_cache_share"}
 _UNMEASURED = "The run is not fully measured"
 _ENDINGS = {
@@ -48,7 +49,7 @@ def doubts(
 
     messages: dict[str, list[str]] = {}
     for notice in notices:
-        is_in_the_way = notice.is_gap or (notice.kind == SMALL_COUNT and names & _ON_CONTEXT)
+        is_in_the_way = notice.is_gap or names & _DOUBTED.get(notice.kind, set())
         if is_in_the_way and notice.kind not in allow:
             messages.setdefault(notice.kind, []).append(notice.message)
     for kind, lines in messages.items():

@@ -23,7 +23,7 @@ class Finding(NamedTuple):
 
 
 class Inspection:
-    """Hold the meter's lock while using it. Requests that another run made are left to that one."""
+    """Hold the meter's lock while using it. What a fork inherited is left to its origin."""
 
     def __init__(self, run: Member, rules: Rules) -> None:
         self._run, self._rules = run, rules

@@ -64,6 +64,9 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
         for kind in kinds:
             if kind not in _ALLOWABLE:
                 raise ValueError(f"cannot allow {kind!r}; the kinds are {', '.join(_ALLOWABLE)}")
+        if "unread_line" in kinds:
+            # It is what remains of such a line once totals have covered it.
+            kinds.append("unread_context")
         window = Settings(capacity=capacity).capacity
         return cls(subagents=subagents, allow=frozenset(kinds), capacity=window)
 

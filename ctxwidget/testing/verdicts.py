@@ -98,7 +98,7 @@ def _up_to_date(runs: Runs) -> list[NamedRun]:
         from ..capture.watching import check_hooks
 
         check_hooks()
-    return runs._set.entries()
+    return runs._set.limited_entries()
 
 
 def unread_files(runs: Runs, rules: Rules) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..core.encoding import spelled_out, to_json
 from ..core.meter import Meter
+from ..readers.own_files import protect_log
 from ..storage.files import write_file
 from .frame import FrameBuilder
 from .markup import bundle
@@ -65,4 +66,5 @@ def write_page(
     # With no "<", nothing in the data can end its element.
     inert = data.decode().replace("<", "\\u003c")
     page = _PAGE.format(locale=words.locale, title=escape(title), still=still, data=inert)
+    protect_log(path)
     write_file(path, [spelled_out(page).encode()])

@@ -87,7 +87,7 @@ def test_totals_close_the_gap_of_a_line_before_them(read, write, harness):
     rows = (RECORDED / harness / "multi-step.jsonl").read_bytes().splitlines(keepends=True)
     at = [json.loads(row)["type"] for row in rows].index("user")
     rows[at] = rows[at][:25] + b"\n"
-    assert read(write(b"".join(rows))) == (59_249, [])
+    assert read(write(b"".join(rows))) == (59_249, [("unread_context", 1)])
 
 
 @pytest.mark.slow

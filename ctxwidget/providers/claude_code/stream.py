@@ -73,11 +73,17 @@ class ClaudeStreamDecoder(Decoder):
         self._streamed: set[str | None] = set()
         self._announcements: set[str] = set()
         self._is_interrupted = self._expects_summary = False
+        self._awaits_result = False
+        # The lines that showed work, since one that is repeated shows no more.
+        self._work: set[str] = set()
         self._subagent_prompts: dict[str, int | None] = {}
 
     @classmethod
     def recognises(cls, event: object) -> bool:
         kind = _type_of(event)
+        if kind in ("assistant", "user") and isinstance(event, dict) and "message" not in event:
+            # Other programs' logs have rows of these types too.
+            return "session_id" in event
         if kind in _SHARED_TYPES:
             return field(event, "sessionId") is None and field(event, "isSidechain") is None
         has_envelope = isinstance(event, dict) and {"type", "session_id", "uuid"} <= event.keys()
@@ -106,7 +112,17 @@ class ClaudeStreamDecoder(Decoder):
             decoded.agent, decoded.at = decoded.agent or agent, at
             if isinstance(decoded, ev.RequestUpdated):
                 decoded.session = self.session
+            if _is_work(decoded) and not self._awaits_result:
+                self._awaits_result = line.uuid not in self._work
+            if _is_work(decoded) and line.uuid:
+                self._work.add(line.uuid)
             yield decoded
+
+    def finish(self) -> Iterator[ev.Event]:
+        """Only a result has final output counts, and bills the requests that have no line."""
+        if self.is_replay and self._awaits_result:
+            self._awaits_result = False
+            yield ev.Noticed(kind="no_result", about=self.format, session=self.session)
 
     def _decode(self, kind: object, event: object, line: _Line) -> Iterable[ev.Event]:
         match kind:
@@ -119,6 +135,7 @@ class ClaudeStreamDecoder(Decoder):
             case "user":
                 return self._user(event, line)
             case "result":
+                self._awaits_result = False
                 return read_result(event, self.session, self._model)
             case "conversation_reset":
                 return [ev.ConversationCleared(id=line.uuid)]
@@ -234,6 +251,12 @@ class ClaudeStreamDecoder(Decoder):
                 is_unbilled=had_line,
                 awaits_totals=not had_line,
             )
+
+
+def _is_work(event: ev.Event) -> bool:
+    if isinstance(event, ev.RequestUpdated):
+        return event.outcome == "completed"
+    return isinstance(event, ev.CompactionSeen)
 
 
 def _type_of(event: object) -> object:

@@ -26,7 +26,8 @@ class CodexDecoder(Decoder):
         self._rollout, self._server = Rollout(), AppServer()
         self._thread = "codex"
         self._latest_ending: tuple[str, object] | None = None
-        self._is_exec = self._is_in_turn = False
+        self._is_exec = self._is_in_turn = self._is_repeating = False
+        self._totals: dict[str, dict[RunningTotal, None]] = {}
 
     @property
     def form(self) -> str | None:
@@ -78,7 +79,14 @@ class CodexDecoder(Decoder):
                 except ValueError:
                     yield ev.TurnEnded(outcome="incomplete")
                     raise
-                if total.size:
+                earlier_totals = self._totals.setdefault(self._thread, {})
+                if total in earlier_totals and total != next(reversed(earlier_totals)):
+                    # The log repeats itself, which would otherwise pass for a restart.
+                    self._is_repeating = True
+                if total in earlier_totals and self._is_repeating:
+                    yield ev.RequestWithdrawn()
+                elif total.size:
+                    earlier_totals[total], self._is_repeating = None, False
                     table = [Share(None, total.usage())]
                     yield ev.TotalsReported(
                         session=self._thread, table=table, ends_turn=True, role="floor"
