@@ -19,6 +19,7 @@ _INPUT_LIMITS = (
     (r"gpt-4\.1(-mini|-nano)?", 1_047_576),
     (r"gemini-(2\.5|3|3\.[1-8])-(pro|flash|flash-lite)(-preview)?", 1_048_576),
     (r"deepseek-(chat|reasoner)", 131_072),
+    (r"gpt-3\.?5-turbo-(instruct(-0914)?|0301|0613)", 4_096),
 )
 # For the other members of those families, what their nearest relatives take. These are guesses.
 _LIKELY_LIMITS = (
@@ -30,6 +31,8 @@ _LIKELY_LIMITS = (
 )
 # genai-prices often lists these with the window of the text model that they are named after.
 _OTHER_MODALITY = re.compile(r"-(image|tts|live|realtime|audio|transcribe)\b")
+# Words that name a release of a model, and no variant of it.
+_RELEASE_WORDS = frozenset(("latest", "v", "preview", "exp", "beta"))
 # These resell the large makers' closed models as they are. Others set windows of their own.
 _FAITHFUL_RESELLERS = ("aws", "azure", "google", "openrouter")
 _LARGE_MAKERS = ("anthropic", "openai", "google")
@@ -102,7 +105,7 @@ def window_of(model: str, seller: str | None) -> ListedWindow | None:
     # window of the hosts that it sends a request to.
     is_own = listing is not None and own in listing.seller.models and seller != "openrouter"
     is_sure = (is_own or not _may_cut(seller, model)) and not _OTHER_MODALITY.search(name)
-    return ListedWindow(entry.context_window, not is_sure)
+    return ListedWindow(entry.context_window, not is_sure or _is_variant(name, entry))
 
 
 @lru_cache(maxsize=256)
@@ -123,6 +126,13 @@ def seller_named(integration: str) -> str | None:
         if seller := find_provider_by_id(_snapshot().providers, name):
             return None if seller.id in _COMMON_CLIENTS else seller.id
     return None
+
+
+def _is_variant(name: str, entry: "ModelInfo") -> bool:
+    """Whether the name has a word that the entry lacks, which then matched only a part of it."""
+    own = re.sub(r"^([a-z-]+\.)+(?=[a-z])", "", WINDOW_SUFFIX.sub("", name))
+    listed = re.findall("[a-z]+", f"{entry.id} {entry.match!r}".lower())
+    return not _RELEASE_WORDS.union(listed).issuperset(re.findall("[a-z]+", own))
 
 
 def _may_cut(seller: str | None, model: str) -> bool:

@@ -278,6 +278,12 @@ class SubagentResumed(Event, kw_only=True):
     """The subagent `agent` goes on after it was taken to have ended."""
 
 
+class SubagentJudged(Event, kw_only=True):
+    """The subagent `agent` is now only a guess, or is one no longer."""
+
+    is_guess: bool
+
+
 class SubagentAdopted(Event, kw_only=True):
     """The conversation `agent` seems to have been a subagent of `parent`, and is named anew."""
 

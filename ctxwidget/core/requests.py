@@ -76,6 +76,22 @@ def unbilled(request: Request) -> Request:
     return replace(request, kind="reading", usage=NO_USAGE, shares=(), cost=None, itemised=())
 
 
+def has_false_zeros(request: Request) -> bool:
+    """Whether a prompt that we saw was answered with counts of 0, and nothing says why.
+
+    A gateway that answers from its cache states a cost of 0.
+    """
+    if request.status != "completed" or request.usage.total != 0 or request.contents is None:
+        return False
+    is_explained = request.has_final_usage or request.cost == 0 or request.source == "iterations"
+    is_sent = request.venue != "harness" and any(True for _ in request.contents.positions())
+    return is_sent and not is_explained
+
+
+def uncounted(request: Request) -> Request:
+    return replace(request, usage=NO_USAGE, reading=None, source=None)
+
+
 def billing_name(model: str, window_model: str | None) -> str:
     """A harness bills `model[1m]` apart from `model`, though responses give the bare name."""
     if window_model and (window_model == model or window_model.startswith(f"{model}[")):

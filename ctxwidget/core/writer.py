@@ -102,7 +102,11 @@ def write(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
         case ev.MainChosen():
             _choose_main(ledger, event.key, by_user=event.by_user)
         case (
-            ev.SubagentSeen() | ev.SubagentResumed() | ev.SubagentAdopted() | ev.SubagentDisowned()
+            ev.SubagentSeen()
+            | ev.SubagentResumed()
+            | ev.SubagentJudged()
+            | ev.SubagentAdopted()
+            | ev.SubagentDisowned()
         ):
             _subagent_news(ledger, channel, event)
         case ev.CapacityStated():
@@ -213,6 +217,8 @@ def _revise(
         return known
     request = known or _blank_request(ledger, history, channel, event)
     request = requests.revised(request, event, channel.time_of(event.at))
+    if requests.has_false_zeros(request) and not _repeats_an_id(ledger, request):
+        request = requests.uncounted(request)
     is_answer = event.outcome == "completed" and request.usage.prompt is not None
     was_seen_sent = channel.is_one_request or request.contents is not None
     if is_answer and was_seen_sent and _was_billed_before(ledger, request):
@@ -296,6 +302,12 @@ def _release_held(ledger: Ledger, history: History, channel: Channel) -> None:
     else:
         for event in held:
             _revise(ledger, channel, _find(ledger, history, channel, event), history, event)
+
+
+def _repeats_an_id(ledger: Ledger, request: Request) -> bool:
+    """Whether an earlier response with its id was counted, so that a cache may have served it."""
+    seq = ledger.request_ids.get(request.id or "", request.seq)
+    return seq < request.seq and bool(ledger.request(seq).usage.prompt)
 
 
 def _was_billed_before(ledger: Ledger, request: Request) -> bool:
@@ -735,6 +747,8 @@ def _subagent_news(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
                 new = replace(new, name=_free_name(ledger, event.name))
         case ev.SubagentResumed():
             new = replace(known, outcome=None, handed_back=None)
+        case ev.SubagentJudged():
+            new = replace(known, is_guess=event.is_guess)
         case ev.SubagentAdopted():
             name = _free_name(ledger, event.name)
             new = Declaration(known.seq, known.key, name, event.parent, is_guess=True)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..core.events import Event, InputEnded, Noticed, RequestUpdated
+from ..core.events import Event, InputEnded, Noticed, RequestStarted, RequestUpdated
 from ..prompts import digests
 from .anthropic.decoder import AnthropicDecoder
 from .bedrock.converse import BedrockDecoder
@@ -16,7 +16,7 @@ from .bodies import dig
 from .charges import amount
 from .decoder import Decoder
 from .embeddings import EmbeddingsDecoder
-from .fields import as_json, field, listed, own_fields, text
+from .fields import as_dict, as_json, field, listed, own_fields, text
 from .gemini.decoder import GeminiDecoder
 from .openai.chat import OpenAIChatDecoder
 from .openai.completions import OpenAICompletionsDecoder
@@ -62,6 +62,19 @@ class Job(NamedTuple):
     file: str | None = None
     size: int | None = None
     is_settled: bool = False
+
+    def stand_in(self) -> RequestStarted:
+        """A request without usage, which is a gap in the bill until the results are read."""
+        return RequestStarted(
+            id=self.id, link=self.file, is_aside=True, outcome="incomplete", hint="batch"
+        )
+
+
+def counted_job(event: object) -> Job | None:
+    """The job, if `event` is one that states the usage of its rows, as OpenAI's do."""
+    fields = own_fields(event)
+    is_counted = fields.get("object") == "batch" and fields.get("usage") is not None
+    return job_in(as_dict(event)) if is_counted else None
 
 
 def is_creation(path: str, body: bytes) -> bool:

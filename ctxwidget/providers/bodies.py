@@ -20,7 +20,10 @@ _ROLES: dict[str, Role] = {
 }
 _MODEL_IN_PATH = re.compile(
     r"/models?/(.+)(?::[A-Za-z]+|/(?:converse|invoke)[a-z-]*)$|/deployments/([^/]+)/"
+    r"|/serving-endpoints/([^/]+)/invocations$|/(?:ai/run|workers-ai)/(@.+)"
 )
+_fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_turns_of = msgspec.json.Decoder(list[dict[str, msgspec.Raw]]).decode
 _LIFETIME = re.compile(r"(\d{1,6})([smh])")
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 # Anthropic's name, which gateways take in other formats too, and OpenAI's.
@@ -43,7 +46,16 @@ def as_list(value: Any) -> list[Any]:
 def model_in(path: str) -> str | None:
     """The model that a URL path names. Of an ARN, only the last part is kept."""
     found = _MODEL_IN_PATH.search(unquote(path))
-    return without_arn(found[1] or found[2]) if found else None
+    return without_arn(found[found.lastindex or 0]) if found else None
+
+
+def has_turns(body: bytes, name: str) -> bool:
+    """Whether the body has a list with this name, of turns that each have a role."""
+    try:
+        turns = _turns_of(_fields_of(body).get(name, b"[]"))
+    except (ValueError, RecursionError):
+        return False
+    return bool(turns) and all("role" in each for each in turns)
 
 
 def without_arn(model: str) -> str:

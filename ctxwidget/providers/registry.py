@@ -8,6 +8,7 @@ from .anthropic.decoder import AnthropicDecoder
 from .batches import BatchDecoder
 from .bedrock.converse import BedrockDecoder
 from .bedrock.invoke import BedrockInvokeDecoder
+from .bodies import has_turns
 from .claude_code.statusline import ClaudeStatusLineDecoder
 from .claude_code.stream import ClaudeStreamDecoder
 from .claude_code.transcript import ClaudeTranscriptDecoder
@@ -52,6 +53,8 @@ _decoders: list[type[Decoder]] = [
 ]
 # No framework passes these formats' responses on under another id.
 SIDE_FORMATS = frozenset(each.format for each in _decoders if each.side)
+# These run whatever model the path names, of any kind: Databricks and Cloudflare.
+_ANY_MODEL = re.compile(r"/serving-endpoints/[^/]+/invocations$|/(?:ai/run|workers-ai)/@")
 # The shape `{"error": …}`, with nothing else, is OpenAI's.
 FOR_BARE_ERRORS = OpenAIChatDecoder
 
@@ -91,6 +94,12 @@ def recognise(event: object) -> type[Decoder] | None:
 def for_path(path: str) -> list[type[Decoder]]:
     """The formats that a POST to this URL path may be in. Its body decides."""
     return [decoder for decoder in _decoders if path.endswith(decoder.paths)]
+
+
+def for_call(path: str, body: object) -> list[type[Decoder]]:
+    """The same, and Chat Completions for a chat at a path that takes any kind of body."""
+    is_chat = _ANY_MODEL.search(path) and isinstance(body, bytes) and has_turns(body, "messages")
+    return for_path(path) or ([OpenAIChatDecoder] if is_chat else [])
 
 
 def sequel_at(path: str) -> tuple[type[Decoder], str] | None:

@@ -8,12 +8,21 @@ from ..core.meter import Meter
 
 
 class BatchJobs:
-    """The jobs that one meter saw being made, and whose results it awaits."""
+    """The jobs that one meter saw being made or was fed, and whose results it awaits."""
 
     def __init__(self, meter: Meter) -> None:
         self._sizes: dict[str, int | None] = {}
         self._answered = 0
         self._failed: set[str] = set()
+        # Rows that were fed while no job was open.
+        self._unclaimed = 0
+
+    def claim(self, size: int | None) -> bool:
+        """Whether just the rows of a job of this size were fed before the job was."""
+        if size != self._unclaimed or not size:
+            return False
+        self._unclaimed = 0
+        return True
 
     def expect(self, job: str, size: int | None) -> None:
         self._sizes[job] = size or self._sizes.get(job)
@@ -26,6 +35,7 @@ class BatchJobs:
     def count(self, answered: int, failed: str | None) -> list[str]:
         """The jobs that are settled by some newly billed rows, or by the row that `failed`."""
         if not self._sizes:
+            self._unclaimed += answered
             return []
         self._answered += answered
         self._failed.update([failed] if failed else [])

@@ -117,7 +117,7 @@ class Recorder:
     def would_begin(self, sent: Sent) -> bool:
         """Whether a request is in a known format. Nothing is recorded."""
         body = fields.as_json(sent.body)
-        parsers = (kind.parser for kind in registry.for_path(sent.path))
+        parsers = (kind.parser for kind in registry.for_call(sent.path, body))
         return any(each is None or each.parse(body, sent.path) for each in parsers)
 
     def read_model_list(self, path: str, body: bytes) -> None:
@@ -160,6 +160,10 @@ class Recorder:
         with self.guard, self.meter.lock:
             self._execution_start = self.meter.ledger.next_seq
             self.meter.attachment(Lineage).begin_execution()
+
+    def end_execution(self) -> None:
+        """A cell or a `watch` block ends. Listeners hear of what an interrupt kept from them."""
+        self.change(lambda: self._state(self.meter.attachment(Lineage).end_execution(), None))
 
     def change(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
         """Do `work` under the lock, and then tell the listeners if the ledger has changed.
@@ -392,6 +396,8 @@ class Input:
             self._decode(self._use(kind), event, sent)
         elif fields.is_exchange(event):
             self._feed_exchange(fields.own_fields(event))
+        elif job := batches.counted_job(event):
+            self._feed_job(job)
         elif sent is not None and fields.field(event, "error") and latest is None:
             self._decode(self._use(registry.FOR_BARE_ERRORS), event, sent)
         # Such as a bare error, which can end a stream of several formats.
@@ -423,6 +429,18 @@ class Input:
         for event in fields.listed(row["response"]) or [row["response"]]:
             inner._feed(event, sent)
         inner._end(None, None, None)
+
+    def _feed_job(self, job: batches.Job) -> None:
+        """Its usage is the sum of its rows, so it is a gap until they are read."""
+        jobs = self._recorder.meter.attachment(BatchJobs)
+        is_known = job.id in self._ledger.request_ids
+        if is_known and not self._recorder.awaits(job.id):
+            return
+        self._record(self._use(batches.BatchDecoder), None, [job.stand_in()])
+        if job.is_settled or (not is_known and jobs.claim(job.size)):
+            self._recorder.settle_job(job.id)
+        else:
+            jobs.expect(job.id, job.size)
 
     def _skip(self, event: object) -> None:
         name = type(event).__name__
@@ -459,7 +477,7 @@ class Input:
 
     def _begin(self, sent: Sent) -> bool:
         """The path gives the formats that a call may be in, and its body decides."""
-        for kind in registry.for_path(sent.path):
+        for kind in registry.for_call(sent.path, sent.body):
             outline = None
             if kind.parser is not None and fields.is_text(sent.body):
                 try:
@@ -489,7 +507,7 @@ class Input:
                 lost = [ev.RequestStarted()] if is_unrecorded else []
                 self._record(decoding, None, [*lost, ev.InputEnded()])
             raise
-        if type(decoding.decoder) is batches.BatchDecoder and self._route == "fed":
+        if type(decoding.decoder) is batches.BatchDecoder and self._route != "watched":
             jobs, added = self._recorder.meter.attachment(BatchJobs), self._ledger.request_seqs
             for job in jobs.count(len(added) - known, batches.failed_row(raw)):
                 self._recorder.settle_job(job)

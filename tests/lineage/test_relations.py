@@ -53,10 +53,41 @@ def test_nor_are_items_whose_calls_echo_the_one_question(plain, has_own_system):
     assert (list(plain.tree.values()), peak(plain.monitor)) == ([None] * 8, 900)
 
 
-def test_a_router_that_passes_on_the_users_words_states_its_subagent(plain):
-    plain.ask("Find the cause of it.", calls=["delegate"], task="Find the cause of it.", **LEAD)
-    plain.ask("Find the cause of it.", **SCOUT)
-    assert not plain.monitor.conversations["delegate"].is_guessed
+def test_a_call_that_passes_on_the_users_words_states_its_subagent_once_it_is_answered(plain):
+    task = "Find the cause of it."
+    reply = plain.ask(task, calls=["delegate"], task=task, **LEAD)
+    plain.ask(task, tokens=7000, **SCOUT)
+    assert (plain.monitor.conversations["delegate"].is_guessed, peak(plain.monitor)) == (True, 7000)
+    plain.ask([user(task), *plain.with_results(reply)], tokens=300, **LEAD)
+    assert (plain.monitor.conversations["delegate"].is_guessed, peak(plain.monitor)) == (False, 300)
+
+
+def test_the_chat_behind_a_router_takes_the_gauge(plain):
+    task = "Which train goes to the coast?"
+    plain.ask(task, calls=["delegate"], task=task, **LEAD)
+    reply = plain.ask(task, system="You sell tickets.", tokens=7000)
+    plain.ask([user(task), reply, user("And back?")], system="You sell tickets.", tokens=7100)
+    assert list(plain.tree.values()) == [None, None]
+    assert (plain.monitor.context.tokens, peak(plain.monitor)) == (7100, 7100)
+
+
+def test_a_caller_that_has_not_gone_on_when_the_block_ends_hides_nothing(plain):
+    task = "List the trains to the coast."
+    with plain.monitor.watch():
+        reply = plain.ask("Sea, please.", calls=["delegate"], task=task, **LEAD)
+        plain.ask(task, tokens=7000, **SCOUT)
+        assert peak(plain.monitor) == 100
+    assert peak(plain.monitor) == 7000
+    plain.ask([user("Sea, please."), *plain.with_results(reply)], tokens=300, **LEAD)
+    assert peak(plain.monitor) == 300
+
+
+def test_nor_does_one_whose_subagent_is_asked_a_second_question(plain):
+    task = "List the trains to the coast."
+    plain.ask("Sea, please.", calls=["delegate"], task=task, **LEAD)
+    reply = plain.ask(task, **SCOUT)
+    plain.ask([user(task), reply, user("And back?")], tokens=7000, **SCOUT)
+    assert peak(plain.monitor) == 7000
 
 
 def test_nor_is_the_checker_that_follows_each_item(kernel):

@@ -36,6 +36,9 @@ def noticed(monitor):
         ("/talk", CHAT),
         ("/v9/draw", {"model": "brush-2", "prompt": "A river."}),
         ("/models/owl-7b/infer", {"messages": TURNS}),
+        ("/score", {"messages": TURNS, "max_tokens": 9}),
+        ("/serving-endpoints/owl/invocations", {"prompt": "A river."}),
+        ("/accounts/7/ai/run/@cf/owl/7b", {"prompt": "A river."}),
     ],
 )
 def test_a_call_in_an_unknown_format_is_a_gap(path, request_body):
@@ -55,6 +58,8 @@ def test_a_call_in_an_unknown_format_is_a_gap(path, request_body):
         ("/v1/moderations", {"model": "omni", "input": "A river."}, 200),
         ("/cars", {"model": "Mini", "doors": 3}, 200),
         ("/archive", {"messages": TURNS}, 200),
+        ("/serving-endpoints/churn/invocations", {"inputs": [[1, 2]]}, 200),
+        ("/serving-endpoints/spam/invocations", {"messages": ["Buy now."]}, 200),
         ("/traces", [{"inputs": CHAT}], 200),
     ],
 )

@@ -2,7 +2,6 @@
 
 import msgspec
 
-from ...core import events as ev
 from ...providers import batches, registry
 from ...recording.batch_jobs import BatchJobs
 from ...recording.labels import current_label
@@ -118,11 +117,7 @@ class _BatchCall(_Fetch):
     def _follow(self, job: batches.Job) -> None:
         for meter, call in zip(self._meters, self._calls, strict=False):
             if self._name is None or recorder_of(meter).awaits(job.id):
-                call.state(
-                    ev.RequestStarted(
-                        id=job.id, link=job.file, is_aside=True, outcome="incomplete", hint="batch"
-                    )
-                )
+                call.state(job.stand_in())
                 with meter.lock:
                     meter.attachment(BatchJobs).expect(job.id, job.size)
         if job.is_settled:

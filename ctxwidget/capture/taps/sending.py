@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from ...providers import batches, registry
@@ -39,9 +40,33 @@ class _Sending:
 
     It is ended by a plain assignment, since Ctrl-C could land at the start of a call. A task that
     the transport started meanwhile keeps this object as the variable's value.
+
+    Attributes:
+        listen_again: Gives the listener for another attempt. It holds the request's body.
     """
 
+    listener: Listener
+    listen_again: Callable[[], Listener | None] | None
     is_over: bool = False
+
+
+def note_retry(error: BaseException | None, status: int | None) -> None:
+    """A library beneath the hook that counts gives up an attempt, and will make another."""
+    sending = _SENDING.get()
+    if sending is None or sending.listen_again is None:
+        return
+    listener = sending.listener
+    with listener.faults:
+        if status is not None:
+            listener.respond(status)
+            listener.abort()
+        elif error is not None:
+            listener.fail_to_send(error)
+        try:
+            sending.is_over = True
+            sending.listener = sending.listen_again() or listener
+        finally:
+            sending.is_over = False
 
 
 def wrap_send(describe: Describe, attach: Attach) -> Callable[[Method], Method]:
@@ -50,16 +75,16 @@ def wrap_send(describe: Describe, attach: Attach) -> Callable[[Method], Method]:
             listener = _listener_for(describe, args, kwargs)
             if listener is None:
                 return send(*args, **kwargs)
-            sending = _Sending()
+            sending = _Sending(listener, partial(_listener_for, describe, args, kwargs))
             try:
                 _SENDING.set(sending)
                 response = send(*args, **kwargs)
             except BaseException as error:
-                listener.fail_to_send(error)
+                sending.listener.fail_to_send(error)
                 raise
             finally:
-                sending.is_over = True
-            return _attach(attach, response, listener)
+                sending.is_over, sending.listen_again = True, None
+            return _attach(attach, response, sending.listener)
 
         return watched_send
 
@@ -72,16 +97,16 @@ def wrap_async_send(describe: Describe, attach: Attach) -> Callable[[Method], Me
             listener = _listener_for(describe, args, kwargs)
             if listener is None:
                 return await send(*args, **kwargs)
-            sending = _Sending()
+            sending = _Sending(listener, partial(_listener_for, describe, args, kwargs))
             try:
                 _SENDING.set(sending)
                 response = await send(*args, **kwargs)
             except BaseException as error:
-                listener.fail_to_send(error)
+                sending.listener.fail_to_send(error)
                 raise
             finally:
-                sending.is_over = True
-            return _attach(attach, response, listener)
+                sending.is_over, sending.listen_again = True, None
+            return _attach(attach, response, sending.listener)
 
         return watched_send
 
@@ -121,7 +146,7 @@ def _listener_for(
             is_call = is_call or strays.looks_like_model_call(path, body)
             is_call = is_call or batches.is_creation(path, body)
             return strays.unwatched(concerned, path) if is_call else None
-        if registry.for_path(path) and (exchange := Exchange.begin(watchers, sent)):
+        if registry.for_call(path, body) and (exchange := Exchange.begin(watchers, sent)):
             return exchange
         if strays.looks_like_model_call(path, body):
             return strays.unread(watchers, path)

@@ -11,6 +11,7 @@ from collections.abc import Callable
 import msgspec
 
 from ...core.notices import NoticeKind
+from ...providers.bodies import has_turns
 from ...recording.recorder import recorder_of
 from .exchange import Listener
 from .watchers import Watcher, forked_calls, meters_of
@@ -34,6 +35,8 @@ _BILLED = re.compile(
     r"|/v1/(?:sessions/sesn_[^/]+/events|deployments/depl_[^/]+/run|dreams)$"
     r"|/publishers/[^/]+/models/[^/]+:\w*[pP]redict\w*$|/v1\w*/models/[^/]+:predictLongRunning$"
     r"|/models/imagen[^/]+:predict$"
+    # Cloudflare
+    r"|/(?:ai/run|workers-ai)/@"
     # Bedrock and its agents
     r"|^/model/.+/invoke[a-z-]*$|^/(?:async-invoke|retrieveAndGenerate(?:Stream)?|harnesses/invoke)$"
     r"|/agentAliases/[^/]+/sessions/[^/]+/text$|^/flows/[^/]+/aliases/[^/]+$"
@@ -42,12 +45,14 @@ _BILLED = re.compile(
 _EVAL_RUN = re.compile(r"/evals/[^/]+/runs$")
 # A server that runs one model needs no name for it: llama.cpp, TGI, SGLang, SageMaker.
 _ONE_MODEL = re.compile(r"^/(?:completion|infill|generate(?:_stream)?)$|^/endpoints/.+/invocations")
+# Such an endpoint may as well serve a regression, which takes "inputs" and no prompt.
+_ENDPOINT = re.compile(r"/(?:serving-)?endpoints/.+/invocations")
+_TEXT_PROMPT = re.compile(rb'[\[\s]*(?:"|\{\s*"(?:role|content|type)")')
 _SAMPLING = re.compile(rb'"(?:n_predict|max_(?:new_)?tokens|temperature|sampling_params)"')
 _REALTIME = re.compile(r"/(?:v1|openai)/(?:realtime|live)\b|BidiGenerate")
 # An account's id or a key, as some gateways have in their paths.
 _SECRET_LIKE = re.compile(r"[^/]{24,}")
 _fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_turns_of = msgspec.json.Decoder(list[dict[str, msgspec.Raw]]).decode
 
 
 def looks_like_model_call(path: str, body: bytes) -> bool:
@@ -65,11 +70,16 @@ def looks_like_model_call(path: str, body: bytes) -> bool:
             return True
         if _ONE_MODEL.search(path) and _SAMPLING.search(body):
             return True
-        turns = _turns_of(fields.get("messages") or fields.get("contents") or b"[]")
+        prompt = bytes(fields.get("prompt") or fields.get("input") or b"")
+        if _ENDPOINT.search(path) and _TEXT_PROMPT.match(prompt):
+            return True
     except (ValueError, RecursionError):
         return False
-    names_one_in_path = re.search("model|chat|complet|generat|infer|predict", path, re.I)
-    return bool(turns and names_one_in_path) and all("role" in each for each in turns)
+    names_one_in_path = re.search(
+        "model|chat|complet|generat|infer|predict|invocations", path, re.I
+    )
+    is_sampled = names_one_in_path or fields.keys() & {"max_tokens", "temperature"}
+    return bool(is_sampled) and (has_turns(body, "messages") or has_turns(body, "contents"))
 
 
 def is_realtime(path: str) -> bool:

@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from .exchange import Listener, Receive
-from .patching import Hook, OutermostHook
-from .sending import Outgoing, as_bytes, wrap_send
+from .patching import Hook, Method, OutermostHook
+from .sending import Outgoing, as_bytes, note_retry, wrap_send
 from .stream_proxy import decompressing, tap_file
 
 
@@ -84,8 +84,23 @@ def _attach_to_requests(response: Any, listener: Listener) -> None:
         listener.finish()
 
 
-# Each is one attempt: retries and redirects are above it.
+def _wrap_increment(increment: Method) -> Method:
+    """It returns only if urllib3 will try again."""
+
+    def increment_and_note(
+        retry: Any, /, method: Any = None, url: Any = None, *args: Any, **kwargs: Any
+    ) -> Any:
+        remaining = increment(retry, method, url, *args, **kwargs)
+        if method == "POST":
+            note_retry(kwargs.get("error"), getattr(kwargs.get("response"), "status", None))
+        return remaining
+
+    return increment_and_note
+
+
 HOOKS = (
+    # An adapter's `max_retries` are beneath its `send`. All other retries are above the hooks.
+    Hook("urllib3.util.retry", "Retry", "increment", _wrap_increment),
     Hook(
         "urllib3.connectionpool",
         "HTTPConnectionPool",

@@ -68,7 +68,7 @@ class Watcher:
         with self.meter.faults:
             for response in self.responses.copy().values():
                 response.settle_if_left(is_interrupted=is_interrupted)
-            recorder_of(self.meter).flush()
+            recorder_of(self.meter).end_execution()
 
     def announce_call(self) -> None:
         if self.on_call is not None:

@@ -23,6 +23,8 @@ from ..decoder import ApiDecoder
 from ..fields import Count, convert, field, first_count, listed, text
 
 _SEQUELS = frozenset(("contentBlockStart", "contentBlockDelta", "contentBlockStop", "messageStop"))
+# A prompt that is blocked reaches no model, so its counts are rightly 0.
+_BLOCKED = "guardrail_intervened"
 _FAILURES = frozenset(
     ("internalServerException", "modelStreamErrorException", "validationException",
      "throttlingException", "serviceUnavailableException")
@@ -155,7 +157,8 @@ class BedrockDecoder(ApiDecoder):
         if _is_whole(event):
             self._is_open = False
             blocks = listed(field(field(event.get("output"), "message"), "content"))
-            yield self._end(event, **_tool_use(blocks, event.get("stopReason")))
+            reason = event.get("stopReason")
+            yield self._end(event, has_final_usage=reason == _BLOCKED, **_tool_use(blocks, reason))
         elif "messageStart" in event:
             self._is_open = False
             yield self._news()
@@ -167,7 +170,9 @@ class BedrockDecoder(ApiDecoder):
             yield self._failure()
         else:
             (body,) = event.values()
-            yield self._news(**_tool_use([field(body, "start")], field(body, "stopReason")))
+            reason = field(body, "stopReason")
+            facts = _tool_use([field(body, "start")], reason)
+            yield self._news(has_final_usage=reason == _BLOCKED, **facts)
 
     def _end(self, body: object, **facts: bool) -> RequestUpdated:
         latency = field(field(body, "metrics"), "latencyMs")

@@ -1,5 +1,6 @@
 """Who sold a response in OpenAI's formats, and what in it has a rate of its own."""
 
+import re
 from collections.abc import Sequence
 
 from ...core.events import Pass
@@ -9,6 +10,8 @@ from ..fields import field, listed, own_fields, text
 
 # Data residency, which costs more for newer models.
 REGIONAL_URL = r"//(\w+)\.api\.openai\.com/"
+# These search the web for each request, at a fee that the response does not count.
+_SEARCH_MODEL = re.compile(r"gpt-.*-search-(?:preview|api)")
 # Fields that only one server adds. Nobody lists prices for llama.cpp.
 _MARKS = {
     "x_groq": "groq",
@@ -30,12 +33,13 @@ def seller_of(response: object) -> str | None:
     return next((seller for mark, seller in _MARKS.items() if fields.get(mark) is not None), None)
 
 
-def chat_items(stated: object) -> dict[str, int]:
+def chat_items(stated: object, response: object) -> dict[str, int]:
     usage = _all_fields(stated)
     given = _all_fields(usage.get("prompt_tokens_details"))
     written = _all_fields(usage.get("completion_tokens_details"))
     # Gateways pass on Anthropic's searches and lifetimes. `num_search_queries` is Perplexity's.
     searches = field(usage.get("server_tool_use"), "web_search_requests")
+    searches = searches or given.get("web_search_requests") or usage.get("num_search_queries")
     lifetimes = given.get("cache_creation_token_details")
     return itemised(
         input_audio_tokens=given.get("audio_tokens"),
@@ -44,9 +48,8 @@ def chat_items(stated: object) -> dict[str, int]:
         output_audio_tokens=written.get("audio_tokens"),
         output_image_tokens=written.get("image_tokens"),
         cache_write_1h_tokens=field(lifetimes, "ephemeral_1h_input_tokens"),
-        web_searches=searches
-        or given.get("web_search_requests")
-        or usage.get("num_search_queries"),
+        web_searches=searches,
+        side_charges=int(not searches and _has_searched(response)),
     )
 
 
@@ -76,6 +79,14 @@ def drawing_in(response: object) -> Pass | None:
     read = amount(field(stated, "cached_tokens")) or None
     usage = Usage.from_inclusive(prompt=given, cache_read=read, output=drawn)
     return Pass("aside", usage, "image_generation")
+
+
+def _has_searched(response: object) -> bool:
+    if _SEARCH_MODEL.search(text(field(response, "model")) or ""):
+        return True
+    messages = (field(choice, "message") for choice in listed(field(response, "choices")))
+    notes = (note for each in messages for note in listed(own_fields(each).get("annotations")))
+    return any(field(note, "type") == "url_citation" for note in notes)
 
 
 def _is_free_search(item: object) -> bool:

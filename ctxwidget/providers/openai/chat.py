@@ -242,7 +242,7 @@ class OpenAIChatDecoder(ApiDecoder):
             cost=gateway_cost(usage) if usage is not None else None,
             seller=seller_of(event),
             tier=unusual(field(event, "service_tier")),
-            itemised=chat_items(usage) if usage is not None else None,
+            itemised=chat_items(usage, event) if usage is not None else None,
             at=self._time(field(event, "created")),
         )
         yield from compactions_in(passes, completion.id)
@@ -305,6 +305,8 @@ class OpenAIChatDecoder(ApiDecoder):
 
 def _unwrapped(event: object) -> object:
     fields = own_fields(event)
+    if "success" in fields and isinstance(fields.get("result"), dict):  # Cloudflare's envelope
+        return fields["result"]
     return fields.get("chunk") if fields.get("type") == "chunk" else event
 
 

@@ -127,6 +127,8 @@ class Head:
         is_losing: The request lacks something that the one before it had.
         caller: The conversation that was waiting on a tool when this one began.
         subagents: Those begun since the request was answered.
+        is_given_task: Its caller's tool call held its prompt.
+        is_passed_on: That prompt was only the user's words again.
         has_outlived_caller: It was not finished when its caller went on.
         is_adopted_late: It was not taken for a subagent until its caller went on.
         has_handed_off: Its reply passed the work on to another agent.
@@ -153,6 +155,8 @@ class Head:
     reply: Reply = NO_REPLY
     caller: "Head | None" = None
     subagents: "list[Head] | None" = None
+    is_given_task: bool = False
+    is_passed_on: bool = False
     has_outlived_caller: bool = False
     is_adopted_late: bool = False
     has_handed_off: bool = False

@@ -41,6 +41,8 @@ class Lineage:
         self._heads: dict[str, Head] = {}
         # Those of this cell that are no subagent, and are in flight or waiting on a tool.
         self._agents: dict[Head, None] = {}
+        # The subagents that a tool call has stated since a cell or block last ended.
+        self._stated: list[Head] = []
         # By seq, the replies that a chain has moved past, from which it may yet branch.
         self._passed: dict[int, Reply] = {}
         # Those of the secrets that keyed the conversations which the meter was loaded with.
@@ -57,6 +59,11 @@ class Lineage:
         self._start = self._ledger.next_seq
         self._agents.clear()
         self._callers = subagents.Callers(self._index, self._start)
+
+    def end_execution(self) -> list[ev.Event]:
+        """A cell or a `watch` block ends, so a caller that has not gone on may never do so."""
+        stated, self._stated = self._stated, []
+        return [event for head in stated for event in subagents.doubt(head)]
 
     def place(
         self, outline: Outline, started: ev.RequestStarted, channel: Channel
@@ -85,6 +92,8 @@ class Lineage:
             started.answers_tool = prompt.dialogue.ends_with_result and not comparison.is_repeat
             if started.answers_tool:
                 yield from self._callers.adopt_late(head, prompt)
+            elif head.is_answered and not (head.request.calls_tool or comparison.is_repeat):
+                yield from subagents.note_new_turn(head)
             yield from subagents.end_subagents(head, prompt)
             yield from self._inferred_drop(comparison)
         head.is_labelled |= stated is not None
@@ -207,6 +216,10 @@ class Lineage:
         head = Head(ledger, history, ledger.next_seq, prompt.preamble, caller=caller)
         head.note_opening(prompt.dialogue)
         if caller is not None and history.declaration.parent is not None:
+            head.is_given_task = self._callers.is_given_task(caller, prompt)
+            head.is_passed_on = subagents.passes_on(caller, prompt)
+            if not begun.is_guess:
+                self._stated.append(head)
             subagents.adopt(caller, head)
         # The same agent starting again in the same thread has given up what it was waiting for.
         for earlier in prompt.sender.recent[:1]:
@@ -221,7 +234,8 @@ class Lineage:
     ) -> ev.ConversationBegun:
         ledger, own_key = self._ledger, key or f"call/{self._meter.run}/{self._ledger.next_seq}"
         if caller and (name := subagents.name_of_subagent(caller, prompt)):
-            is_guess = not self._callers.is_given_task(caller, prompt)
+            is_given = self._callers.is_given_task(caller, prompt)
+            is_guess = not is_given or subagents.passes_on(caller, prompt)
             parent = caller.history.key
             return ev.ConversationBegun(key=own_key, name=name, parent=parent, is_guess=is_guess)
         side_call = None if prompt.has_free_tools else prompt.side_call

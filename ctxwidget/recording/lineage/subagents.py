@@ -2,13 +2,21 @@
 
 The proof comes last, when the caller goes on with that result. So a guess is made at once only
 where it is likely. It is taken back if the caller turns out never to have waited, and one that was
-not made is made when the result arrives.
+not made is made when the result arrives. A tool call that holds the prompt states a subagent, but a
+router's call is never answered, so that is only a guess wherever the caller may not be waiting.
 """
 
 from collections import deque
 from collections.abc import Generator, Iterator
 
-from ...core.events import Event, SubagentAdopted, SubagentDisowned, SubagentResumed, SubagentSeen
+from ...core.events import (
+    Event,
+    SubagentAdopted,
+    SubagentDisowned,
+    SubagentJudged,
+    SubagentResumed,
+    SubagentSeen,
+)
 from ...prompts.alignment import common_length
 from ...prompts.dialogue import Dialogue
 from ...prompts.items import TOOL_RESULT
@@ -58,9 +66,8 @@ class Callers:
 
     def is_given_task(self, head: Head, prompt: Prompt) -> bool:
         """Whether a tool call in the head's reply holds the prompt, which states whose it is."""
-        tasks = [digest for digest in _task_digests(prompt) if digest in (head.reply.tasks or ())]
-        if not tasks or True in [digest not in head.items.digests for digest in tasks]:
-            return bool(tasks)
+        if not passes_on(head, prompt):
+            return bool(_tasks_given(head, prompt))
         # The call only echoes the user's words, which another rollout or item may open with too.
         is_series = self._leaves_calls or _is_peer(head, prompt) or _is_next_item(head, prompt)
         is_chain = head.caller is not None or any(each.is_waiting for each in head.subagents or ())
@@ -104,6 +111,29 @@ def name_of_subagent(caller: Head, prompt: Prompt) -> str | None:
     return (tools.pop() if len(tools) == 1 else None) or "subagent"
 
 
+def passes_on(caller: Head, prompt: Prompt) -> bool:
+    """Whether the caller's tool call holds the prompt, and only echoes the user's words."""
+    tasks = _tasks_given(caller, prompt)
+    return bool(tasks) and False not in [digest in caller.items.digests for digest in tasks]
+
+
+def doubt(head: Head) -> Iterator[Event]:
+    """The caller of `head` may never go on. If it has not yet, `head` is a guess until it does."""
+    if _is_awaited(head) and not head.history.declaration.is_guess:
+        yield SubagentJudged(agent=head.history.key, is_guess=True)
+
+
+def note_new_turn(head: Head) -> Iterator[Event]:
+    """`head` has answered and is asked more, which is how a chat goes on behind a router."""
+    caller = head.caller
+    if caller is not None and head.is_passed_on and _is_awaited(head):
+        caller.subagents = [each for each in caller.subagents or () if each is not head]
+        caller.has_handed_off = True
+        yield _disown(head)
+    elif head.is_given_task:
+        yield from doubt(head)
+
+
 def end_subagents(caller: Head, prompt: Prompt) -> Iterator[Event]:
     """`caller` goes on with `prompt`, so its tools have returned."""
     subagents, caller.subagents = caller.subagents or [], None
@@ -112,6 +142,8 @@ def end_subagents(caller: Head, prompt: Prompt) -> Iterator[Event]:
     results = [dialogue.sizes[at] for at in step if dialogue.kinds[at] == TOOL_RESULT]
     for head in subagents:
         head.has_outlived_caller = head.is_busy
+        if head.is_given_task and head.caller is caller:
+            yield SubagentJudged(agent=head.history.key, is_guess=not results)
         request = head.request
         if request.status != "in_flight":
             size = results[0] if len(results) == len(subagents) == 1 else request.usage.output
@@ -169,6 +201,19 @@ def _chain_from(head: Head) -> Iterator[Head]:
 
 def _task_digests(prompt: Prompt) -> list[int]:
     return list(prompt.dialogue.digests[-_ITEMS_THAT_MAY_BE_THE_TASK:])
+
+
+def _tasks_given(caller: Head, prompt: Prompt) -> list[int]:
+    return [digest for digest in _task_digests(prompt) if digest in (caller.reply.tasks or ())]
+
+
+def _is_awaited(head: Head) -> bool:
+    """Whether it is a subagent whose caller has sent nothing since it began."""
+    return (
+        head.caller is not None
+        and head.caller.seq < head.history.declaration.seq
+        and not _is_top_level(head)
+    )
 
 
 def _is_peer(head: Head, prompt: Prompt) -> bool:
