@@ -58,7 +58,9 @@ def test_200_concurrent_conversations_with_some_cancelled(serve, monitor, same_t
         usage = {"input": prompt, "cache_read": 0, "cache_write": 0, "output": 1}
         return Reply("Reading.", [ToolCall("read")] * (request.step < 2), usage=usage)
 
-    client = anthropic.AsyncAnthropic(base_url=serve(script).url, api_key="dummy", max_retries=0)
+    # On a busy machine, one round of 200 tasks outlasts the SDK's 5 seconds to connect.
+    url = serve(script).url
+    client = anthropic.AsyncAnthropic(base_url=url, api_key="dummy", max_retries=0, timeout=120)
     settings = {"model": CLAUDE, "max_tokens": 99, "system": SYSTEM, "tools": [READ]}
 
     async def step(history, n, *, is_cancelled):
