@@ -109,8 +109,8 @@ def test_the_gauge_stays_on_one_of_several_rollouts(kernel):
     rollouts = {name: [user(f"Task {name}")] for name in "abc"}
     for step in range(3):
         for at, (name, history) in enumerate(rollouts.items()):
-            kernel.work(history, thread=name, tokens=100 * step + at)
-            assert kernel.monitor.context.tokens == 100 * step
+            kernel.work(history, thread=name, tokens=100 * (step + 1) + at)
+            assert kernel.monitor.context.tokens == 100 * (step + 1)
 
 
 def test_the_users_choice_stays(kernel):

@@ -42,10 +42,11 @@ class _Sending:
     the transport started meanwhile keeps this object as the variable's value.
 
     Attributes:
-        listen_again: Gives the listener for another attempt. It holds the request's body.
+        listener: That of the latest attempt. It is let go at the end, so that it can be collected.
+        listen_again: Gives the listener for another attempt.
     """
 
-    listener: Listener
+    listener: Listener | None
     listen_again: Callable[[], Listener | None] | None
     is_over: bool = False
 
@@ -53,7 +54,7 @@ class _Sending:
 def note_retry(error: BaseException | None, status: int | None) -> None:
     """A library beneath the hook that counts gives up an attempt, and will make another."""
     sending = _SENDING.get()
-    if sending is None or sending.listen_again is None:
+    if sending is None or sending.listener is None or sending.listen_again is None:
         return
     listener = sending.listener
     with listener.faults:
@@ -80,11 +81,12 @@ def wrap_send(describe: Describe, attach: Attach) -> Callable[[Method], Method]:
                 _SENDING.set(sending)
                 response = send(*args, **kwargs)
             except BaseException as error:
-                sending.listener.fail_to_send(error)
+                (sending.listener or listener).fail_to_send(error)
                 raise
             finally:
-                sending.is_over, sending.listen_again = True, None
-            return _attach(attach, response, sending.listener)
+                sending.is_over, listener = True, sending.listener or listener
+                sending.listener = sending.listen_again = None
+            return _attach(attach, response, listener)
 
         return watched_send
 
@@ -102,11 +104,12 @@ def wrap_async_send(describe: Describe, attach: Attach) -> Callable[[Method], Me
                 _SENDING.set(sending)
                 response = await send(*args, **kwargs)
             except BaseException as error:
-                sending.listener.fail_to_send(error)
+                (sending.listener or listener).fail_to_send(error)
                 raise
             finally:
-                sending.is_over, sending.listen_again = True, None
-            return _attach(attach, response, sending.listener)
+                sending.is_over, listener = True, sending.listener or listener
+                sending.listener = sending.listen_again = None
+            return _attach(attach, response, listener)
 
         return watched_send
 
