@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from .events import RequestStarted, RequestUpdated
 from .history import History
+from .notices import has_small_count
 from .records import Request, Share, Terms
 from .usage import NO_USAGE, Usage, add, merge
 
@@ -47,6 +48,9 @@ def revised(request: Request, event: RequestUpdated, at: float | None) -> Reques
     new = replace(request, **changes)
     if new == request:
         return request
+    if new.least_prompt and new.status == "completed" and new.reading and not has_small_count(new):
+        # The count has passed its check, and a long run should not keep a number for each.
+        new = replace(new, least_prompt=0)
     return new if at is None or at == request.updated_at else replace(new, updated_at=at)
 
 
