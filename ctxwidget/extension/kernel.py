@@ -10,7 +10,7 @@ from ..capture.watching import check_hooks, start_everywhere, stop_everywhere
 from ..core.meter import Meter
 from ..monitor import ContextMonitor
 from ..recording.recorder import recorder_of
-from ..view.display import CellView
+from ..view.cell_view import CellView
 
 
 @dataclass(slots=True)
