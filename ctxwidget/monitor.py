@@ -28,6 +28,7 @@ from .storage.errors import FormatError
 from .storage.files import user_path
 from .traits import Figure, HasFigures, Setting
 from .view.notices import Notice, notices_of
+from .view.text import describe, warning_text
 from .view.words import Words, checked_locale
 
 if TYPE_CHECKING:
@@ -279,8 +280,6 @@ class ContextMonitor(HasFigures):
         return self.widget()
 
     def __repr__(self) -> str:
-        from .view.text import describe
-
         watchers.note_forked_calls(self._meter)
         return describe(self._meter, locale=self.locale)
 
@@ -293,7 +292,7 @@ class ContextMonitor(HasFigures):
             crossings = self._alarms.check(meter.settings.thresholds, meter.context())
         self._tell_observers()
         for crossing in crossings:
-            warn(str(crossing))
+            warn(warning_text(crossing, Words(self.locale)))
             for callback in tuple(self._warning_callbacks):
                 with meter.faults:
                     callback(crossing)

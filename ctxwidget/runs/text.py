@@ -63,7 +63,9 @@ def cells(entries: Sequence[NamedRun], words: Words) -> tuple[list[list[str]], i
             _context(run.peak_context, run.is_upper_bound, words),
             _context(run.final_context, run.is_upper_bound, words),
             unknown if run.billed is None else words.floor(f"{run.billed:,}", run.is_complete),
-            "-" if run.cost is None else words.floor(money(run.cost), run.is_complete),
+            "-"
+            if run.cost is None
+            else words.floor(money(run.cost, run.is_complete), run.is_complete),
             "-" if run.cache_share is None else percent(run.cache_share),
             f"{run.compactions:,}",
         )

@@ -115,7 +115,7 @@ class Inspection:
         if self.bill.cost is not None and self.bill.cost > limit:
             request = self._first_with(lambda bill: (bill.cost or 0) > limit)
             bound = "at least " if self.bill.unpriced else self._at_least
-            which, cost = name_of(self._meter, request), bound + money(self.bill.cost)
+            which, cost = name_of(self._meter, request), bound + money(self.bill.cost, not bound)
             yield f"The cost passed {money(limit)} at {which}, and came to {cost}."
             yield from why_it_missed(self._meter, request)
             yield from self._filling(request)

@@ -1,5 +1,6 @@
 """The figures in a frame. `js/src/monitor/frame.ts` has the same shapes."""
 
+import math
 from typing import Literal, Self
 
 import msgspec
@@ -161,5 +162,11 @@ def level_of(fraction: float | None, thresholds: tuple[float, ...]) -> Level:
 
 
 def trimmed(value: float | None, digits: int = 6) -> float | None:
-    """Without the digits that nobody reads, which would be most of a frame."""
-    return None if value is None else round(value, digits)
+    """Without the digits that nobody reads, which would be most of a frame.
+
+    They are cut and not rounded, since a figure that is rounded twice can come out too high.
+    """
+    if value is None or not math.isfinite(value):
+        return value
+    scale: int = 10**digits
+    return math.trunc(round(value * scale, 4)) / scale or value

@@ -104,9 +104,10 @@ def _bills(frame: Frame, words: Words) -> str:
 
 def _cost(billed: Charge, words: Words) -> str:
     bound = "≥ " if billed.unpriced and billed.is_complete else ""
-    cost = (
-        "—" if billed.cost is None else words.floor(bound + money(billed.cost), billed.is_complete)
-    )
+    cost = "—"
+    if billed.cost is not None:
+        amount = money(billed.cost, billed.is_complete and not billed.unpriced)
+        cost = words.floor(bound + amount, billed.is_complete)
     note = (
         words("cost.saved", cost=money(billed.saved)) if billed.saved and billed.saved > 0 else ""
     )

@@ -1,5 +1,6 @@
 """The reading as plain text. It holds no time, so the same traffic gives the same text."""
 
+from ..core.alarms import Crossing
 from ..core.bills import Bill
 from ..core.context import Context
 from ..core.encoding import printable, printable_lines
@@ -40,12 +41,23 @@ def bill_text(bill: Bill, words: Words, *, is_priced: bool = True) -> str:
         return words("text.no_bill", requests=words("count.requests", n=bill.requests))
     pieces = [words.floor(words("text.bill", tokens=bill.total, n=bill.requests), bill.is_complete)]
     if is_priced and bill.cost is not None:
-        pieces.append(words.floor(money(bill.cost), bill.is_complete and not bill.unpriced))
+        is_whole = bill.is_complete and not bill.unpriced
+        pieces.append(words.floor(money(bill.cost, is_whole), is_whole))
     if is_priced and bill.unpriced:
         pieces.append(words("cost.unpriced", models=", ".join(bill.unpriced)))
     if is_priced and bill.cache_share:
         pieces.append(words("bill.cached", share=percent(bill.cache_share)))
     return printable(words("text.comma").join(pieces))
+
+
+def warning_text(crossing: Crossing, words: Words) -> str:
+    context = crossing.context
+    return words(
+        "text.may_have_passed" if context.is_upper_bound else "text.passed",
+        share=f"{crossing.threshold * 100:g}%",
+        tokens=context.tokens or 0,
+        capacity=context.capacity or 0,
+    )
 
 
 def _gauge(context: Context, words: Words) -> str:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from decimal import MAX_PREC, ROUND_DOWN, ROUND_HALF_UP, Context, Decimal
 from functools import cache
 from pathlib import Path
 
@@ -52,16 +53,25 @@ def percent(fraction: float) -> str:
     return ">99%" if 0.995 <= fraction < 1 else f"{int(fraction * 100 + 0.5):,}%"
 
 
-def money(dollars: float) -> str:
-    if 0 < dollars < 0.00005:
+def money(dollars: float, is_complete: bool = True) -> str:
+    """Half rounds up, as in the page. A sum that is not complete is a floor, and rounds down."""
+    if 0 < dollars < 0.00005 and is_complete:
         return "<$0.0001"
     digits = 4 if 0 < abs(dollars) < 0.1 else 2
-    return f"{'-' if dollars < 0 else ''}${abs(dollars):,.{digits}f}"
+    # Past ten places there is only the error of floating point, which must not tip a half.
+    exact = Decimal(f"{abs(dollars):.10f}")
+    if exact.is_finite():
+        exact = _rounding(MAX_PREC, is_complete).quantize(exact, Decimal(f"1e-{digits}"))
+    return f"{'-' if dollars < 0 else ''}${exact:,f}"
 
 
-def short(count: float) -> str:
-    """Three significant digits, as windows are quoted: 148k, 1.24M."""
-    rounded = float(f"{count:.3g}")
+def short(count: float, is_complete: bool = True) -> str:
+    """Three significant digits, as windows are quoted: 148k, 1.24M. It rounds as `money` does."""
+    rounded = float(_rounding(3, is_complete).create_decimal(str(count)))
     units = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
     size, unit = next((each for each in units if rounded >= each[0]), (1, ""))
     return f"{rounded / size:g}{unit}"
+
+
+def _rounding(digits: int, is_complete: bool) -> Context:
+    return Context(digits, ROUND_HALF_UP if is_complete else ROUND_DOWN)

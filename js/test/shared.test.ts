@@ -3,6 +3,7 @@ import { toCsv } from "../src/shared/csv";
 import { formatsFor } from "../src/shared/format";
 import { wordsFor } from "../src/shared/locale";
 import { sorted } from "../src/shared/SortHeader";
+import rounding from "./rounding.json";
 
 const formats = formatsFor("en");
 
@@ -23,6 +24,18 @@ test.each([
   ["signed", 1204, "+1,204"],
 ] as const)("%s of %d is %s", (format, value, text) => {
   expect(formats[format](value)).toBe(text);
+});
+
+// Python's formats are held to the same file.
+test.each(rounding as ["money" | "short", number, boolean, string][])(
+  "%s of %d, complete %s, is %s",
+  (format, value, isComplete, text) => {
+    expect(formats[format](value, isComplete)).toBe(text);
+  },
+);
+
+test("an upper bound is never rounded down", () => {
+  expect(formats.shortCeiling(271_001)).toBe("272k");
 });
 
 test("labels take figures, a singular, and a code that has no words", () => {

@@ -114,3 +114,8 @@ def test_a_script_gets_text_without_loading_the_widget():
     )
     printed = subprocess.check_output([sys.executable, "-c", program], encoding="utf-8")
     assert printed == "Context: unknown\nset()\n"
+
+
+def test_a_warning_is_in_the_monitors_language(caplog):
+    fed(stream(700, 50), capacity=1_000, locale="zh-CN")
+    assert caplog.messages == ["上下文已超过窗口的 70%\uff1a701 / 1,000 token"]

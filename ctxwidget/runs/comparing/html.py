@@ -87,8 +87,8 @@ def _bills(key: str, groups: Sequence[RunGroup], words: Words) -> Iterator[str]:
         label = group.label or words("compare.unset" if key else "compare.all")
         label = label if len(label) <= _LONGEST_LABEL else f"…{label[-_LONGEST_LABEL:]}"
         bound = "" if group.is_complete else "≥ "
-        amounts = ["—" if group.billed is None else bound + short(group.billed)]
-        amounts += [] if group.cost is None else [bound + money(group.cost)]
+        amounts = ["—" if group.billed is None else bound + short(group.billed, group.is_complete)]
+        amounts += [] if group.cost is None else [bound + money(group.cost, group.is_complete)]
         width = (group.billed or 0) / most * (WIDTH - _BARS)
         yield f'<rect x="{_BARS}" y="{top - 4}" width="9" height="9" rx="2" fill="{colour}"/>'
         yield svg_text(_BARS + 14, top + 4, label, "start")

@@ -61,10 +61,12 @@ export function GroupBills({ groups, hidden, onToggle, onSpotlight }: Props) {
                   <i class="swatch" style={{ "--colour": group.colour }} />
                   <Name>{group.label}</Name>
                   {group.runs.length > 1 && <span class="muted">×{group.runs.length}</span>}
-                  <b class="end">{briefFloor(format(group[unit]), group.is_complete)}</b>
+                  <b class="end">
+                    {briefFloor(format(group[unit], group.is_complete), group.is_complete)}
+                  </b>
                   {group[other] !== null && (
                     <span class="muted">
-                      {briefFloor(otherFormat(group[other]), group.is_complete)}
+                      {briefFloor(otherFormat(group[other], group.is_complete), group.is_complete)}
                     </span>
                   )}
                 </span>

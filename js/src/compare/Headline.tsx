@@ -37,7 +37,7 @@ export function Headline({ frame, groupedBy, onGroup }: Props) {
           )}
         >
           <span class="muted">{t("bill.total")}</span>{" "}
-          <b>{floor(words, short(whole.billed), whole.is_complete)}</b>
+          <b>{floor(words, short(whole.billed, whole.is_complete), whole.is_complete)}</b>
           <span class="muted"> · {notes.filter(Boolean).join(" · ")}</span>
         </span>
       )}

@@ -1,4 +1,4 @@
-import { DASH } from "../shared/format";
+import { DASH, type Rounded } from "../shared/format";
 import { briefFloor } from "../shared/gaps";
 import type { Words } from "../shared/locale";
 import { type Figures, own, type Parameter, type Run } from "./frame";
@@ -30,9 +30,10 @@ export function columnsFor(
       (isContext && figures.is_upper_bound && figures[id] !== null ? "≤ " : "") +
       format(figures[id]),
   });
-  const bill = (id: "billed" | "cost", format = count): Column => ({
+  const bill = (id: "billed" | "cost", format: Rounded = count): Column => ({
     ...figure(id, id),
-    text: ({ figures }) => briefFloor(format(figures[id]), figures.is_complete),
+    text: ({ figures }) =>
+      briefFloor(format(figures[id], figures.is_complete), figures.is_complete),
   });
   const parameter = (name: string): Column => ({
     id: `param ${name}`,

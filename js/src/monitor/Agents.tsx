@@ -89,7 +89,7 @@ function AgentRow({ agent, hasReturns }: { agent: ConversationRow; hasReturns: b
           />
           <b>{percent(fraction)}</b>
           <span class="muted">
-            {bounded(short(tokens), is_bound)} / {short(capacity)}
+            {bounded((is_bound ? words.shortCeiling : short)(tokens), is_bound)} / {short(capacity)}
           </span>
         </div>
       </td>

@@ -19,7 +19,7 @@ export function Compact({ frame, moment }: { frame: Frame; moment: FrameMoment }
     isPartial: boolean,
     isComplete: boolean,
   ) =>
-    t(key, { tokens: briefFloor(short(total), isComplete) }) +
+    t(key, { tokens: briefFloor(short(total, isComplete), isComplete) }) +
     (cost === null ? "" : ` · ${costText(words, cost, isPartial || !isComplete)}`);
   const { is_partly_priced, is_complete } = row.setup;
   const total = processed(

@@ -26,7 +26,7 @@ export function HoverCard({ column, layers, left, right, width }: Props) {
   const miss = isBucket ? null : row.miss;
   const priced = (tokens: Figure, cost: Figure, isComplete = true) =>
     briefFloor(count(tokens), isComplete) +
-    (cost === null ? "" : ` · ${briefFloor(money(cost), isComplete)}`);
+    (cost === null ? "" : ` · ${briefFloor(money(cost, isComplete), isComplete)}`);
   const x = right + 10 + WIDTH <= width ? right + 10 : Math.max(left - 10 - WIDTH, 0);
   const largest =
     row.size === null

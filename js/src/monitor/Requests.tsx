@@ -101,7 +101,7 @@ function RequestRow({
 }) {
   const words = useWords();
   const { t, count, signed, fineMoney, clock } = words;
-  const { status, is_bound } = row.setup;
+  const { status, is_bound, is_request_complete } = row.setup;
   const ref = useRef<HTMLTableRowElement>(null);
   // `scrollIntoView` would move the notebook too, from under the pointer.
   useEffect(() => {
@@ -133,8 +133,8 @@ function RequestRow({
       <td>{clock(row.at)}</td>
       <td>{bounded(count(row.size), is_bound && row.size !== null)}</td>
       <td>{signed(row.growth)}</td>
-      <td>{briefFloor(count(row.processed), row.setup.is_request_complete)}</td>
-      <td>{briefFloor(fineMoney(row.cost), row.setup.is_request_complete)}</td>
+      <td>{briefFloor(count(row.processed), is_request_complete)}</td>
+      <td>{briefFloor(fineMoney(row.cost, is_request_complete), is_request_complete)}</td>
       <td class="text muted notes">{notes.filter(Boolean).join(" · ")}</td>
     </tr>
   );

@@ -32,10 +32,10 @@ export function dropSentence(words: Words, drop: Drop): string {
 
 /** A cost that leaves a model out is a floor. */
 export const costText = ({ money }: Pick<Words, "money">, cost: Figure, isPartial: boolean) =>
-  `${isPartial && cost !== null ? "≥ " : ""}${money(cost)}`;
+  `${isPartial && cost !== null ? "≥ " : ""}${money(cost, !isPartial)}`;
 
 /** Where a gap makes it a floor too, that is said in words. */
 export const billedCost = (words: Words, cost: Figure, isPartial: boolean, isComplete: boolean) =>
-  floor(words, costText(words, cost, isPartial && isComplete), isComplete);
+  isComplete ? costText(words, cost, isPartial) : floor(words, words.money(cost, false), false);
 
 export const bounded = (text: string, isBound: boolean) => (isBound ? `≤ ${text}` : text);

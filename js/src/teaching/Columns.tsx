@@ -43,7 +43,8 @@ function Figures({ now, isPiled }: { now: Column; isPiled: boolean }) {
   const { t, count, short, percent, money } = useWords();
   const tokens = now.context === null ? t("state.unknown") : count(now.context);
   const share = { share: percent(now.fraction), capacity: short(now.capacity) };
-  const cost = floor({ t }, money(now.cost), now.is_complete && !now.is_partly_priced);
+  const isWhole = now.is_complete && !now.is_partly_priced;
+  const cost = floor({ t }, money(now.cost, isWhole), isWhole);
   const joined = (...pieces: (string | false)[]) => pieces.filter(Boolean).join(" · ");
   return (
     <div class="figures">
