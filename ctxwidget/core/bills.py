@@ -129,6 +129,9 @@ class RunningBill:
 
     With a `conversation` it is that one's own requests. Without, it is everything, and a harness's
     totals stand in for the requests that they include. The bill of a turn leaves asides out.
+
+    Attributes:
+        until: The seq of the first record that it leaves out. Set it before that one is read.
     """
 
     def __init__(
@@ -142,6 +145,7 @@ class RunningBill:
     ) -> None:
         self._is_turn = is_turn
         self.since, self.conversation = since, conversation
+        self.until: int | None = None
         self._prices = prices
         self._cursor = ledger.cursor(since)
         self._tally = Tally()
@@ -154,6 +158,8 @@ class RunningBill:
         self._tally = Tally()
 
     def _apply(self, changes: list[Change]) -> None:
+        if self.until is not None:
+            changes = [(old, new) for old, new in changes if new.seq < self.until]
         self._tally.change(self._entries([old for old, _ in changes if old is not None]), -1)
         self._tally.change(self._entries([new for _, new in changes]), 1)
 

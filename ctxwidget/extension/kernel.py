@@ -45,6 +45,8 @@ class KernelWatch:
         self._named: dict[str, Meter | ContextMonitor] = {}
         self._watcher: Watcher | None = None
         self._cell: _Cell | None = None
+        # Each cell's bill begins where the last one's ended, so no request is in none.
+        self._unbilled_from = 0
 
     @property
     def is_on(self) -> bool:
@@ -74,16 +76,17 @@ class KernelWatch:
         self._unwatch()
         self.monitor = ContextMonitor._of(Meter(self.monitor._meter.settings), self.monitor.locale)
         self._named.clear()
+        self._unbilled_from = 0
         self._watch()
         if cell is not None:
             self._begin_cell(cell.code)
 
     def name_cell(self, name: str) -> None:
-        """Measure the rest of the running cell in a meter of its own as well, and show that one."""
+        """Measure the rest of the running cell in a meter of its own as well."""
         cell = self._cell or self._begin_cell(None)
         self._end_view(cell)
         meter = self._named[name] = Meter(replace(self.monitor._meter.settings, name=name))
-        cell.view, cell.named = self._view_of(meter), Watcher(meter)
+        cell.view, cell.named = self._new_view(name), Watcher(meter)
         start_everywhere(cell.named)
 
     def named(self, name: str) -> ContextMonitor:
@@ -96,7 +99,7 @@ class KernelWatch:
     def restyle(self) -> None:
         """Let a change of looks reach the running cell, unless its meter is already there."""
         if self._cell is not None and self._cell.named is None and not self._cell.has_meter:
-            self._cell.view = self._view_of(self.monitor._meter)
+            self._cell.view = self._new_view()
 
     def _watch(self) -> None:
         self._watcher = Watcher(self.monitor._meter, self._show_meter)
@@ -107,8 +110,11 @@ class KernelWatch:
             stop_everywhere(self._watcher)
             self._watcher = None
 
-    def _view_of(self, meter: Meter) -> CellView:
-        return CellView(meter, locale=self.monitor.locale, compact=self.is_compact)
+    def _new_view(self, name: str | None = None) -> CellView:
+        meter, locale = self.monitor._meter, self.monitor.locale
+        return CellView(
+            meter, self._unbilled_from, locale=locale, compact=self.is_compact, name=name
+        )
 
     def _show_meter(self) -> None:
         cell = self._cell
@@ -129,9 +135,8 @@ class KernelWatch:
             self._end_cell(is_interrupted=result is None or not result.success)
 
     def _begin_cell(self, code: str | None) -> _Cell:
-        meter = self.monitor._meter
-        recorder_of(meter).begin_execution()
-        self._cell = _Cell(code, self._view_of(meter))
+        recorder_of(self.monitor._meter).begin_execution()
+        self._cell = _Cell(code, self._new_view())
         return self._cell
 
     def _end_cell(self, *, is_interrupted: bool) -> None:
@@ -139,14 +144,11 @@ class KernelWatch:
         if cell is not None and self._watcher is not None:
             check_hooks()
             self._watcher.settle(is_interrupted=is_interrupted)
-            if self.is_shown and not cell.has_meter and cell.view.has_notice:
-                # A fork's calls are heard of only now.
-                with self.monitor._meter.faults:
-                    cell.view.open()
             self._end_view(cell)
 
     def _end_view(self, cell: _Cell) -> None:
         with self.monitor._meter.faults:
             if cell.named is not None:
                 stop_everywhere(cell.named)
-            cell.view.finish()
+            self._unbilled_from = cell.view.end_bill()
+            cell.view.finish(is_shown=self.is_shown)

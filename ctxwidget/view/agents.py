@@ -14,7 +14,7 @@ from ..core.meter import Meter
 from ..core.roster import Conversation
 from .figures import Level, level_of, shown_state, trimmed
 
-_SHOWN = 100
+MOST_AGENTS = 100
 
 
 class ConversationRow(msgspec.Struct):
@@ -42,12 +42,12 @@ class ConversationRow(msgspec.Struct):
 
 
 def agents_beside(
-    meter: Meter, main: History, upto: int | None
+    meter: Meter, main: History, upto: int | None, most: int
 ) -> tuple[list[ConversationRow], int]:
     """The latest conversations other than `main`, in tree order, and how many there are in all."""
     histories = meter.ledger.histories
     begun = (each for each in reversed(histories.values()) if _had_begun(each, upto))
-    shown = {each.key: each for each in islice(begun, _SHOWN + 1)}
+    shown = {each.key: each for each in islice(begun, most + 1)}
     count = len(histories) if upto is None else len(shown) + sum(1 for _ in begun)
     for history in list(shown.values()):
         while (parent := history.declaration.parent) is not None and parent not in shown:

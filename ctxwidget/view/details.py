@@ -6,7 +6,7 @@ from ..analysis.answers import answers_for
 from ..core.bills import Bill
 from ..core.history import History
 from ..core.meter import Meter
-from .agents import ConversationRow, agents_beside
+from .agents import MOST_AGENTS, ConversationRow, agents_beside
 from .figures import Charge, trimmed
 
 _LISTED = 6
@@ -28,10 +28,12 @@ class Details(msgspec.Struct, kw_only=True):
     misses: list[tuple[str, int, int, float | None]] = []
 
 
-def details_of(meter: Meter, history: History, billed: Bill, upto: int | None) -> Details:
+def details_of(
+    meter: Meter, history: History, billed: Bill, upto: int | None, agents: int = MOST_AGENTS
+) -> Details:
     answers = answers_for(meter)
     details = Details(billed=Charge.of(billed))
-    details.agents, details.agent_count = agents_beside(meter, history, upto)
+    details.agents, details.agent_count = agents_beside(meter, history, upto, agents)
     details.misses = [
         (each.cause, each.requests, each.tokens, trimmed(each.cost))
         for each in answers.miss_totals(history, upto)

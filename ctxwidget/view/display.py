@@ -11,16 +11,14 @@ if TYPE_CHECKING:
     from .widget import MonitorWidget
 
 
-def show(
-    meter: Meter, *, locale: str = "en", compact: bool = False, since: int | None = None
-) -> None:
+def show(meter: Meter, *, locale: str = "en", compact: bool = False) -> None:
     """Display a meter, and keep it current."""
     if is_hidden():
         return
     if notebook_shell() is None:
-        print(describe(meter, locale=locale, since=since))
+        print(describe(meter, locale=locale))
         return
-    widgets, options = meter.attachment(_Widgets).live, (locale, compact, since)
+    widgets, options = meter.attachment(_Widgets).live, (locale, compact)
     if options not in widgets or widgets[options].comm is None:
         widgets[options] = _new_widget(meter, *options)
     widgets[options]._show()
@@ -30,10 +28,10 @@ class _Widgets:
     """A meter's displayed widgets: one for each set of options, however often it is displayed."""
 
     def __init__(self, _meter: Meter) -> None:
-        self.live: dict[tuple[str, bool, int | None], MonitorWidget] = {}
+        self.live: dict[tuple[str, bool], MonitorWidget] = {}
 
 
-def _new_widget(meter: Meter, locale: str, compact: bool, since: int | None) -> "MonitorWidget":
+def _new_widget(meter: Meter, locale: str, compact: bool) -> "MonitorWidget":
     from .widget import MonitorWidget
 
-    return MonitorWidget(meter, locale=locale, compact=compact, since=since)
+    return MonitorWidget(meter, locale=locale, compact=compact)

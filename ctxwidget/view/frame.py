@@ -1,15 +1,17 @@
 """One snapshot of a meter, holding all that any view of it shows."""
 
+from bisect import bisect_right
 from typing import Annotated
 
 import msgspec
 from msgspec.structs import asdict
 
 from ..analysis.parts import KINDS
-from ..core.bills import RunningBill
 from ..core.history import History
 from ..core.meter import Meter
+from .agents import MOST_AGENTS
 from .bill_history import BillHistory
+from .cell_scope import CellScope, present_standing
 from .details import Details, details_of
 from .figures import Charge, NamedRow, Setup
 from .notices import advice
@@ -18,6 +20,9 @@ from .timeline import RECENT_ROWS, SortKey, Stretch, Timeline, gauge_row
 from .words import Words
 
 _TIMELINES_KEPT = 4
+# What a cell's frame holds beyond the cell's own requests. Every cell stores one.
+_EARLIER_COLUMNS = 16
+_EARLIER_AGENTS = 4
 _Position = Annotated[int, msgspec.Meta(ge=0)]
 
 
@@ -33,6 +38,7 @@ class Frame(msgspec.Struct, kw_only=True):
     """All that a view shows.
 
     Attributes:
+        is_brief: It is shown as one line that unfolds.
         conversation: The key of the main conversation, which has `count` requests.
         then: Earlier moments: the chosen request's, or in a report many.
         compaction: The status of a compaction that is under way or has just failed.
@@ -40,6 +46,7 @@ class Frame(msgspec.Struct, kw_only=True):
 
     name: str | None
     is_compact: bool
+    is_brief: bool = False
     thresholds: tuple[float, ...]
     kinds: tuple[str, ...] = KINDS
     conversation: str | None = None
@@ -82,24 +89,26 @@ class FrameBuilder:
         words: Words,
         *,
         compact: bool = False,
-        cell: RunningBill | None = None,
+        cell: CellScope | None = None,
         recent: int = RECENT_ROWS,
         buckets: int | None = None,
     ) -> Frame:
         meter = self._meter
         with meter.lock:
-            main, turn, billed = meter.ledger.main, meter.turn(), meter.billed()
-            latest = main.latest() if main else None
+            standing = cell.standing() if cell else present_standing(meter)
+            main, upto, context, turn, billed = standing
+            latest = main.latest(upto) if main else None
             row, setup = gauge_row(
                 meter,
-                meter.context(),
+                context,
                 latest,
                 TurnSoFar(turn.total, turn.requests, turn.is_complete),
                 billed,
             )
             frame = Frame(
-                name=meter.settings.name,
+                name=(cell and cell.name) or meter.settings.name,
                 is_compact=compact,
+                is_brief=cell is not None and not compact and cell.is_brief(standing),
                 thresholds=meter.settings.thresholds,
                 now=FrameMoment(
                     NamedRow(**asdict(row)),
@@ -107,16 +116,22 @@ class FrameBuilder:
                     None if compact else Details(billed=Charge.of(billed)),
                 ),
                 turn=Charge.of(turn),
-                cell=Charge.of(cell.read()) if cell else None,
-                compaction=_unsettled_compaction(main) if main else None,
+                cell=Charge.of(cell.bill.read()) if cell else None,
+                compaction=_unsettled_compaction(main) if main and upto is None else None,
                 advice=advice(meter.ledger.notices, words),
                 faults=meter.faults.count,
             )
-            if main and (measured := main.latest_reading()):
+            if main and (measured := main.latest_reading(upto)):
                 frame.now.row.at = measured.updated_at
             if main and not compact:
-                self._add_history(frame, main, recent, buckets)
-                frame.now.details = details_of(meter, main, billed, None)
+                agents = MOST_AGENTS
+                if cell:
+                    own = len(cell.request_seqs)
+                    agents = min(agents, own + _EARLIER_AGENTS)
+                    if own <= (buckets or recent):
+                        recent, buckets = own, _EARLIER_COLUMNS
+                self._add_history(frame, main, upto, recent, buckets)
+                frame.now.details = details_of(meter, main, billed, upto, agents)
             return frame
 
     def moment(self, conversation: str | None, number: int | None) -> FrameMoment | None:
@@ -143,16 +158,19 @@ class FrameBuilder:
                 return timeline.ranked(question.key, stop, descending=question.descending)
             return timeline.stretch(question.start, stop, recent=stop if question.is_whole else 0)
 
-    def _add_history(self, frame: Frame, main: History, recent: int, buckets: int | None) -> None:
+    def _add_history(
+        self, frame: Frame, main: History, upto: int | None, recent: int, buckets: int | None
+    ) -> None:
         timeline = self._timeline(main.key)
         series, now = timeline.series, frame.now.row
-        frame.conversation, frame.count = main.key, len(series)
-        frame.timeline = timeline.stretch(0, len(series), recent=recent, buckets=buckets)
-        now.drop = series.drop(len(series))
+        count = len(series) if upto is None else bisect_right(series.seqs, upto)
+        frame.conversation, frame.count = main.key, count
+        frame.timeline = timeline.stretch(0, count, recent=recent, buckets=buckets)
+        now.drop = series.drop(count) if upto is None else None
         if now.drop:
-            now.position = len(series)
-        elif series:
-            now.position = len(series) - 1
+            now.position = count
+        elif count:
+            now.position = count - 1
             now.drop = series.drop(now.position)
 
     def _timeline(self, key: str) -> Timeline:

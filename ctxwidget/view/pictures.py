@@ -1,7 +1,10 @@
-"""The still view's two images."""
+"""The still view's two images.
 
-import math
-from collections.abc import Iterator
+Both fit any width. Shapes are drawn `WIDTH` across and stretched. Labels keep their size, and
+those that would touch in a narrower image are left out of it.
+"""
+
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
@@ -9,7 +12,7 @@ import msgspec
 
 from .figures import SEGMENTS, Level, Setup, TimelineBucket, TimelineRow
 from .frame import Frame
-from .markup import INK, LEVELS, WIDTH, box, image, svg_text
+from .markup import INK, LEVELS, WIDTH, fluid_image, xml_text
 from .series import Drop
 from .words import Words, short
 
@@ -27,15 +30,26 @@ _PARTS = {
     "media": "#d9788a",
     "output": "#4b5f7d",
 }
-_LEFT, _TOP, _BASE, _BILL_TOP, _BILL_BASE, _HEIGHT = 42, 22, 150, 180, 210, 228
+_TOP, _BASE, _BILL_TOP, _BILL_BASE, _HEIGHT = 22, 150, 180, 210, 228
+# The least width of each layout, and the percentage of it that the scale's labels take.
+_LAYOUTS = ((280, 15), (520, 8), (840, 5))
+_STYLE = (
+    "<style>use,.w1,.w2{display:none}#u0{display:inline}path{vector-effect:non-scaling-stroke}"
+    + "".join(
+        f"@media(min-width:{width}px){{#u{at - 1}{{display:none}}#u{at},.w{at}{{display:inline}}}}"
+        for at, (width, _) in enumerate(_LAYOUTS)
+        if at
+    )
+    + "</style>"
+)
 _FEWEST_SLOTS = 12
 _BREAK_BELOW = 0.3
 _KEYED_ABOVE = 0.012
 
 
 class _PlottedSpan(NamedTuple):
-    left: float
-    right: float
+    left: int
+    right: int
     row: TimelineRow
     drop: Drop | None
     capacity: int | None
@@ -48,23 +62,21 @@ def segment_colours(level: Level) -> dict[str, str]:
 
 
 def bar(row: TimelineRow, setup: Setup) -> str:
-    shapes = [f'<rect width="{WIDTH}" height="14" rx="5" fill="{INK}" opacity=".18"/>']
+    shapes = ['<rect width="100%" height="14" rx="5" opacity=".18"/>']
     if row.fraction is not None and row.tokens and setup.capacity:
-        scale, left = WIDTH / max(setup.capacity, row.tokens), 0.0
-        opacity = 0.5 if setup.is_bound or setup.state == "stale" else 1
+        whole, left = max(setup.capacity, row.tokens), 0
+        faded = ' opacity=".5"' if setup.is_bound or setup.state == "stale" else ""
         for count, colour in zip(row.segments, segment_colours(setup.level).values(), strict=True):
-            right = left + (count or 0) * scale
-            shapes.append(
-                f'<path d="{box(left, right, 14, 0)}" fill="{colour}" opacity="{opacity}"/>'
-            )
-            left = right
+            if count:
+                place = f'x="{left / whole:.2%}" width="{count / whole:.2%}" height="14"'
+                shapes.append(f'<rect {place} fill="{colour}"{faded}/>')
+                left += count
     elif row.fraction is None:
-        hatch = "".join(f"M{x} 14l14-14" for x in range(0, WIDTH - 14, 8))
-        shapes.append(f'<path d="{hatch}" stroke="{INK}" opacity=".35"/>')
+        hatch = f'stroke="{INK}" stroke-width="14" stroke-dasharray="1 7" opacity=".35"'
+        shapes.append(f'<line x2="100%" y1="7" y2="7" transform="skewX(-45)" {hatch}/>')
     if setup.threshold and setup.capacity:
-        x = setup.threshold / setup.capacity * WIDTH
-        shapes.append(f'<path d="M{x:.1f} 0v14" stroke="{INK}" stroke-width="2"/>')
-    return image("".join(shapes), 14, "")
+        shapes.append(f'<rect x="{setup.threshold / setup.capacity:.2%}" width="2" height="14"/>')
+    return fluid_image("".join(shapes), 14, "")
 
 
 def timeline(frame: Frame, words: Words) -> tuple[str, dict[str, str]]:
@@ -75,8 +87,8 @@ def timeline(frame: Frame, words: Words) -> tuple[str, dict[str, str]]:
     is_to_scale = bool(window) and not 0 < peak < window * _BREAK_BELOW
     top, ceiling = (max(peak, window), _TOP) if is_to_scale else (peak or 1, _TOP + 24)
 
-    def y(tokens: float) -> float:
-        return _TOP if tokens > top else _BASE - tokens / top * (_BASE - ceiling)
+    def y(tokens: float) -> int:
+        return _TOP if tokens > top else round(_BASE - tokens / top * (_BASE - ceiling))
 
     has_parts = any(column.row.culprit for column in columns)
     palette = _PARTS if has_parts else segment_colours("calm")
@@ -84,10 +96,11 @@ def timeline(frame: Frame, words: Words) -> tuple[str, dict[str, str]]:
     for left, right, row, *_ in columns:
         sizes = dict(zip(SEGMENTS, row.segments, strict=True))
         sizes |= zip(frame.kinds, row.stack or (), strict=False)
-        height, gap = 0, min((right - left) * 0.09, 4) if frame.count == len(columns) else 0
+        height, gap = 0, min((right - left) // 11, 4) if frame.count == len(columns) else 0
         for part in palette if row.size else ():
             if size := sizes.get(part):
-                paths[part] += box(left + gap, right - gap, y(height), y(height + size))
+                if (upper := y(height + size)) < y(height):
+                    paths[part] += f"M{left + gap} {y(height)}V{upper}H{right - gap}V{y(height)}"
                 height += size
                 if size >= peak * _KEYED_ABOVE:
                     keyed.add(part)
@@ -97,65 +110,93 @@ def timeline(frame: Frame, words: Words) -> tuple[str, dict[str, str]]:
         alike = list(group)
         if capacity:
             right = WIDTH if alike[-1] is columns[-1] else alike[-1].right
-            line = f"M{alike[0].left:.1f} {y(capacity):.1f}H{right:.1f}"
+            line = f"M{alike[0].left} {y(capacity)}H{right}"
             shapes.append(f'<path d="{line}" stroke="{INK}" stroke-dasharray="5 4"/>')
     levels = {0, columns[-1].capacity or 0, peak if y(peak) - y(window) > 14 or not window else 0}
-    shapes += [svg_text(_LEFT - 7, y(each) + 4, short(each), "end") for each in sorted(levels)]
+    marks = [_scale_label(y(each), each) for each in sorted(levels)]
     if window and not is_to_scale:
-        shapes.append(f'<path d="M{_LEFT - 20} {_TOP + 13}l10-4m-10 7.5l10-4" stroke="{INK}"/>')
-    shapes += [*_drops(columns, words), *_running_bill(columns, words), *_axis(columns)]
+        marks.append(f'<path d="M-20 {_TOP + 13}l10-4m-10 7.5l10-4" stroke="{INK}"/>')
+    if most := max(column.row.billed_tokens or 0 for column in columns):
+        shapes.append(_running_bill(columns, most))
+        marks.append(_scale_label(_BILL_TOP, most))
+        marks.append(f'<text y="{_BILL_TOP - 4}">{xml_text(words("timeline.bill"))}</text>')
+    numbers = (((each.left + each.right) / 2, f"{each.row.number:,}") for each in columns)
+    marks += [*_drops(columns, words), _spaced(numbers, _BILL_BASE + 15, gap=40)]
     label = words("still.timeline", n=frame.count, peak=peak)
     colours = {part: palette[part] for part in palette if part in keyed}
-    return image("".join(shapes), _HEIGHT, label), colours
+    return fluid_image(_laid_out(shapes, marks), _HEIGHT, label), colours
 
 
 def _columns(frame: Frame) -> Iterator[_PlottedSpan]:
     stretch = frame.timeline
-    slot = (WIDTH - _LEFT) / max(frame.count, _FEWEST_SLOTS)
+    slot = WIDTH / max(frame.count, _FEWEST_SLOTS)
     buckets = [msgspec.json.decode(raw, type=TimelineBucket) for raw in stretch.buckets]
     rows = [msgspec.json.decode(raw, type=TimelineRow) for raw in stretch.rows]
     spans = [(each.start, each.stop, each.peak, each.drop) for each in buckets]
     spans += [(at, at + 1, row, row.drop) for at, row in enumerate(rows, frame.count - len(rows))]
     for start, stop, row, drop in spans:
         capacity = stretch.setups[row.setup].capacity
-        yield _PlottedSpan(_LEFT + start * slot, _LEFT + stop * slot, row, drop, capacity)
+        yield _PlottedSpan(round(start * slot), round(stop * slot), row, drop, capacity)
+
+
+def _laid_out(shapes: list[str], marks: list[str]) -> str:
+    stretched = (
+        f'<svg viewBox="0 0 {WIDTH} {_HEIGHT}" preserveAspectRatio="none">{"".join(shapes)}</svg>'
+    )
+    places = (
+        f'<use id="u{at}" href="#p" x="{gutter}%" width="{100 - gutter}%"/>'
+        for at, (_, gutter) in enumerate(_LAYOUTS)
+    )
+    plot = f'<symbol id="p" overflow="visible">{stretched}{"".join(marks)}</symbol>'
+    return _STYLE + plot + "".join(places)
+
+
+def _scale_label(y: int, tokens: int) -> str:
+    return f'<text x="-7" y="{y + 4}" text-anchor="end">{short(tokens)}</text>'
 
 
 def _drops(columns: list[_PlottedSpan], words: Words) -> Iterator[str]:
-    taken = -math.inf
+    labels = []
     for x, _, _, drop, _ in columns:
         if drop is None or drop.cause == "reply":
             continue
-        yield f'<path d="M{x - 3.5:.1f} {_TOP - 6}h7l-3.5 5.5z" fill="{INK}"/>'
+        head = f'<path d="M-3.5 {_TOP - 6}h7l-3.5 5.5z"/>'
+        yield f'<svg x="{x / WIDTH:.1%}" overflow="visible">{head}</svg>'
         is_named = drop.trigger and drop.cause == "compaction"
         label = words(f"trigger.{drop.trigger}" if is_named else f"mark.{drop.cause}")
         if drop.before is not None:
             label = words("drop.from", cause=label, tokens=short(drop.before))
-        half = sum(11 if letter > "\u2e7f" else 6.2 for letter in label) / 2
-        middle = min(x, WIDTH - half)
-        if middle - half > max(taken, 0):
-            taken = middle + half + 12
-            yield svg_text(middle, _TOP - 10, label, "middle")
+        labels.append((x, label))
+    if labels:
+        yield _spaced(labels, _TOP - 10, gap=12)
 
 
-def _running_bill(columns: list[_PlottedSpan], words: Words) -> Iterator[str]:
-    most = max(column.row.billed_tokens or 0 for column in columns)
-    if most:
-        scale = (_BILL_BASE - _BILL_TOP) / most
-        line = f"M{_LEFT} {_BILL_BASE}" + "".join(
-            f"L{each.right:.1f} {_BILL_BASE - (each.row.billed_tokens or 0) * scale:.1f}"
-            for each in columns
-        )
-        yield f'<path d="{line}V{_BILL_BASE}z" fill="{INK}" opacity=".16"/>'
-        yield f'<path d="{line}" fill="none" stroke="{INK}" stroke-width="1.5"/>'
-        yield svg_text(_LEFT - 7, _BILL_TOP + 4, short(most), "end")
-        yield svg_text(_LEFT, _BILL_TOP - 4, words("timeline.bill"), "start")
+def _running_bill(columns: list[_PlottedSpan], most: int) -> str:
+    scale = (_BILL_BASE - _BILL_TOP) / most
+    points = (
+        f" {each.right} {_BILL_BASE - (each.row.billed_tokens or 0) * scale:.1f}"
+        for each in columns
+    )
+    outline = f"M0 {_BILL_BASE}{''.join(points)}V{_BILL_BASE}z"
+    return f'<path d="{outline}" fill-opacity=".16" stroke="{INK}"/>'
 
 
-def _axis(columns: list[_PlottedSpan]) -> Iterator[str]:
-    taken = -math.inf
-    for each in columns:
-        middle = (each.left + each.right) / 2
-        if taken < middle < WIDTH - 24:
-            taken = middle + 64
-            yield svg_text(middle, _BILL_BASE + 15, f"{each.row.number:,}", "middle")
+def _spaced(labels: Iterable[tuple[float, str]], y: int, *, gap: int) -> str:
+    """Centred labels, each shown from the narrowest layout in which it touches no other."""
+    waiting = [
+        (x / WIDTH, sum(11 if letter > "\u2e7f" else 6.2 for letter in text) / 2, text)
+        for x, text in labels
+    ]
+    placed: list[tuple[float, float]] = []
+    texts = []
+    for layout, (least, gutter) in enumerate(_LAYOUTS):
+        width = least * (100 - gutter) / 100
+        for wanted, half, text in waiting:
+            # Only in the widest layout is a label still near its mark once moved inside.
+            x = min(wanted, 1 - half / width) if layout == len(_LAYOUTS) - 1 else wanted
+            is_inside = half - 30 <= x * width <= width - half + 0.5
+            if is_inside and all(abs(x - at) * width >= half + other + gap for at, other in placed):
+                placed.append((x, half))
+                shown = f' class="w{layout}"' if layout else ""
+                texts.append(f'<text x="{x:.1%}" y="{y}"{shown}>{xml_text(text)}</text>')
+    return f'<g text-anchor="middle">{"".join(texts)}</g>'

@@ -1,8 +1,8 @@
 """The gauge and the timeline with no script. The same traffic gives the same HTML."""
 
-from ..core.bills import RunningBill
 from ..core.meter import Meter
 from . import pictures
+from .cell_scope import CellScope
 from .figures import SEGMENTS, Charge, Setup, TimelineRow
 from .frame import Frame, FrameBuilder
 from .markup import LEVELS, RULE, legend_key, muted, notice_box, plain, spread, still_card
@@ -13,19 +13,26 @@ _COLUMNS = 110
 
 
 def still_html(
-    meter: Meter, words: Words, *, compact: bool = False, cell: RunningBill | None = None
+    meter: Meter, words: Words, *, compact: bool = False, cell: CellScope | None = None
 ) -> str:
     builder = meter.attachment(FrameBuilder)
     frame = builder.frame(words, compact=compact, cell=cell, recent=0, buckets=_COLUMNS)
     row, setup = frame.now.row, frame.now.setup
-    blocks = [_headline(frame, row, setup, words), pictures.bar(row, setup)]
-    if not compact:
-        blocks += [_legend(row, setup, words), _findings(frame, row, words), _bills(frame, words)]
-    blocks += map(notice_box, frame.advice)
-    if frame.count and not compact:
-        blocks += _timeline(frame, words)
-    body = "".join(f'<div style="margin:6px 0">{block}</div>' for block in blocks if block)
-    return still_card(body, words.locale)
+    headline, bar = _headline(frame, row, setup, words), pictures.bar(row, setup)
+    notices = [notice_box(each) for each in frame.advice]
+    if compact:
+        return still_card(_stacked(headline, bar, *notices), words.locale)
+    gauge = [bar, _legend(row, setup, words), _findings(frame, row, words), _bills(frame, words)]
+    timeline = _timeline(frame, words) if frame.count > frame.is_brief else []
+    if frame.is_brief:
+        summary = f'<summary style="cursor:pointer">{headline}</summary>'
+        folded = f"<details>{summary}{_stacked(*gauge, *timeline)}</details>"
+        return still_card(folded + _stacked(*notices), words.locale)
+    return still_card(_stacked(headline, *gauge, *notices, *timeline), words.locale)
+
+
+def _stacked(*blocks: str) -> str:
+    return "".join(f'<div style="margin:6px 0">{block}</div>' for block in blocks if block)
 
 
 def _headline(frame: Frame, row: TimelineRow, setup: Setup, words: Words) -> str:
@@ -36,15 +43,27 @@ def _headline(frame: Frame, row: TimelineRow, setup: Setup, words: Words) -> str
     window = f"/ {guess}{setup.capacity:,}" if setup.capacity else words("gauge.no_window")
     window = window if setup.capacity or setup.model or row.tokens else ""
     colour = "" if row.tokens is None else f";color:{LEVELS[setup.level]}"
-    title = (frame.is_compact and frame.name) or words("gauge.context")
+    is_line = frame.is_compact or frame.is_brief
+    title = (is_line and frame.name) or words("gauge.context")
     return spread(
         f"<b>{plain(title)}</b>",
-        f'<b style="font-size:{14 if frame.is_compact else 26}px{colour}">{plain(hero)}</b>',
+        f'<b style="font-size:{14 if is_line else 26}px{colour}">{plain(hero)}</b>',
         ("" if row.fraction is None else f"<b>{tokens}</b> ") + muted(window),
         words(f"state.{setup.state}"),
-        muted("" if frame.is_compact else frame.name or ""),
-        muted(setup.model or ""),
+        muted(_brief_bill(frame, words) if is_line else frame.name or ""),
+        muted("" if frame.is_brief else setup.model or ""),
     )
+
+
+def _brief_bill(frame: Frame, words: Words) -> str:
+    """The cell's bill where there is one, else the whole bill."""
+    row, setup, cell = frame.now.row, frame.now.setup, frame.cell
+    total, cost = (cell.total, cell.cost) if cell else (row.billed_tokens, row.billed_cost)
+    is_complete = cell.is_complete if cell else setup.is_complete
+    is_priced = is_complete and not (cell.unpriced if cell else setup.is_partly_priced)
+    tokens = "—" if total is None else ("" if is_complete else "≥ ") + short(total, is_complete)
+    text = words("bill.brief_cell" if cell else "bill.brief", tokens=tokens)
+    return text if cost is None else f"{text} · {'' if is_priced else '≥ '}{money(cost, is_priced)}"
 
 
 def _legend(row: TimelineRow, setup: Setup, words: Words) -> str:

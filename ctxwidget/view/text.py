@@ -5,6 +5,7 @@ from ..core.bills import Bill
 from ..core.context import Context
 from ..core.encoding import printable, printable_lines
 from ..core.meter import Meter
+from .cell_scope import CellScope, present_standing
 from .figures import shown_state
 from .notices import advice
 from .words import Words, money, percent
@@ -12,18 +13,18 @@ from .words import Words, money, percent
 _BAR_WIDTH = 20
 
 
-def describe(meter: Meter, *, locale: str = "en", since: int | None = None) -> str:
-    """The gauge and the bills. With `since`, a ledger seq, the bill from there on as well."""
+def describe(meter: Meter, *, locale: str = "en", cell: CellScope | None = None) -> str:
+    """The gauge and the bills. With a `cell`, they are as that cell has them, with its own."""
     words = Words(locale)
     with meter.lock:
-        context = meter.context()
-        bills = {"bill.turn": meter.turn()}
-        if since is not None:
-            bills["bill.cell"] = meter.bill_since(since).read()
-        bills["bill.total"] = meter.billed()
+        standing = cell.standing() if cell else present_standing(meter)
+        bills = {"bill.turn": standing.turn}
+        if cell:
+            bills["bill.cell"] = cell.bill.read()
+        bills["bill.total"] = standing.billed
         asides = _asides(meter, words)
         hints = advice(meter.ledger.notices, words)
-    lines = [_gauge(context, words)]
+    lines = [_gauge(standing.context, words)]
     lines += [
         f"{words(key)}: {bill_text(bill, words, is_priced=key != 'bill.turn')}"
         for key, bill in bills.items()

@@ -7,6 +7,7 @@ import traitlets
 
 from ..core.meter import Meter
 from .base_widget import FrameWidget
+from .cell_scope import CellScope
 from .frame import Frame, FrameBuilder, RankingQuestion, StretchQuestion
 from .notebook import publish
 from .still import still_html
@@ -25,11 +26,15 @@ class MonitorWidget(FrameWidget):
     selected = traitlets.CInt(None, allow_none=True).tag(sync=True)
 
     def __init__(
-        self, meter: Meter, *, locale: str = "en", compact: bool = False, since: int | None = None
+        self,
+        meter: Meter,
+        *,
+        locale: str = "en",
+        compact: bool = False,
+        cell: CellScope | None = None,
     ) -> None:
         self._meter, self._frame_builder = meter, meter.attachment(FrameBuilder)
-        self._words, self._is_compact, self._since = Words(locale), bool(compact), since
-        self._cell_bill = None if since is None else meter.bill_since(since)
+        self._words, self._is_compact, self._cell = Words(locale), bool(compact), cell
         self._frozen: tuple[Frame, str] | None = None
         self._panel: Any = None
         super().__init__("monitor", self._words, meter.faults)
@@ -66,7 +71,14 @@ class MonitorWidget(FrameWidget):
     def __repr__(self) -> str:
         if self._frozen:
             return self._frozen[1]
-        return describe(self._meter, locale=self._words.locale, since=self._since)
+        return describe(self._meter, locale=self._words.locale, cell=self._cell)
+
+    def _revise(self) -> None:
+        """Freeze again, after a change to what a cell's meter shows."""
+        with self._meter.lock:
+            self._frozen = None
+            self._frozen = (self._present(), repr(self))
+        self._redraw()
 
     def _compose(self) -> Frame:
         with self._meter.lock:
@@ -76,12 +88,10 @@ class MonitorWidget(FrameWidget):
             return frame
 
     def _present(self) -> Frame:
-        return self._frame_builder.frame(
-            self._words, compact=self._is_compact, cell=self._cell_bill
-        )
+        return self._frame_builder.frame(self._words, compact=self._is_compact, cell=self._cell)
 
     def _still(self) -> str:
-        return still_html(self._meter, self._words, compact=self._is_compact, cell=self._cell_bill)
+        return still_html(self._meter, self._words, compact=self._is_compact, cell=self._cell)
 
     def _answer(self, question: Any) -> object:
         return self._frame_builder.answer(

@@ -72,7 +72,8 @@ def _serving(folder, arguments):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(settings), encoding="utf-8")
     environment = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
-    environment |= {"HOME": str(home), "PYTHONPATH": str(TESTS), "MARIMO_SKIP_UPDATE_CHECK": "1"}
+    environment |= {"HOME": str(home), "MARIMO_SKIP_UPDATE_CHECK": "1"}
+    environment["PYTHONPATH"] = os.pathsep.join(map(str, (TESTS, TESTS.parent)))
     log = home / "server.log"
     command = [sys.executable, "-m", *arguments(port, token)]
     with log.open("wb") as output:

@@ -152,6 +152,7 @@ def test_choosing_by_pointer_and_by_key_shows_the_widget_as_it_was(show, page):
 
     page.keyboard.press("ArrowLeft")
     expect(card.locator(".status").first).to_contain_text("at request 1")
+    expect(card.locator(".hover-card")).to_contain_text("Request 1")
     page.keyboard.press("Escape")
     expect(gauge(card)).to_have_attribute("aria-valuenow", "41000")
 
@@ -191,6 +192,12 @@ def test_the_table_sorts_and_a_name_stays_text_in_the_page_and_the_csv(show, pag
     ]
     assert {row["model"] for row in rows} == {f"'{model}"}
     assert (card.locator(".model").text_content(), card.locator("img").count()) == (model, 0)
+
+
+def test_a_narrow_pane_shows_the_whole_extra_cost(show):
+    card = show(run("short"), width=344)
+    card.get_by_role("button", name="Cache misses").click()
+    assert card.locator(".panel .scroll").evaluate("box => box.scrollWidth - box.clientWidth") == 0
 
 
 def test_reduced_motion_stops_the_pulse(show, page):

@@ -1,4 +1,5 @@
 import ast
+import os
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -106,8 +107,9 @@ def kernel_environment(tmp_path_factory):
     """A folder, and an environment with a dummy key that points at the offline server."""
     folder = tmp_path_factory.mktemp("kernel")
     with OfflineServer(script, delay=0.002) as server:
-        tests = str(Path(__file__).parents[1])
-        yield folder, environment(folder, server.url) | {"PYTHONPATH": tests}
+        # The tests, and the checkout that they are in.
+        paths = os.pathsep.join(map(str, Path(__file__).parents[1:3]))
+        yield folder, environment(folder, server.url) | {"PYTHONPATH": paths}
 
 
 @pytest.fixture(scope="module")

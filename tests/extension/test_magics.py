@@ -82,7 +82,8 @@ def test_a_named_cell_is_measured_by_itself_and_by_the_kernel(kernel, code):
     cell = kernel.run(code)
     kernel.run("ask();")
     [still] = cell.stills
-    assert "Total processed: 160 tokens" in still
+    assert "This cell: 160 tokens" in still
+    assert "Total processed: 280 tokens" in still
     assert cell.value == 42
     kernel.run("named = %ctxwidget monitor second try")
     figures = "named.name, named.billed.total, m.billed.total"

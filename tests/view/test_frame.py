@@ -5,6 +5,7 @@ from browser import scenarios
 from traffic import HAIKU, OPUS, STOP, assistant, body, delta, fed, feed, init, start, stream, usage
 from traitlets import TraitError
 
+from ctxwidget.view.cell_scope import CellScope
 from ctxwidget.view.widget import MonitorWidget
 
 PRICES = {"house": {"input": 2, "cache_read": 1, "output": 10}}
@@ -67,7 +68,9 @@ def test_cost_savings_and_unpriced_models():
 
 def test_a_cell_has_its_own_bill_and_a_frozen_widget_keeps_its_reading():
     monitor = fed(steps(1_000))
-    widget = MonitorWidget(monitor._meter, since=monitor._meter.ledger.next_seq)
+    widget = MonitorWidget(
+        monitor._meter, cell=CellScope(monitor._meter, monitor._meter.ledger.next_seq)
+    )
     feed(monitor, steps(2_000))
     widget.freeze()
     feed(monitor, steps(4_000))

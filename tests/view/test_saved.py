@@ -98,7 +98,7 @@ def test_the_still_view_is_sound_and_the_same_each_time(state, locale):
     first, second = map(saved_html, monitors)
     assert first == second
     assert "<script" not in first
-    assert [ElementTree.fromstring(each).get("width") for each in pictures(first)] == ["926"] * 2
+    assert [ElementTree.fromstring(each).get("width") for each in pictures(first)] == ["100%"] * 2
 
 
 def test_names_stay_text_in_a_report(tmp_path):

@@ -4,6 +4,7 @@ import sys
 import pytest
 from traffic import HAIKU, assistant, body, fed, init, start, stream, usage
 
+from ctxwidget.view.cell_scope import CellScope
 from ctxwidget.view.text import describe
 from ctxwidget.view.words import money, percent, short
 
@@ -68,7 +69,7 @@ def test_a_cell_has_its_own_bill():
     since = monitor._meter.ledger.next_seq
     monitor.feed(start(usage(1_200, out=1), model=HAIKU))
     assert "This cell: 1,201 tokens in 1 request, $0.0012\n" in describe(
-        monitor._meter, since=since
+        monitor._meter, cell=CellScope(monitor._meter, since)
     )
 
 

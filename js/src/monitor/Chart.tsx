@@ -28,6 +28,7 @@ export function Chart({ columns, layers, byTime, isWhole, pending, chosen, ...ac
   const [ref, width] = useWidth<HTMLDivElement>();
   const [pointer, setPointer] = useState<number | null>(null);
   const [anchor, setAnchor] = useState<number | null>(null);
+  const [isByKey, setByKey] = useState(false);
   const layout = useMemo(
     () => layOut(columns, width, byTime, isWhole),
     [columns, width, byTime, isWhole],
@@ -88,12 +89,15 @@ export function Chart({ columns, layers, byTime, isWhole, pending, chosen, ...ac
   };
   const type = (event: KeyboardEvent) => {
     const action = event.ctrlKey || event.metaKey || event.altKey ? undefined : keys[event.key];
-    if (action) event.preventDefault();
-    action?.();
+    if (!action) return;
+    event.preventDefault();
+    setByKey(true);
+    action();
   };
 
   const shown = chosen ?? columns.at(-1)?.row;
-  const column = hovered === null ? undefined : columns[hovered];
+  const described = isByKey && chosenIndex >= 0 ? chosenIndex : hovered;
+  const column = described === null ? undefined : columns[described];
   return (
     <div
       ref={ref}
@@ -112,7 +116,11 @@ export function Chart({ columns, layers, byTime, isWhole, pending, chosen, ...ac
       onPointerDown={press}
       onPointerUp={release}
       onPointerCancel={() => setAnchor(null)}
-      onPointerMove={(event) => setPointer(xOf(event))}
+      onPointerMove={(event) => {
+        setByKey(false);
+        setPointer(xOf(event));
+      }}
+      onBlur={() => setByKey(false)}
       onPointerLeave={() => setPointer(null)}
     >
       <svg width={width} height={HEIGHT} aria-hidden="true">
@@ -129,12 +137,12 @@ export function Chart({ columns, layers, byTime, isWhole, pending, chosen, ...ac
         )}
         {dragged && <path class="brush" d={band(...dragged)} />}
       </svg>
-      {column && hovered !== null && !dragged && (
+      {column && described !== null && !dragged && (
         <HoverCard
           column={column}
           layers={layers}
-          left={edges[hovered] ?? 0}
-          right={edges[hovered + 1] ?? 0}
+          left={edges[described] ?? 0}
+          right={edges[described + 1] ?? 0}
           width={width}
         />
       )}

@@ -32,7 +32,7 @@ export function Compact({ frame, moment }: { frame: Frame; moment: FrameMoment }
   const { cell } = frame;
   return (
     <div class="card compact" data-level={row.setup.level}>
-      <div class="one-line">
+      <div class="one-line" data-cell={cell !== null || undefined}>
         <span class="title clip" {...explained(name, row.setup.model)}>
           {name}
         </span>

@@ -1,4 +1,5 @@
-import { useMemo, useRef } from "preact/hooks";
+import { useMemo, useRef, useState } from "preact/hooks";
+import { useWords } from "../shared/locale";
 import type { Link } from "../shared/widget";
 import { Bills } from "./Bills";
 import { Compact } from "./Compact";
@@ -13,7 +14,36 @@ export interface Choices {
   selected: number | null;
 }
 
-export function Monitor({ frame, link }: { frame: Frame; link: Link<Choices> }) {
+interface Props {
+  frame: Frame;
+  link: Link<Choices>;
+}
+
+export function Monitor({ frame, link }: Props) {
+  const { t } = useWords();
+  const [isUnfolded, setUnfolded] = useState(false);
+  const isLine = frame.is_compact || (frame.is_brief && !isUnfolded);
+  return (
+    <div class={frame.is_brief ? "foldable" : undefined}>
+      {frame.is_brief && (
+        <button
+          type="button"
+          class="disclosure fold"
+          aria-label={t("gauge.unfold")}
+          aria-expanded={isUnfolded}
+          onClick={() => setUnfolded(!isUnfolded)}
+        />
+      )}
+      {isLine ? (
+        <Compact frame={frame} moment={momentOf(frame, link.choices.selected, [])} />
+      ) : (
+        <Card frame={frame} link={link} />
+      )}
+    </div>
+  );
+}
+
+function Card({ frame, link }: Props) {
   const columns = useMemo(() => columnsOf(frame.timeline), [frame]);
   const leading = useMemo(() => leadingTools(columns), [columns]);
   // The chosen row may come from a zoom or a sort, or leave the frame as the run goes on.
@@ -26,7 +56,6 @@ export function Monitor({ frame, link }: { frame: Frame; link: Link<Choices> }) 
     picked.current = row ?? undefined;
     link.choose({ selected: row?.number ?? null });
   };
-  if (frame.is_compact) return <Compact frame={frame} moment={moment} />;
   const { ask } = link;
   return (
     <LeadingTools.Provider value={leading}>

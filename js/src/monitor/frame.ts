@@ -140,6 +140,8 @@ export interface Stretch {
 export interface Frame {
   name: string | null;
   is_compact: boolean;
+  /** It is shown as one line that unfolds. */
+  is_brief: boolean;
   thresholds: number[];
   kinds: string[];
   conversation: string | null;
