@@ -8,7 +8,7 @@ cannot disagree. `text.py` needs no front end. `display.py` chooses among them f
 While a cell is busy the kernel can send to the page, but cannot answer it. So a frame is pushed
 whole, and has what hovering and zooming need. It stays small however long the run is, because the
 timeline is reduced to buckets that keep their peaks and drops. Each request's row is worked out
-once, and `pacing.py` draws ten times a second at most, so that an agent hardly pays for a view.
+once, and `pacing.py` draws 15 times a second at most, so that an agent hardly pays for a view.
 
 A saved notebook has no kernel. Each live widget is therefore displayed with a still view, which it
 hides, and which is brought up to date when a cell ends (`notebook.py`). Every label, the page's

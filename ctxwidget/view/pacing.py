@@ -8,7 +8,8 @@ from time import monotonic
 
 from ..core.forks import new_lock
 
-_INTERVAL_SECONDS = 0.1
+# Most of the time from an event to its paint is this wait. The goal is 150 ms in all.
+_INTERVAL_SECONDS = 1 / 15
 # A request's end and the next one's start come together, and neither should have to wait.
 _BURST = 2
 
@@ -16,7 +17,7 @@ Timer = threading.Timer | asyncio.TimerHandle
 
 
 class Pacer:
-    """Runs an action ten times a second at most, and once more after the last request for it."""
+    """Runs an action 15 times a second at most, and once more after the last request for it."""
 
     def __init__(self, action: Callable[[], None]) -> None:
         self._action = action

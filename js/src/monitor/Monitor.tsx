@@ -9,6 +9,7 @@ import { Gauge } from "./Gauge";
 import { LeadingTools, leadingTools } from "./layers";
 import { Panels } from "./Panels";
 import { Timeline } from "./Timeline";
+import { useTrailing } from "./trailing";
 
 export interface Choices {
   selected: number | null;
@@ -44,42 +45,56 @@ export function Monitor({ frame, link }: Props) {
 }
 
 function Card({ frame, link }: Props) {
-  const columns = useMemo(() => columnsOf(frame.timeline), [frame]);
+  // The timeline and the tables are most of the drawing, and the gauge must not wait for them.
+  const history = useTrailing(frame);
+  const columns = useMemo(() => columnsOf(history.timeline), [history]);
   const leading = useMemo(() => leadingTools(columns), [columns]);
   // The chosen row may come from a zoom or a sort, or leave the frame as the run goes on.
   const picked = useRef<TimelineRow>(undefined);
-  const moment = momentOf(frame, link.choices.selected, [
-    ...columns.map(({ row }) => row),
-    picked.current,
-  ]);
-  const choose = (row: TimelineRow | null) => {
-    picked.current = row ?? undefined;
-    link.choose({ selected: row?.number ?? null });
-  };
-  const { ask } = link;
+  const linked = useRef(link);
+  linked.current = link;
+  const { ask, choices } = link;
+  const rows = () => [...columns.map(({ row }) => row), picked.current];
+  const moment = momentOf(frame, choices.selected, rows());
+  const below = useMemo(() => {
+    const then = momentOf(history, choices.selected, rows());
+    const choose = (row: TimelineRow | null) => {
+      picked.current = row ?? undefined;
+      linked.current.choose({ selected: row?.number ?? null });
+    };
+    return (
+      <>
+        {history.count > 0 && (
+          <Timeline
+            key={history.conversation}
+            frame={history}
+            columns={columns}
+            chosen={then.isPast ? then.row : null}
+            onChoose={choose}
+            ask={ask}
+          />
+        )}
+        {(history.count > 0 || !!history.now.details?.agent_count) && (
+          <Panels frame={history} moment={then} onChoose={choose} ask={ask} />
+        )}
+      </>
+    );
+  }, [history, choices.selected, ask]);
   return (
     <LeadingTools.Provider value={leading}>
       <div class="card monitor" data-past={moment.isPast || undefined}>
-        <div class="gauge" data-level={moment.row.setup.level}>
+        <div
+          class="gauge"
+          data-level={moment.row.setup.level}
+          data-rapid={frame.count > history.count + 1 || undefined}
+        >
           <Gauge frame={frame} moment={moment} />
           <Findings frame={frame} moment={moment} />
         </div>
         {(frame.count > 0 || moment.row.billed_tokens !== null) && (
           <Bills frame={frame} moment={moment} />
         )}
-        {frame.count > 0 && (
-          <Timeline
-            key={frame.conversation}
-            frame={frame}
-            columns={columns}
-            chosen={moment.isPast ? moment.row : null}
-            onChoose={choose}
-            ask={ask}
-          />
-        )}
-        {(frame.count > 0 || !!frame.now.details?.agent_count) && (
-          <Panels frame={frame} moment={moment} onChoose={choose} ask={ask} />
-        )}
+        {below}
       </div>
     </LeadingTools.Provider>
   );
