@@ -53,9 +53,10 @@ class Host:
     folder: Path
 
     def write(self, cells):
-        """Save a notebook of code cells, and give its name."""
+        """Save a notebook of cells, or of the sources of code cells, and give its name."""
         name = f"{secrets.token_hex(4)}.ipynb"
-        notebook = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells)])
+        cells = [nbformat.v4.new_code_cell(each) if type(each) is str else each for each in cells]
+        notebook = nbformat.v4.new_notebook(cells=cells)
         notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
         nbformat.write(notebook, self.folder / name)
         return name
