@@ -7,7 +7,7 @@ import weakref
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from .core.faults import warn
 from .core.forks import new_lock
@@ -19,7 +19,7 @@ from .readers.unread_lines import UnreadLines
 from .recording.recorder import recorder_of
 from .storage.errors import FormatError
 from .storage.files import user_path
-from .storage.growing import RotatingFile
+from .storage.growing import RotatingFile, Stamp
 from .view.words import checked_locale
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
@@ -55,8 +55,8 @@ class FollowingMonitor(ContextMonitor):
 def follow(path: StrPath, *, capacity: int | None = None, locale: str = "en") -> FollowingMonitor:
     """Load a log in any supported format, and keep reading it as another process writes it.
 
-    The file need not exist yet. Warnings and observers run in a background thread, which ends when
-    the monitor is stopped or no longer used.
+    The file need not exist yet; its views then say what they wait for. Warnings and observers run
+    in a background thread, which ends when the monitor is stopped or no longer used.
 
     Args:
         path: The file.
@@ -110,8 +110,18 @@ class _Follower:
             if self._file.taken and not self._log.is_recognised and not self._has_warned:
                 self._has_warned = True
                 warn(f"{self._path}: nothing in it so far is in a known format")
+            awaited, self._meter.awaited = self._meter.awaited, self._awaited()
             with self._meter.lock:
-                return bool(self._changes.changes())
+                return bool(self._changes.changes()) or awaited != self._meter.awaited
+
+    def _awaited(self) -> tuple[Literal["missing", "unknown"], str] | None:
+        if self._has_recognised:
+            return None
+        stamp = Stamp.of(self._path)
+        if stamp == Stamp():
+            return "missing", str(self._path)
+        is_beginning = not self._file.taken and (not stamp.size or self._file.half_written())
+        return None if is_beginning else ("unknown", str(self._path))
 
     def catch_up(self) -> bool:
         has_news = False
@@ -139,6 +149,7 @@ class _Follower:
             self._file.end()
             self.catch_up()
             self.stopped.set()
+            self._meter.awaited = None
             with recorder_of(self._meter).guard:
                 self._log.finish()
             self._file.close()

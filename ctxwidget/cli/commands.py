@@ -43,7 +43,8 @@ def report(options: Namespace) -> int:
     if options.output.suffix.lower() not in (".html", ".htm") and options.output.is_file():
         raise ValueError(f"{options.output} exists and is no HTML file, so it was not overwritten")
     runs, status = _load(options)
-    if len(runs) == 1:
+    # One run's own page has no place for the files that were not read, nor any groups.
+    if len(runs) == 1 and not runs.errors and not options.group_by:
         runs[0].locale = options.locale
         runs[0].to_html(options.output)
     elif runs:

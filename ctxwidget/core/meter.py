@@ -3,7 +3,7 @@
 import os
 from bisect import bisect_left
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from msgspec.structs import asdict, replace
 
@@ -31,6 +31,8 @@ class Meter:
     Attributes:
         run: Tells this ledger's records from those of any other.
         listeners: Called after each change, in the thread that made it and outside the lock.
+        awaited: Why a followed log has given nothing yet, and its path. Views say so. It is no
+            notice and is not saved, since the log may be about to begin.
     """
 
     def __init__(self, settings: Settings | None = None) -> None:
@@ -38,6 +40,7 @@ class Meter:
         self.faults = Faults()
         self.listeners: list[Listener] = []
         self.run = os.urandom(8).hex()
+        self.awaited: tuple[Literal["missing", "unknown"], str] | None = None
         self.ledger = Ledger()
         self.settings = settings or Settings()
         self._attachments: dict[object, Any] = {}

@@ -21,6 +21,7 @@ def describe_runs(runs: RunSet, locale: str = "en", most: int | None = MOST_ROWS
     words = Words(locale, "compare")
     with runs.lock:
         entries, bill, notices = runs.entries(), runs.billed(), advice(runs.notices(), words)
+    notices = unread_files(runs, words) + notices
     if not entries:
         return "\n".join([words("compare.empty"), *notices])
     rows, labels = cells(entries[:most], words)
@@ -46,6 +47,11 @@ def describe_run(entry: NamedRun, locale: str) -> str:
     return "\n".join([gauge, f"{words('runs.peak')}: {peak}", *rest])
 
 
+def unread_files(runs: RunSet, words: Words) -> list[str]:
+    """A sentence, if any file is missing from the runs. Only some of those are notices too."""
+    return [words("compare.unreadable", n=len(runs.errors))] if runs.errors else []
+
+
 def headline(entries: Sequence[NamedRun], bill: Bill, words: Words) -> str:
     return words(
         "compare.headline", runs=words("compare.runs", n=len(entries)), bill=bill_text(bill, words)
@@ -56,14 +62,15 @@ def cells(entries: Sequence[NamedRun], words: Words) -> tuple[list[list[str]], i
     """A heading and a row for each run, and how many columns come before the figures."""
     parameters = parameter_names(entries)
     rows = [[words("runs.run"), *parameters, *(words(f"runs.{name}") for name in _FIGURES)]]
-    for name, params, run, _ in entries:
+    for name, params, run, member in entries:
+        no_cost = words("compare.no_price") if member.own.billed().unpriced else "-"
         unknown = words("text.unknown")
         figures = (
             f"{run.requests:,}",
             _context(run.peak_context, run.is_upper_bound, words),
             _context(run.final_context, run.is_upper_bound, words),
             unknown if run.billed is None else words.floor(f"{run.billed:,}", run.is_complete),
-            "-"
+            no_cost
             if run.cost is None
             else words.floor(money(run.cost, run.is_complete), run.is_complete),
             "-" if run.cache_share is None else percent(run.cache_share),

@@ -14,7 +14,7 @@ from .bill_history import BillHistory
 from .cell_scope import CellScope, present_standing
 from .details import Details, details_of
 from .figures import Charge, NamedRow, Setup
-from .notices import advice
+from .notices import advice_for
 from .series import TurnSoFar
 from .timeline import RECENT_ROWS, SortKey, Stretch, Timeline, gauge_row
 from .words import Words
@@ -118,7 +118,7 @@ class FrameBuilder:
                 turn=Charge.of(turn),
                 cell=Charge.of(cell.bill.read()) if cell else None,
                 compaction=_unsettled_compaction(main) if main and upto is None else None,
-                advice=advice(meter.ledger.notices, words),
+                advice=advice_for(meter, words),
                 faults=meter.faults.count,
             )
             if main and (measured := main.latest_reading(upto)):

@@ -7,6 +7,7 @@ from itertools import groupby
 import msgspec
 
 from ..core.encoding import printable
+from ..core.meter import Meter
 from ..core.notices import Subject
 from .words import Words
 
@@ -46,6 +47,15 @@ def advice(counts: Mapping[Subject, int], words: Words) -> list[str]:
         lines += [_notice(*each, words).message for each in alike[:_MOST_ALIKE]]
         if len(alike) > _MOST_ALIKE:
             lines.append(words("hint.alike", n=len(alike) - _MOST_ALIKE))
+    return lines
+
+
+def advice_for(meter: Meter, words: Words) -> list[str]:
+    """The same for one meter, after what it is waiting for. Hold its lock."""
+    lines = advice(meter.ledger.notices, words)
+    if awaited := meter.awaited:
+        cause, path = awaited
+        lines.insert(0, printable(words(f"follow.{cause}", path=path)))
     return lines
 
 

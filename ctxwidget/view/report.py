@@ -1,5 +1,6 @@
 """One HTML file that holds the widget and its figures, and opens offline."""
 
+from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 
@@ -7,12 +8,12 @@ from ..core.encoding import spelled_out, to_json
 from ..core.meter import Meter
 from ..readers.own_files import protect_log
 from ..storage.files import write_file
-from .frame import FrameBuilder
+from .frame import Frame, FrameBuilder, FrameMoment
 from .markup import bundle
 from .still import still_html
 from .words import Words
 
-_ROWS = 5000
+MOST_REQUESTS = 5000
 _DETAILED_ROWS = 500
 _PAGE = """<!doctype html>
 <html lang="{locale}">
@@ -47,14 +48,21 @@ widget.default.report(view, frame, language);
 def write_html(meter: Meter, path: Path, *, locale: str = "en") -> None:
     words, builder = Words(locale), meter.attachment(FrameBuilder)
     with meter.lock:
-        frame = builder.frame(words, recent=_ROWS)
-        main, ledger = meter.ledger.main, meter.ledger
-        numbers = sorted({*map(ledger.number_of, main.requests[-_DETAILED_ROWS:] if main else ())})
-        moments = (builder.moment(frame.conversation, number) for number in numbers)
-        frame.then = [each for each in moments if each]
+        frame = builder.frame(words, recent=MOST_REQUESTS)
+        frame.then = list(past_moments(meter, builder, frame))
         still = still_html(meter, words)
     title = meter.settings.name or words("report.title")
     write_page(path, "monitor", frame, words, title=title, still=still)
+
+
+def past_moments(meter: Meter, builder: FrameBuilder, frame: Frame) -> Iterator[FrameMoment]:
+    """The details of a frame's latest requests, newest first, for a page that cannot ask."""
+    with meter.lock:
+        key = frame.conversation
+        history = None if key is None else meter.ledger.histories[key]
+        seqs = history.requests[-_DETAILED_ROWS:] if history else ()
+        numbers = sorted({*map(meter.ledger.number_of, seqs)}, reverse=True)
+    return filter(None, (builder.moment(frame.conversation, number) for number in numbers))
 
 
 def write_page(

@@ -7,7 +7,7 @@ from ..core.encoding import printable, printable_lines
 from ..core.meter import Meter
 from .cell_scope import CellScope, present_standing
 from .figures import shown_state
-from .notices import advice
+from .notices import advice_for
 from .words import Words, money, percent
 
 _BAR_WIDTH = 20
@@ -23,7 +23,7 @@ def describe(meter: Meter, *, locale: str = "en", cell: CellScope | None = None)
             bills["bill.cell"] = cell.bill.read()
         bills["bill.total"] = standing.billed
         asides = _asides(meter, words)
-        hints = advice(meter.ledger.notices, words)
+        hints = advice_for(meter, words)
     lines = [_gauge(standing.context, words)]
     lines += [
         f"{words(key)}: {bill_text(bill, words, is_priced=key != 'bill.turn')}"

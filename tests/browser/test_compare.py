@@ -1,11 +1,13 @@
 """The comparison of runs, in Chromium."""
 
 import csv
+import math
 
 import pytest
 from browser.reports import violations
+from browser.scenarios import in_state, short_run
 from playwright.sync_api import expect
-from runs.sweeps import run, sweep
+from runs.sweeps import response, run, sweep
 
 import ctxwidget
 
@@ -43,6 +45,12 @@ def curves(within):
     return within.locator(".runs-crowd path")
 
 
+def downloaded(page):
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+    return download.value.path().read_text("utf-8-sig").splitlines()
+
+
 def test_groups_colour_the_curves_and_sum_up_the_bills(page, show, three):
     show(three)
     strokes = curves(page).evaluate_all("paths => paths.map(each => getComputedStyle(each).stroke)")
@@ -78,6 +86,65 @@ def test_hiding_and_filtering_apply_to_curves_and_rows(page, show, three):
     expect(names(page)).to_have_text(["run 2"])
 
 
+def test_a_filter_is_exact_and_every_part_obeys_it(page, show):
+    sizes = {1000: 90, 10_000: 990, 100_000: 9990}
+    monitors = [run(size, params={"k": "a", "limit": limit}) for limit, size in sizes.items()]
+    show(ctxwidget.Runs(monitors), group_by="k")
+    expect(page.locator(".runs-bills li b")).to_have_text(["1k"])
+    page.get_by_role("searchbox").fill("limit=1000")
+    expect(names(page)).to_have_text(["run 1"])
+    expect(curves(page)).to_have_count(1)
+    expect(page.locator(".runs-bills li b")).to_have_text(["100"])
+    assert [row["Run"] for row in csv.DictReader(downloaded(page))] == ["run 1"]
+    page.get_by_role("searchbox").fill("limt=1000")
+    expect(page.get_by_text("No run has the parameter limt.")).to_be_visible()
+
+
+def test_bounds_missing_prices_and_unread_files_stay_marked(page, show, tmp_path):
+    runs = ctxwidget.Runs([in_state("upper_bound"), run(90), run()])
+    runs[2].feed(response(90, model="home-made"))
+    runs.errors[tmp_path / "lost.jsonl"] = OSError("gone")
+    for monitor in runs:
+        monitor.params = {"k": 1}
+    show(runs, group_by="k")
+    expect(page.locator(".runs-bills .caveat")).to_have_text("cost known for 2 of 3 runs")
+    expect(page.locator("tbody tr").last).to_contain_text("no price")
+    assert violations(page) == []
+    rows = csv.DictReader(downloaded(page))
+    assert [(row["is_upper_bound"], row["unpriced"], row["unread_files"]) for row in rows] == [
+        ("true", "", "1"),
+        ("false", "", "1"),
+        ("false", "home-made", "1"),
+    ]
+
+
+def test_parameters_keep_their_digits_and_their_order(page, show):
+    values = ["default", 0.9, math.nan, 2**61 + 1, math.inf, 0.85]
+    show(ctxwidget.Runs([run(90, params={"top": value}) for value in values]))
+    page.get_by_role("columnheader", name="top").get_by_role("button").click()
+    descending = ["default", "inf", "2305843009213693953", "0.9", "0.85", "nan"]
+    expect(page.locator("tbody td:first-of-type")).to_have_text(descending)
+    assert [row["top"] for row in csv.DictReader(downloaded(page))] == descending
+
+
+def test_long_names_differ_and_stay_beside_their_figures(page, show):
+    params = {f"parameter {number}": number for number in range(7)}
+    tail = "-with-retrieval-and-reranking-on-the-held-out-tasks"
+    show(ctxwidget.Runs({each + tail: run(90, params=params) for each in "xy"}), width=380)
+    page.locator("tbody td").last.scroll_into_view_if_needed()
+    expect(names(page)).to_have_text(["x…", "y…"])
+    expect(names(page).last).to_be_in_viewport(ratio=1)
+
+
+def test_a_report_of_many_runs_has_each_requests_contents(page, show):
+    show(ctxwidget.Runs([run(90), short_run()]))
+    names(page).last.click()
+    page.get_by_role("slider").press("Home")
+    page.get_by_role("button", name="What fills it").click()
+    expect(page.locator(".runs-detail")).to_contain_text("at request 1", ignore_case=True)
+    expect(page.locator(".runs-detail")).not_to_contain_text("not kept")
+
+
 def test_a_curve_can_be_read_and_opened(page, show, three):
     show(three)
     box = curves(page).nth(2).bounding_box()
@@ -105,9 +172,7 @@ def test_names_stay_text_on_the_page_and_in_the_download(page, show):
     name = "=</script><img src=x>"
     show(ctxwidget.Runs({name: run(90, params={"__proto__": 1}), "constructor": run(190)}))
     expect(names(page)).to_have_text([name, "constructor"])
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download CSV").click()
-    rows = list(csv.reader(download.value.path().read_text("utf-8-sig").splitlines()))
+    rows = list(csv.reader(downloaded(page)))
     assert [row[:4] for row in rows[1:]] == [
         [f"'{name}", "1", "1", "100"],
         ["constructor", "", "1", "200"],

@@ -184,6 +184,15 @@ def test_reports(command):
     assert '<html lang="zh-CN">' in Path("one.html").read_text("utf-8")
 
 
+def test_a_report_of_one_run_names_unread_files_and_a_wrong_grouping(command):
+    status, _, err = command("report logs/a.jsonl --group-by sede")
+    assert (status, "no run has the parameter 'sede'" in err) == (2, True)
+    for name in ("b", "c"):
+        write_lines(Path(f"logs/{name}.jsonl"), [{"hello": 1}])
+    assert command("report logs")[0] == 2
+    assert "2 files could not be read" in Path("ctxwidget-report.html").read_text("utf-8")
+
+
 def test_the_course_is_copied(command):
     status, out, _ = command("course lessons --solutions")
     lessons = {each.name for each in Path("lessons").glob("*.ipynb")}

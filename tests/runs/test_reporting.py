@@ -252,6 +252,25 @@ def test_a_killed_dask_worker_loses_nothing_and_the_retry_is_a_run(client, tmp_p
     assert [kinds(monitor) for monitor in runs] == [{"broken_report": 1, "no_usage": 1}, {}]
 
 
+@pytest.mark.slow
+def test_a_dask_task_that_outlasts_the_reporter_is_a_gap(client):
+    from distributed import Event
+
+    def task(reporter, closed):
+        monitor = report(reporter, 100, requests=0)
+        with monitor.watch():
+            monitor.feed(response(100))
+            closed.wait(30)
+
+    runs, closed = ctxwidget.Runs(), Event()
+    with runs.reporter(client) as reporter:
+        running = client.submit(task, reporter, closed)
+        wait_until(lambda: runs.billed.total == 110)
+    closed.set()
+    running.result()
+    assert (kinds(runs), runs.billed.is_complete) == ({"broken_report": 1}, False)
+
+
 def test_only_a_dask_client_is_a_client():
     with ThreadPoolExecutor() as pool, pytest.raises(TypeError, match="leave it out"):
         ctxwidget.Runs().reporter(pool)

@@ -85,6 +85,24 @@ def test_a_bad_line_is_a_notice_and_reading_goes_on(monitor, write, warnings):
     assert any(f"{path}, line" in warning for warning in warnings())
 
 
+@pytest.mark.parametrize("strange", [[{"hello": 1}], b"plain words\n"])
+def test_its_views_say_what_it_waits_for(monitor, write, tmp_path, strange):
+    widget, path = monitor.widget(), tmp_path / "log.jsonl"
+
+    def advice():
+        monitor.refresh()
+        assert all(line in repr(monitor) for line in widget.frame["advice"])
+        return " ".join(widget.frame["advice"])
+
+    assert advice().startswith(f"Waiting for {path}, which does not exist.")
+    write(b"")
+    assert advice() == ""
+    write(strange)
+    assert advice().startswith(f"Nothing in {path} so far is in a known format.")
+    write([answer(100)])
+    assert (advice(), monitor.notices) == ("", ())
+
+
 def test_an_unknown_format_is_named_once(monitor, write, warnings):
     for _ in range(2):
         path = write([{"hello": 1}], mode="ab")

@@ -1,12 +1,12 @@
 """One snapshot of a collection, holding all that the page shows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import msgspec
 
 from ...core.encoding import printable, to_json
 from ...core.meter import Meter
-from ...core.settings import Parameter
+from ...core.records import UPPER_BOUNDS
 from ...view.frame import Frame
 from ...view.notices import advice
 from ...view.words import Words
@@ -14,7 +14,8 @@ from ..finding import describe_failure
 from ..members import Member, NamedRun, RunSummary, context_of, main_requests
 from ..run_set import RunSet
 from ..tables import parameter_names
-from .groups import Grouping, groupings
+from .groups import Grouping, folder_of, groupings, key_problem
+from .parameters import ParameterColumn, column_of
 
 # The curves share these, so that a sweep of a thousand runs still makes a frame that can be sent.
 _POINTS_IN_ALL = 24_000
@@ -23,10 +24,16 @@ _FEWEST_POINTS, _MOST_POINTS = 16, 512
 
 
 class Curve(msgspec.Struct):
-    """`x` counts the main conversation's requests from 1. A `y` of `None` was not measured."""
+    """
+    Attributes:
+        x: The main conversation's requests, as `to_frame()` numbers them.
+        y: Their contexts. `None` was not measured.
+        bounds: Those of `x` whose context is an upper bound.
+    """
 
     x: list[int]
     y: list[int | None]
+    bounds: list[int]
 
 
 def points_for(runs: int) -> int:
@@ -39,11 +46,19 @@ def curve_of(meter: Meter, points: int) -> Curve:
     requests = main_requests(meter)
     if requests and requests[-1].status == "in_flight" and not requests[-1].reading:
         requests.pop()
-    return reduced([context_of(each) if each.reading else None for each in requests], points)
+    tokens = [context_of(each) if each.reading else None for each in requests]
+    kept = thinned(tokens, points)
+    with meter.lock:
+        numbers = {at: meter.ledger.number_of(requests[at].seq) for at in kept}
+    bounds = [numbers[at] for at in kept if requests[at].source in UPPER_BOUNDS]
+    return Curve([*numbers.values()], [tokens[at] for at in kept], bounds)
 
 
-def reduced(tokens: list[int | None], points: int) -> Curve:
-    """Keep both ends, and each stretch's highest and lowest, so that peaks and drops survive."""
+def thinned(tokens: list[int | None], points: int) -> list[int]:
+    """The places to keep: both ends, and each stretch's highest, lowest and first unknown.
+
+    So peaks, drops and breaks survive.
+    """
     count, stretches = len(tokens), points // 2
     kept = set(range(count)) if count <= points else {0, count - 1}
     for stretch in range(stretches if count > points else 0):
@@ -51,9 +66,10 @@ def reduced(tokens: list[int | None], points: int) -> Curve:
         known = [
             (each, at) for at, each in enumerate(tokens[start:stop], start) if each is not None
         ]
-        kept.update((min(known)[1], max(known)[1]) if known else (start,))
-    positions = sorted(kept)
-    return Curve([at + 1 for at in positions], [tokens[at] for at in positions])
+        kept.update((min(known)[1], max(known)[1]) if known else ())
+        if len(known) < stop - start:
+            kept.add(tokens.index(None, start, stop))
+    return sorted(kept)
 
 
 # A folder of unreadable files must not push the charts off the page.
@@ -62,8 +78,9 @@ _ERRORS_SHOWN = 8
 
 class _RunRow(msgspec.Struct):
     name: str
-    params: Mapping[str, Parameter]
+    folder: str | None
     figures: RunSummary
+    unpriced: tuple[str, ...]
     curve: Curve
     advice: list[str]
 
@@ -86,13 +103,13 @@ class ComparisonFrame(msgspec.Struct, kw_only=True):
     """
 
     runs: list[msgspec.Raw]
-    parameters: list[str]
+    parameters: list[ParameterColumn]
     groupings: list[Grouping]
     whole: OverallBill
     advice: list[str]
     errors: list[str]
     error_count: int
-    details: dict[str, Frame | msgspec.Raw] = {}
+    details: dict[str, Frame] = {}
 
 
 class ComparisonBuilder:
@@ -107,7 +124,7 @@ class ComparisonBuilder:
         errors = list(self._runs.errors.items())
         return ComparisonFrame(
             runs=[self._row(entry, points) for entry in entries],
-            parameters=parameter_names(entries),
+            parameters=[column_of(entries, name) for name in parameter_names(entries)],
             groupings=groupings(entries, group_by),
             whole=OverallBill(
                 bill.total,
@@ -117,7 +134,8 @@ class ComparisonBuilder:
                 bill.cache_share,
                 bill.is_complete,
             ),
-            advice=advice(self._runs.notices(), self._words),
+            advice=key_problem(entries, group_by, self._words)
+            + advice(self._runs.notices(), self._words),
             errors=[printable(describe_failure(*each)) for each in errors[:_ERRORS_SHOWN]],
             error_count=len(errors),
         )
@@ -129,7 +147,8 @@ class ComparisonBuilder:
         if known != version:
             curve = curve_of(entry.run.meter, points)
             sentences = advice(notices, self._words)
-            encoded = to_json(_RunRow(entry.name, entry.params, entry.summary, curve, sentences))
-            row = msgspec.Raw(encoded)
+            unpriced = entry.run.own.billed().unpriced
+            shown = _RunRow(entry.name, folder_of(entry), entry.summary, unpriced, curve, sentences)
+            row = msgspec.Raw(to_json(shown))
             self._rows[entry.run] = version, row
         return row

@@ -1,15 +1,14 @@
 """Runs sorted by the value of a parameter."""
 
-import math
-from collections.abc import Iterable, Sequence
-from statistics import median
+from collections.abc import Sequence
 
 import msgspec
 
 from ...core.encoding import printable
-from ...core.settings import Parameter
+from ...view.words import Words
 from ..members import NamedRun
 from ..tables import parameter_names
+from .parameters import column_of
 
 # A parameter with more values than this, such as a seed or a task's id, is not offered unasked.
 MOST_GROUPS = 24
@@ -17,14 +16,10 @@ UNGROUPED, FOLDER, MODEL = "", "folder", "model"
 
 
 class RunGroup(msgspec.Struct):
-    """Positions of runs, and the medians of their known figures. `label` is `None` for the rest."""
+    """The positions of runs. `label` is `None` for the rest."""
 
     label: str | None
     members: list[int]
-    peak: float | None
-    billed: float | None
-    cost: float | None
-    is_complete: bool
 
 
 class Grouping(msgspec.Struct):
@@ -35,12 +30,10 @@ class Grouping(msgspec.Struct):
 def groupings(entries: Sequence[NamedRun], wanted: str | None) -> list[Grouping]:
     """Each grouping worth offering, the default first, and the one that is `wanted`."""
     found = []
-    for key in dict.fromkeys(
-        [*parameter_names(entries), FOLDER, MODEL, UNGROUPED, wanted or UNGROUPED]
-    ):
+    for key in dict.fromkeys([*_keys(entries), UNGROUPED]):
         members = _members(entries, key)
         if 1 < len(members) <= MOST_GROUPS or key in (wanted, UNGROUPED):
-            groups = [_group(entries, label, positions) for label, positions in members.items()]
+            groups = [RunGroup(label, positions) for label, positions in members.items()]
             found.append(Grouping(key, groups))
     # A few runs with no parameters are best told apart by name, and many by model.
     is_few = len(entries) <= MOST_GROUPS and MODEL not in parameter_names(entries)
@@ -51,53 +44,45 @@ def chosen(offered: Sequence[Grouping], wanted: str | None) -> Grouping:
     return next((each for each in offered if each.key == wanted), offered[0])
 
 
+def key_problem(entries: Sequence[NamedRun], key: str | None, words: Words) -> list[str]:
+    """A sentence if no run has this key. While there is none, those to come may have any."""
+    if not entries or not key or key in _keys(entries):
+        return []
+    known = ", ".join(_keys(entries))
+    return [printable(words("compare.no_key", key=repr(key), known=known))]
+
+
 def check_key(entries: Sequence[NamedRun], key: str | None) -> None:
-    """Runs that are still to come may have any parameter."""
-    names = dict.fromkeys([*parameter_names(entries), FOLDER, MODEL])
-    if entries and key and key not in names:
-        known = printable(", ".join(names))
-        raise ValueError(f"no run has the parameter {key!r}; group by one of {known}")
+    for problem in key_problem(entries, key, Words("en", "compare")):
+        raise ValueError(problem[0].lower() + problem[1:].removesuffix("."))
+
+
+def folder_of(entry: NamedRun) -> str | None:
+    if entry.run.path is None:
+        return None
+    return entry.name.rpartition("/")[0] or printable(entry.run.path.absolute().parent.name)
+
+
+def _keys(entries: Sequence[NamedRun]) -> list[str]:
+    return list(dict.fromkeys([*parameter_names(entries), FOLDER, MODEL]))
 
 
 def _members(entries: Sequence[NamedRun], key: str) -> dict[str | None, list[int]]:
+    """Numbers by size; text as it came, so that a new group takes no other's colour."""
     if key == UNGROUPED and len(entries) > MOST_GROUPS:
         return {None: list(range(len(entries)))}
-    values = [_value(entry, key) for entry in entries]
+    column = column_of(entries, key)
     members: dict[str | None, list[int]] = {}
-    for position, value in enumerate(values):
-        members.setdefault(None if value is None else str(value), []).append(position)
-    return dict(sorted(members.items(), key=lambda group: _rank(values[group[1][0]])))
+    for position, (entry, place) in enumerate(zip(entries, column.places, strict=True)):
+        is_built_in = place is None or key == UNGROUPED
+        label = _built_in(entry, key) if is_built_in else column.values[place or 0][1]
+        members.setdefault(label, []).append(position)
+    numbers = [text for kind, text in column.values if kind == "number" and text in members]
+    labels = sorted(dict.fromkeys([*numbers, *members]), key=lambda label: label is None)
+    return {label: members[label] for label in labels}
 
 
-def _value(entry: NamedRun, key: str) -> Parameter:
-    if key == UNGROUPED:
-        return entry.name
-    if key in entry.params:
-        return entry.params[key]
-    if key == FOLDER and entry.run.path:
-        return entry.name.rpartition("/")[0] or printable(entry.run.path.absolute().parent.name)
-    return entry.summary.model if key == MODEL else None
-
-
-def _rank(value: Parameter) -> tuple[int, float]:
-    """Numbers by size; text as it came, so that a new group takes no other's colour."""
-    if isinstance(value, int | float) and value == value:
-        return 0, value
-    return 1 if value is not None else 2, math.inf
-
-
-def _group(entries: Sequence[NamedRun], label: str | None, positions: list[int]) -> RunGroup:
-    runs = [entries[position].summary for position in positions]
-    return RunGroup(
-        label,
-        positions,
-        peak=_median(run.peak_context for run in runs),
-        billed=_median(run.billed for run in runs),
-        cost=_median(run.cost for run in runs),
-        is_complete=False not in [run.is_complete for run in runs],
-    )
-
-
-def _median(figures: Iterable[float | None]) -> float | None:
-    known = [each for each in figures if each is not None]
-    return median(known) if known else None
+def _built_in(entry: NamedRun, key: str) -> str | None:
+    if key == FOLDER:
+        return folder_of(entry)
+    return {UNGROUPED: entry.name, MODEL: entry.summary.model}.get(key)

@@ -4,43 +4,42 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-
-import msgspec
+from statistics import median
 
 from ...core.encoding import to_json
-from ...view.frame import FrameBuilder
-from ...view.markup import INK, WIDTH, image, muted, notice_box, plain, still_card, svg_text
+from ...view.frame import Frame, FrameBuilder
+from ...view.markup import INK, WIDTH, image, muted, notice_box, plain, spread, still_card, svg_text
 from ...view.notices import advice
-from ...view.report import write_page
+from ...view.report import MOST_REQUESTS, past_moments, write_page
+from ...view.timeline import RECENT_ROWS
 from ...view.words import Words, money, short
-from ..members import NamedRun
+from ..members import NamedRun, RunSummary
 from ..run_set import RunSet
-from ..text import MOST_ROWS, cells, headline
+from ..text import MOST_ROWS, cells, headline, unread_files
 from .frame import ComparisonBuilder, Curve, curve_of, points_for
-from .groups import MOST_GROUPS, RunGroup, check_key, chosen, groupings
+from .groups import MOST_GROUPS, RunGroup, check_key, chosen, groupings, key_problem
 
 # These suit a light page and a dark one.
 _COLOURS = ("#2b7de0", "#dd6b12", "#17956d", "#c2549b", "#8068dc", "#b08f00", "#1b9db5", "#d8474d")
-_LEFT, _RIGHT, _BARS, _TOP, _BASE, _SLOT = 42, 600, 640, 30, 220, 36
-_LONGEST_LABEL = 24
+_LEFT, _RIGHT, _TOP, _BASE = 42, WIDTH - 16, 30, 220
+_LONGEST_LINE = 28
 
 
 def still_html(runs: RunSet, group_by: str | None, words: Words) -> str:
     """It has no script, and the same runs give the same HTML."""
     entries = runs.entries()
-    notices = [notice_box(sentence) for sentence in advice(runs.notices(), words)]
+    sentences = key_problem(entries, group_by, words) + unread_files(runs, words)
+    notices = [notice_box(each) for each in sentences + advice(runs.notices(), words)]
     if not entries:
         return still_card(muted(words("compare.empty")) + "".join(notices), words.locale)
     grouping = chosen(groupings(entries, group_by), group_by)
-    shapes = [
-        *_curves(entries, grouping.groups, words),
-        *_bills(grouping.key, grouping.groups, words),
-    ]
-    height = max(_BASE + 22, _TOP + _SLOT * min(len(grouping.groups), MOST_GROUPS))
     blocks = (
         muted(headline(entries, runs.billed(), words)),
         *notices,
-        image("".join(shapes), height, words("compare.context")),
+        image(
+            "".join(_curves(entries, grouping.groups, words)), _BASE + 22, words("compare.context")
+        ),
+        "".join(_bills(entries, grouping.key, grouping.groups, words)),
         _table(entries, words),
     )
     body = "".join(f'<div style="margin:8px 0;overflow-x:auto">{block}</div>' for block in blocks)
@@ -75,25 +74,41 @@ def _curves(entries: Sequence[NamedRun], groups: Sequence[RunGroup], words: Word
     yield f'<g fill="none" stroke-width="2" stroke-linecap="round" stroke-opacity="{opacity:.2f}">'
     for group, colour in zip(groups, itertools.cycle(_COLOURS)):
         for member in group.members:
-            yield f'<path d="{"".join(line(curves[member]))}" stroke="{colour}"/>'
+            dots = ' stroke-dasharray="2 4"' if curves[member].bounds else ""
+            yield f'<path d="{"".join(line(curves[member]))}" stroke="{colour}"{dots}/>'
     yield "</g>"
 
 
-def _bills(key: str, groups: Sequence[RunGroup], words: Words) -> Iterator[str]:
-    most = max(1, *(group.billed or 0 for group in groups))
-    yield svg_text(_BARS, 12, words("compare.median_bill"), "start")
-    for row, (group, colour) in enumerate(zip(groups[:MOST_GROUPS], itertools.cycle(_COLOURS))):
-        top = _TOP + row * _SLOT
+def _bills(
+    entries: Sequence[NamedRun], key: str, groups: Sequence[RunGroup], words: Words
+) -> Iterator[str]:
+    """As text and not in the picture, so that a long name can wrap."""
+    shown = [[entries[at].summary for at in group.members] for group in groups[:MOST_GROUPS]]
+    medians = [
+        median([run.billed for run in runs if run.billed is not None] or [0]) for runs in shown
+    ]
+    yield f"<div>{muted(words('compare.median_bill'))}</div>"
+    for group, runs, billed, colour in zip(groups, shown, medians, itertools.cycle(_COLOURS)):
         label = group.label or words("compare.unset" if key else "compare.all")
-        label = label if len(label) <= _LONGEST_LABEL else f"…{label[-_LONGEST_LABEL:]}"
-        bound = "" if group.is_complete else "≥ "
-        amounts = ["—" if group.billed is None else bound + short(group.billed, group.is_complete)]
-        amounts += [] if group.cost is None else [bound + money(group.cost, group.is_complete)]
-        width = (group.billed or 0) / most * (WIDTH - _BARS)
-        yield f'<rect x="{_BARS}" y="{top - 4}" width="9" height="9" rx="2" fill="{colour}"/>'
-        yield svg_text(_BARS + 14, top + 4, label, "start")
-        yield svg_text(WIDTH, top + 4, " · ".join(amounts), "end")
-        yield f'<rect x="{_BARS}" y="{top + 10}" width="{width:.0f}" height="8" opacity=".5"/>'
+        width = billed / max(1, *medians)
+        yield (
+            '<div style="margin:4px 0;overflow-wrap:anywhere">'
+            f'<span style="color:{colour}">■</span> '
+            f"{spread(plain(label), muted(' · '.join(_median_bills(runs, words))))}"
+            f'<div style="width:{width:.0%};height:6px;background:{INK};opacity:.5"></div></div>'
+        )
+    if len(groups) > MOST_GROUPS:
+        yield f"<div>{muted(words('compare.more_groups', n=len(groups) - MOST_GROUPS))}</div>"
+
+
+def _median_bills(runs: Sequence[RunSummary], words: Words) -> Iterator[str]:
+    is_complete = all(run.is_complete for run in runs)
+    bound = "" if is_complete else "≥ "
+    for unit, spell in (("billed", short), ("cost", money)):
+        known = [each for run in runs if (each := getattr(run, unit)) is not None]
+        yield bound + spell(median(known), is_complete) if known else "—"
+        if 0 < len(known) < len(runs):
+            yield words(f"compare.partial_{unit}", known=len(known), n=len(runs))
 
 
 def _table(entries: Sequence[NamedRun], words: Words) -> str:
@@ -101,8 +116,8 @@ def _table(entries: Sequence[NamedRun], words: Words) -> str:
 
     def row(tag: str, texts: list[str]) -> str:
         aligned = (
-            f'<{tag} style="padding:2px 8px;text-align:{"left" if at < labels else "right"}">'
-            f"{plain(text)}</{tag}>"
+            f'<{tag} style="padding:2px 8px;text-align:{"left" if at < labels else "right"};'
+            f'{_wrapping(text)}">{plain(text)}</{tag}>'
             for at, text in enumerate(texts)
         )
         return f"<tr>{''.join(aligned)}</tr>"
@@ -115,14 +130,21 @@ def _table(entries: Sequence[NamedRun], words: Words) -> str:
     ) + (muted(words("compare.more", n=left_out)) if left_out else "")
 
 
+def _wrapping(text: str) -> str:
+    """In a wide table, a cell would otherwise shrink to its longest word."""
+    return "min-width:180px" if len(text) > _LONGEST_LINE else "white-space:nowrap"
+
+
 def _ticks(most: int, count: int) -> range:
     """Round figures from 0, `count` steps of them at most."""
     steps = (digit * 10**power for power in itertools.count() for digit in (1, 2, 5))
     return range(0, most + 1, next(step for step in steps if most // step <= count))
 
 
-# Runs can be opened in a report until their views reach this size, so that it can still be mailed.
+# The views of single runs stay within this size, so that a report can still be mailed.
 _DETAIL_BYTES = 20 * 2**20
+# The runs share these rows of their tables of requests.
+_ROWS_IN_ALL = 20_000
 
 
 def write_html(runs: RunSet, path: Path, *, group_by: str | None, locale: str) -> None:
@@ -131,13 +153,30 @@ def write_html(runs: RunSet, path: Path, *, group_by: str | None, locale: str) -
     frame = ComparisonBuilder(runs, words).compose(entries, group_by)
     first = chosen(frame.groupings, group_by)
     frame.groupings.sort(key=lambda each: each is not first)
-    room = _DETAIL_BYTES
-    for entry in entries:
-        # A builder of its own, whose caches go when it does.
-        detail = to_json(FrameBuilder(entry.run.meter).frame(words))
-        room -= len(detail)
-        if room < 0:
-            break
-        frame.details[entry.name] = msgspec.Raw(detail)
+    frame.details = _details(entries, words)
     title, still = words("compare.title"), still_html(runs, group_by, words)
     write_page(path, "compare", frame, words, title=title, still=still)
+
+
+def _details(entries: Sequence[NamedRun], words: Words) -> dict[str, Frame]:
+    """The view of each run that fits. The room that is left is shared among their requests."""
+    rows = min(max(_ROWS_IN_ALL // max(len(entries), 1), RECENT_ROWS), MOST_REQUESTS)
+    room, frames = _DETAIL_BYTES, {}
+    for entry in entries:
+        # A builder of its own, whose caches go when it does.
+        frame = FrameBuilder(entry.run.meter).frame(words, recent=rows)
+        if (size := len(to_json(frame))) > room:
+            break
+        frames[entry.name], room = frame, room - size
+    # The shortest come first, and leave what they do not need to the others.
+    waiting = sorted(entries[: len(frames)], key=lambda each: -frames[each.name].count)
+    while waiting:
+        entry = waiting.pop()
+        meter, frame = entry.run.meter, frames[entry.name]
+        others_room = room - room // (len(waiting) + 1)
+        for moment in past_moments(meter, FrameBuilder(meter), frame):
+            if room - (size := len(to_json(moment))) < others_room:
+                break
+            frame.then.append(moment)
+            room -= size
+    return frames

@@ -15,7 +15,7 @@ from ...view.words import Words
 from ..run_set import RunSet
 from ..text import describe_runs
 from .frame import ComparisonBuilder, ComparisonFrame
-from .groups import check_key
+from .groups import check_key, key_problem
 from .html import still_html
 
 # Large frames go out less often: drawing them may take this much of the kernel and of the line.
@@ -70,7 +70,8 @@ class CompareWidget(FrameWidget, Generic[RunsT]):
         return super().frame
 
     def __repr__(self) -> str:
-        return describe_runs(self._set, self._words.locale)
+        problem = key_problem(self._set.entries(), self.group_by, self._words)
+        return "\n".join([describe_runs(self._set, self._words.locale), *problem])
 
     def _ipython_display_(self) -> None:
         self._show()

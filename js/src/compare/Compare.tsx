@@ -4,7 +4,8 @@ import { useWords } from "../shared/locale";
 import type { Link } from "../shared/widget";
 import { Curves } from "./Curves";
 import { Detail } from "./Detail";
-import { type Choices, type Frame, groupsOf, matches, type Spotlight } from "./frame";
+import { select } from "./filter";
+import { type Choices, type Frame, groupsOf, runsOf, type Spotlight } from "./frame";
 import { GroupBills } from "./GroupBills";
 import { Headline } from "./Headline";
 import { RunTable } from "./RunTable";
@@ -19,17 +20,12 @@ export function Compare({ frame, link }: { frame: Frame; link: Link<Choices> }) 
   const [sought, setSought] = useState<string | null>(null);
 
   const grouping = frame.groupings.find(({ key }) => key === wanted) ?? frame.groupings[0];
-  const groups = useMemo(
-    () => (grouping ? groupsOf(frame, grouping, words) : []),
-    [frame, grouping, words],
+  const runs = useMemo(() => runsOf(frame), [frame]);
+  const selection = useMemo(
+    () => select(runs, grouping ? groupsOf(runs, grouping, words) : [], filter, hidden),
+    [runs, grouping, words, filter, hidden],
   );
-  const members = useMemo(() => {
-    const groupOf = new Map(groups.flatMap((group) => group.runs.map((run) => [run, group])));
-    return frame.runs.flatMap((run) => {
-      const group = groupOf.get(run);
-      return group && !hidden.has(group.id) && matches(run, filter) ? [{ run, group }] : [];
-    });
-  }, [frame, groups, hidden, filter]);
+  const { members, groups } = selection;
 
   const toggle = (id: string) =>
     setHidden(
@@ -48,7 +44,7 @@ export function Compare({ frame, link }: { frame: Frame; link: Link<Choices> }) 
     () => (
       <RunTable
         frame={frame}
-        members={members}
+        selection={selection}
         selected={selected}
         filter={filter}
         onFilter={setFilter}
@@ -56,9 +52,9 @@ export function Compare({ frame, link }: { frame: Frame; link: Link<Choices> }) 
         onSpotlight={setSpotlight}
       />
     ),
-    [frame, members, selected, filter, link],
+    [frame, selection, selected, filter, link],
   );
-  const opened = frame.runs.find((run) => run.name === selected);
+  const opened = runs.find((run) => run.name === selected);
   return (
     <div class="card runs" ref={card}>
       <Headline

@@ -1,8 +1,8 @@
-import { max, ticks } from "d3-array";
+import { greatest, ticks } from "d3-array";
 import { useMemo, useState } from "preact/hooks";
 import { useWidth } from "../shared/hooks";
 import { useWords } from "../shared/locale";
-import type { Member, Spotlight } from "./frame";
+import { type Member, type Spotlight, settingsOf } from "./frame";
 import {
   BASE,
   HEIGHT,
@@ -13,6 +13,7 @@ import {
   type Scales,
   scalesFor,
 } from "./geometry";
+import { ceiling } from "./medians";
 
 interface Props {
   members: Member[];
@@ -40,9 +41,10 @@ export function Curves({ members, spotlight, selected, onOpen }: Props) {
     const hit = pointAt(event);
     if (hit) onOpen(hit.member.run.name);
   };
+  const highest = greatest(members, ({ run }) => run.figures.peak_context ?? 0);
   const summary = t("compare.context_chart", {
     runs: t("compare.runs", { n: members.length }),
-    peak: count(max(members, ({ run }) => run.figures.peak_context) ?? null),
+    peak: ceiling(count(highest?.run.figures.peak_context ?? null), highest ? [highest.run] : []),
   });
   return (
     <div>
@@ -92,7 +94,7 @@ function Lines({ members, scales }: { members: Member[]; scales: Scales }) {
           key={run.name}
           d={pathOf(run.curve, scales)}
           style={{ stroke: group.colour }}
-          stroke-dasharray={run.figures.is_upper_bound ? "2 4" : undefined}
+          stroke-dasharray={run.curve.bounds.length > 0 ? "2 4" : undefined}
         />
       ))}
     </g>
@@ -145,19 +147,18 @@ function Reading({ point, scales, width }: { point: Point; scales: Scales; width
   const { run } = point.member;
   const [left, top] = [scales.x(point.position), scales.y(point.tokens)];
   const side = left > width / 2 ? { right: `${width - left + 12}px` } : { left: `${left + 12}px` };
-  const settings = Object.entries(run.params).map(([key, value]) => `${key} ${value}`);
   return (
     <div
       class="floating runs-reading"
       style={{ ...side, top: `${Math.min(top + 10, BASE - 56)}px` }}
     >
-      <p class="clip">
-        <b>{run.name}</b>
+      <p>
+        <b class="runs-name">{run.name}</b>
       </p>
-      <p class="clip muted">{settings.join(" · ")}</p>
+      <p class="clip muted">{settingsOf(run)}</p>
       <p>
         <span class="muted">{t("compare.at_request", { n: point.position })}</span>{" "}
-        <b>{(run.figures.is_upper_bound ? "≤ " : "") + count(point.tokens)}</b>
+        <b>{(run.curve.bounds.includes(point.position) ? "≤ " : "") + count(point.tokens)}</b>
       </p>
     </div>
   );

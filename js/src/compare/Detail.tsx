@@ -2,7 +2,7 @@ import { useEffect, useRef } from "preact/hooks";
 import { monitorView } from "../monitor/view";
 import { useWords } from "../shared/locale";
 import type { Link } from "../shared/widget";
-import { type Choices, type Frame, own, type Run } from "./frame";
+import { type Choices, type Frame, own, type Run, settingsOf } from "./frame";
 
 interface Props {
   frame: Frame;
@@ -23,13 +23,12 @@ export function Detail({ frame, run, link, isSought, onClose }: Props) {
     if (isSought)
       ref.current?.querySelector(isLoaded ? ".gauge" : "p")?.scrollIntoView({ block: "nearest" });
   }, [isSought, isLoaded]);
-  const settings = Object.entries(run.params).map(([key, value]) => `${key} ${value}`);
   const { inherited } = run.figures;
   return (
     <div class="runs-detail" ref={ref}>
       <p class="runs-caption">
-        <b class="clip">{run.name}</b>
-        <span class="clip muted">{settings.join(" · ")}</span>
+        <b class="runs-name">{run.name}</b>
+        <span class="clip muted">{settingsOf(run)}</span>
         <button type="button" class="outlined end" onClick={onClose}>
           {t("compare.close")}
         </button>

@@ -1,12 +1,10 @@
 import { max } from "d3-array";
 import { useState } from "preact/hooks";
 import { along } from "../shared/format";
-import { briefFloor } from "../shared/gaps";
 import { useWords } from "../shared/locale";
 import type { Group, Spotlight } from "./frame";
+import { medianBill, medianOf, medianPeak, omissions, type Unit } from "./medians";
 import { Name } from "./Name";
-
-type Unit = "billed" | "cost";
 
 interface Props {
   groups: Group[];
@@ -17,12 +15,12 @@ interface Props {
 
 /** Each group's bill, in ink and on a scale of its own. It is also the curves' legend. */
 export function GroupBills({ groups, hidden, onToggle, onSpotlight }: Props) {
-  const { t, short, money } = useWords();
+  const words = useWords();
+  const { t, short, money } = words;
   const [unit, setUnit] = useState<Unit>("billed");
   const runs = groups.flatMap((group) => group.runs);
   const most = max(runs, (run) => run.figures[unit]) || null;
-  const [format, other, otherFormat] =
-    unit === "billed" ? [short, "cost" as const, money] : [money, "billed" as const, short];
+  const [format, other] = unit === "billed" ? [short, "cost" as const] : [money, "billed" as const];
   return (
     <div class="runs-bills">
       <p class="runs-caption">
@@ -44,7 +42,8 @@ export function GroupBills({ groups, hidden, onToggle, onSpotlight }: Props) {
         {groups.map((group) => {
           const light = () => onSpotlight({ group: group.id });
           const dim = () => onSpotlight(null);
-          const peak = t("compare.median_peak", { tokens: short(group.peak) });
+          const tokens = medianPeak(group.runs, words);
+          const peak = t("compare.median_peak", { tokens });
           return (
             <li key={group.id}>
               <button
@@ -59,18 +58,19 @@ export function GroupBills({ groups, hidden, onToggle, onSpotlight }: Props) {
               >
                 <span class="runs-group">
                   <i class="swatch" style={{ "--colour": group.colour }} />
-                  <Name>{group.label}</Name>
+                  <Name>{group.shortLabel}</Name>
                   {group.runs.length > 1 && <span class="muted">×{group.runs.length}</span>}
-                  <b class="end">
-                    {briefFloor(format(group[unit], group.is_complete), group.is_complete)}
-                  </b>
-                  {group[other] !== null && (
-                    <span class="muted">
-                      {briefFloor(otherFormat(group[other], group.is_complete), group.is_complete)}
-                    </span>
+                  <b class="end">{medianBill(group.runs, unit, words)}</b>
+                  {medianOf(group.runs, other) !== null && (
+                    <span class="muted">{medianBill(group.runs, other, words)}</span>
                   )}
                 </span>
                 <Spread group={group} unit={unit} most={most ?? 1} />
+                {omissions(group.runs, words).map((omission) => (
+                  <span key={omission} class="caveat">
+                    {omission}
+                  </span>
+                ))}
               </button>
             </li>
           );
@@ -90,7 +90,7 @@ function Spread({ group, unit, most }: { group: Group; unit: Unit; most: number 
   const marks = amounts.map((amount) => `M${((amount / most) * 1000).toFixed(0)} 0v1`);
   return (
     <span class="runs-spread">
-      <i style={{ width: along((group[unit] ?? 0) / most) }} />
+      <i style={{ width: along((medianOf(group.runs, unit) ?? 0) / most) }} />
       {amounts.length > 1 && (
         <svg viewBox="0 0 1000 1" preserveAspectRatio="none" aria-hidden="true">
           <path d={marks.join("")} opacity={amounts.length > 20 ? 0.4 : 0.8} />

@@ -1,6 +1,2 @@
-/** A long name loses its start, since paths and sweeps differ at the end. */
-export const Name = ({ children }: { children: string }) => (
-  <span class="clip runs-name">
-    <bdi>{children}</bdi>
-  </span>
-);
+/** It wraps, since clipping could cut off the one part in which two names differ. */
+export const Name = ({ children }: { children: string }) => <bdi class="runs-name">{children}</bdi>;

@@ -3,9 +3,11 @@ import { downloadCsv } from "../shared/csv";
 import { useWords } from "../shared/locale";
 import { type Order, SortHeader, sorted } from "../shared/SortHeader";
 import { Table } from "../shared/Table";
-import { columnsFor, naturally, sortKey } from "./columns";
-import type { Frame, Member, Spotlight } from "./frame";
+import { columnsFor, csvRows, naturally } from "./columns";
+import type { Selection } from "./filter";
+import type { Frame, Spotlight } from "./frame";
 import { Name } from "./Name";
+import { shortener } from "./names";
 
 const FIRST_ROWS = 1000;
 const STEPS: Record<string, number> = {
@@ -19,7 +21,7 @@ const STEPS: Record<string, number> = {
 
 interface Props {
   frame: Frame;
-  members: Member[];
+  selection: Selection;
   selected: string | null;
   filter: string;
   onFilter(filter: string): void;
@@ -30,7 +32,7 @@ interface Props {
 /** One row a run. The rows are one tab stop, within which the arrow keys move. */
 export function RunTable({
   frame,
-  members,
+  selection: { members, unknown },
   selected,
   filter,
   onFilter,
@@ -41,25 +43,20 @@ export function RunTable({
   const { t } = words;
   const [order, setOrder] = useState<Order>(["", false]);
   const [limit, setLimit] = useState(FIRST_ROWS);
-  const columns = useMemo(() => columnsFor(frame.parameters, frame.runs, words), [frame, words]);
+  const columns = useMemo(() => columnsFor(frame.parameters, words), [frame, words]);
+  const shorten = useMemo(() => shortener(frame.runs.map(({ name }) => name)), [frame]);
   const rows = useMemo(() => {
     const [id, descending] = order;
     const column = columns.find((each) => each.id === id);
-    if (column) return sorted(members, ({ run }) => sortKey(column, run), descending);
+    if (column) return sorted(members, ({ run }) => column.rank(run), descending);
     return id ? sorted(members, ({ run }) => naturally(run.name), descending) : members;
   }, [members, columns, order]);
   const shown = rows.slice(0, limit);
   const stop = (shown.find(({ run }) => run.name === selected) ?? shown[0])?.run;
-  const download = () =>
-    downloadCsv("runs.csv", [
-      [t("runs.run"), ...columns.map((column) => column.label), "is_complete", "notices"],
-      ...rows.map(({ run }) => [
-        run.name,
-        ...columns.map((column) => column.value(run)),
-        run.figures.is_complete,
-        run.advice.join(" ") || null,
-      ]),
-    ]);
+  const download = () => {
+    const runs = rows.map(({ run }) => run);
+    downloadCsv("runs.csv", csvRows(runs, columns, frame.error_count, words));
+  };
   const headings = [{ id: "name", label: t("runs.run"), isText: true }, ...columns].map(
     ({ id, label, isText }) => (
       <SortHeader
@@ -78,7 +75,7 @@ export function RunTable({
         <input
           type="search"
           value={filter}
-          placeholder={t("compare.filter")}
+          placeholder={t("compare.filter_hint")}
           aria-label={t("compare.filter")}
           onInput={(event) => onFilter(event.currentTarget.value)}
         />
@@ -117,7 +114,7 @@ export function RunTable({
                 onBlur={() => onSpotlight(null)}
               >
                 <i class="swatch" style={{ "--colour": group.colour }} />
-                <Name>{run.name}</Name>
+                <Name>{shorten(run.name)}</Name>
                 {["updating", "stale"].includes(run.figures.state) && (
                   <span class="runs-state muted">{t(`state.${run.figures.state}`)}</span>
                 )}
@@ -129,14 +126,28 @@ export function RunTable({
               </button>
             </th>
             {columns.map((column) => (
-              <td key={column.id} class={column.isText ? "text clip" : undefined}>
-                {column.text(run)}
+              <td
+                key={column.id}
+                class={column.isText ? "text" : undefined}
+                title={column.title?.(run)}
+              >
+                {column.isText ? (
+                  <span class="runs-value">{column.text(run)}</span>
+                ) : (
+                  column.text(run)
+                )}
               </td>
             ))}
           </tr>
         ))}
       </Table>
-      {rows.length === 0 && <p class="runs-none muted">{t("compare.no_match")}</p>}
+      {rows.length === 0 && (
+        <p class="runs-none muted">
+          {unknown.length > 0
+            ? t("compare.no_filter_key", { key: unknown.join(", ") })
+            : t("compare.no_match")}
+        </p>
+      )}
     </div>
   );
 }

@@ -1,8 +1,20 @@
 /** What `ctxwidget.runs.comparing.frame` sends, and the view's own look at it. */
 import type { Frame as MonitorFrame } from "../monitor/frame";
 import type { Words } from "../shared/locale";
+import { shortener } from "./names";
 
-export type Parameter = string | number | boolean | null;
+/** A parameter's value as Python spells it. nan and None have no `rank` among the others. */
+export interface Value {
+  kind: "number" | "bool" | "text" | "nan" | "none";
+  text: string;
+  rank: number | null;
+}
+
+export interface Parameter {
+  name: string;
+  values: [Value["kind"], string][];
+  places: (number | null)[];
+}
 
 export interface Figures {
   model: string | null;
@@ -23,31 +35,30 @@ export interface Figures {
 export interface Curve {
   x: number[];
   y: (number | null)[];
+  bounds: number[];
 }
 
-export interface Run {
+interface RunRow {
   name: string;
-  params: Record<string, Parameter>;
+  folder: string | null;
   figures: Figures;
+  unpriced: string[];
   curve: Curve;
   advice: string[];
 }
 
-interface GroupFigures {
-  peak: number | null;
-  billed: number | null;
-  cost: number | null;
-  is_complete: boolean;
+export interface Run extends RunRow {
+  params: Map<string, Value>;
 }
 
 export interface Grouping {
   key: string;
-  groups: (GroupFigures & { label: string | null; members: number[] })[];
+  groups: { label: string | null; members: number[] }[];
 }
 
 export interface Frame {
-  runs: Run[];
-  parameters: string[];
+  runs: RunRow[];
+  parameters: Parameter[];
   groupings: Grouping[];
   whole: {
     billed: number | null;
@@ -69,10 +80,11 @@ export interface Choices {
   _request: number | null;
 }
 
-export interface Group extends GroupFigures {
+export interface Group {
   /** Unique among all groupings. */
   id: string;
   label: string;
+  shortLabel: string;
   colour: string;
   runs: Run[];
 }
@@ -93,25 +105,33 @@ function colourOf(index: number, count: number): string {
   return `oklch(var(--series-lightness) 0.15 ${Math.round(290 - (index / (count - 1)) * 270)})`;
 }
 
-export function groupsOf(frame: Frame, { key, groups }: Grouping, { t }: Words): Group[] {
-  return groups.map(({ label, members, ...medians }, index) => ({
-    ...medians,
+export const runsOf = ({ runs, parameters }: Frame): Run[] =>
+  runs.map((row, position) => {
+    const params = new Map<string, Value>();
+    for (const { name, values, places } of parameters) {
+      const place = places[position] ?? -1;
+      const [kind, text = ""] = values[place] ?? [];
+      const rank = kind === "nan" || kind === "none" ? null : place;
+      if (kind) params.set(name, { kind, text, rank });
+    }
+    return { ...row, params };
+  });
+
+export const settingsOf = ({ params }: Run) =>
+  [...params].map(([key, { text }]) => `${key} ${text}`).join(" · ");
+
+export function groupsOf(runs: Run[], { key, groups }: Grouping, { t }: Words): Group[] {
+  const shorten = shortener(groups.flatMap(({ label }) => label ?? []));
+  const rest = t(key ? "compare.unset" : "compare.all");
+  return groups.map(({ label, members }, index) => ({
     id: JSON.stringify([key, label]),
-    label: label ?? t(key ? "compare.unset" : "compare.all"),
+    label: label ?? rest,
+    shortLabel: shorten(label ?? rest),
     colour: colourOf(index, groups.length),
-    runs: members.flatMap((position) => frame.runs[position] ?? []),
+    runs: members.flatMap((position) => runs[position] ?? []),
   }));
 }
 
 /** A key such as "constructor" is a name like any other. */
 export const own = <T>(record: Record<string, T>, key: string): T | null =>
   Object.hasOwn(record, key) ? (record[key] ?? null) : null;
-
-export function matches({ name, params, figures }: Run, filter: string): boolean {
-  const pairs = Object.entries(params).map(([key, value]) => `${key}=${value}`);
-  const text = [name, figures.model, ...pairs].join(" ").toLowerCase();
-  return filter
-    .toLowerCase()
-    .split(/\s+/)
-    .every((word) => text.includes(word));
-}

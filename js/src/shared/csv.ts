@@ -1,6 +1,10 @@
-export type Cell = string | number | boolean | null;
+/** `digits` spell a number that a double may not hold. */
+export type Cell = string | number | boolean | null | { digits: string };
 
 function field(cell: Cell): string {
+  // A spreadsheet would take -inf for a formula.
+  if (cell && typeof cell === "object")
+    return /\d/.test(cell.digits) ? cell.digits : field(cell.digits);
   if (typeof cell !== "string") return String(cell ?? "");
   // A spreadsheet runs text that starts like a formula; an apostrophe keeps it text.
   const text = /^(\s*[=+\-@＝＋－＠]|[\t\r\n])/.test(cell) ? `'${cell}` : cell;
