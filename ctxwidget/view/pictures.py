@@ -118,9 +118,10 @@ def timeline(frame: Frame, words: Words) -> tuple[str, dict[str, str]]:
         marks.append(f'<path d="M-20 {_TOP + 13}l10-4m-10 7.5l10-4" stroke="{INK}"/>')
     if most := max(column.row.billed_tokens or 0 for column in columns):
         shapes.append(_running_bill(columns, most))
-        marks.append(_scale_label(_BILL_TOP, most))
+        marks.append(_scale_label(_BILL_TOP, most, frame.now.setup.is_complete))
         marks.append(f'<text y="{_BILL_TOP - 4}">{xml_text(words("timeline.bill"))}</text>')
-    numbers = (((each.left + each.right) / 2, f"{each.row.number:,}") for each in columns)
+    numbered = columns[:: len(columns) // _FEWEST_SLOTS + 1]
+    numbers = (((each.left + each.right) / 2, f"{each.row.number:,}") for each in numbered)
     marks += [*_drops(columns, words), _spaced(numbers, _BILL_BASE + 15, gap=40)]
     label = words("still.timeline", n=frame.count, peak=peak)
     colours = {part: palette[part] for part in palette if part in keyed}
@@ -151,8 +152,8 @@ def _laid_out(shapes: list[str], marks: list[str]) -> str:
     return _STYLE + plot + "".join(places)
 
 
-def _scale_label(y: int, tokens: int) -> str:
-    return f'<text x="-7" y="{y + 4}" text-anchor="end">{short(tokens)}</text>'
+def _scale_label(y: int, tokens: int, is_complete: bool = True) -> str:
+    return f'<text x="-7" y="{y + 4}" text-anchor="end">{short(tokens, is_complete)}</text>'
 
 
 def _drops(columns: list[_PlottedSpan], words: Words) -> Iterator[str]:

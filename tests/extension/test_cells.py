@@ -149,7 +149,7 @@ def test_an_interrupted_cell_keeps_a_stale_meter(kernel, code):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
-def test_a_forked_worker_shows_no_meter(kernel):
+def test_a_forked_workers_call_is_a_notice_in_its_parents_meter(kernel):
     cell = kernel.run(
         "import multiprocessing, os\n"
         "work = lambda: ask(client=anthropic.Anthropic()) and os._exit(m.billed.requests)\n"
@@ -157,7 +157,8 @@ def test_a_forked_worker_shows_no_meter(kernel):
         "worker = multiprocessing.get_context('fork').Process(target=work)\n"
         "worker.start(); worker.join(); worker.exitcode"
     )
-    assert (cell.value, has_meter(cell)) == (0, False)
+    assert (cell.value, has_meter(cell)) == (0, True)
+    assert "while one was open (fork): 1." in cell.stills[0]
 
 
 def test_a_cell_inside_a_cell_is_part_of_it(kernel):

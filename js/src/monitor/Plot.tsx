@@ -209,7 +209,9 @@ function RunningBill({ columns, layout }: Props) {
         <>
           <path class="bill-area" d={`${line}V${BILL_BASE}H${LEFT}Z`} />
           <path class="bill-line" d={line} />
-          {billTop > 0 && <ScaleLabel y={BILL_TOP} text={short(billTop)} />}
+          {billTop > 0 && (
+            <ScaleLabel y={BILL_TOP} text={short(billTop, columns.at(-1)?.row.setup.is_complete)} />
+          )}
           <ScaleLabel y={BILL_BASE} text="0" />
         </>
       )}
