@@ -21,28 +21,21 @@ from ctxwidget.view.markup import bundle
 from ctxwidget.view.words import Words
 
 FRAMES = 30
-# Gives the milliseconds from receiving each frame to having laid it out, the runs taking turns.
+# Gives the milliseconds to parse each frame and lay all of it out, the runs taking turns.
 DRAW = """async ([code, labels, runs]) => {
     const widget = await import(URL.createObjectURL(new Blob([code], {type: "text/javascript"})));
-    const views = runs.map(frames => {
-        const state = {_frame: frames[0], _locale: "en", _labels: labels, selected: null};
-        const on = {};
-        const model = {get: name => state[name], on: (name, call) => on[name] = call, send() {}};
-        const el = document.body.appendChild(document.createElement("div"));
-        widget.default.render({model, el});
-        return {frames, state, on, times: []};
-    });
-    for (let turn = 0; turn < 10 * runs[0].length; turn++) {
-        for (const {frames, state, on, times} of views) {
+    const times = runs.map(() => []);
+    for (let turn = 0; turn < runs[0].length; turn++) {
+        for (const [run, frames] of runs.entries()) {
+            document.body.replaceChildren();
             await new Promise(requestAnimationFrame);
             const began = performance.now();
-            state._frame = frames[turn % frames.length];
-            on["change:_frame"]();
+            widget.default.report(document.body, JSON.parse(frames[turn]), {locale: "en", labels});
             document.body.getBoundingClientRect();
-            times.push(performance.now() - began);
+            times[run].push(performance.now() - began);
         }
     }
-    return views.map(view => view.times);
+    return times;
 }"""
 SETUP = """
 import ipywidgets, json, logging, random, time

@@ -27,7 +27,6 @@ def test_a_monitor_with_a_gap(page, tmp_path, theme, width):
     card = open_report(page, with_gaps(), tmp_path, theme=theme, width=width)
     expect(card.get_by_role("list", name="Notices")).to_contain_text("include_usage")
     expect(card.locator(".stat b")).to_have_text(["—", "at least 60,320", "at least $0.60"])
-    card.get_by_role("button", name="Subagents").click()
     expect(card.locator(".caveat")).to_have_text("guessed")
     assert card.evaluate(LEAKS) == []
     assert violations(page) == []
