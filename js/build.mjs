@@ -1,6 +1,6 @@
 // Each file in src/entries becomes one self-contained module in the Python package.
 // `node build.mjs NAME` builds that entry alone.
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { build, transform } from "esbuild";
 
 const names = process.argv.slice(2);
@@ -19,14 +19,20 @@ const cssAsText = {
   },
 };
 
-await build({
-  entryPoints: (names.length ? names : ["*"]).map((name) => `src/entries/${name}.tsx`),
-  outdir: "../ctxwidget/view/static",
-  bundle: true,
-  minify: true,
-  format: "esm",
-  target: "es2022",
-  plugins: [cssAsText],
-  footer: { js: `/*! Bundled libraries:\n\n${licences.join("\n")}*/` },
-  logLevel: "info",
-});
+// These two hold no library, and a notebook stores the loader with each widget.
+const BARE = ["loader", "beacon"];
+const everyName = readdirSync("src/entries").map((file) => file.replace(".tsx", ""));
+
+for (const name of names.length ? names : everyName) {
+  await build({
+    entryPoints: [`src/entries/${name}.tsx`],
+    outdir: "../ctxwidget/view/static",
+    bundle: true,
+    minify: true,
+    format: "esm",
+    target: "es2022",
+    plugins: [cssAsText],
+    footer: BARE.includes(name) ? {} : { js: `/*! Bundled libraries:\n\n${licences.join("\n")}*/` },
+    logLevel: "info",
+  });
+}

@@ -11,6 +11,7 @@ timeline is reduced to buckets that keep their peaks and drops. Each request's r
 once, and `pacing.py` draws 15 times a second at most, so that an agent hardly pays for a view.
 
 A saved notebook has no kernel. Each live widget is therefore displayed with a still view, which it
-hides, and which is brought up to date when a cell ends (`notebook.py`). Every label, the page's
-included, comes from `locales/` through `words.py`.
+hides, and which is brought up to date as the run goes on (`notebook.py`). Widgets share one copy of
+their script (`library.py`), and `beacon.py` brings them back to a page that was reloaded in mid-run.
+Every label, the page's included, comes from `locales/` through `words.py`.
 """

@@ -2,11 +2,13 @@
 
 A busy kernel cannot answer the page, so a frame holds all that a view needs at once. What is too
 large for a frame the page asks for, and gets when the kernel is free. `js/src/shared/widget.ts` is
-the other half.
+the other half, and `docs/ui-contract.md` says what a view does when its page or its kernel goes.
 """
 
 import _thread
+import os
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,7 +22,9 @@ from ipywidgets.widgets import widget as base
 
 from ..core.encoding import to_json
 from ..core.faults import Faults, is_hidden
-from .markup import bundle
+from .beacon import BEACON
+from .library import Library, library_of
+from .markup import bundle, with_footer
 from .notebook import OutputPair, after_each_cell, notebook_shell
 from .pacing import Pacer, call_later
 from .words import Words
@@ -42,22 +46,34 @@ class FrameWidget(anywidget.AnyWidget):
 
     _frame = traitlets.Unicode().tag(sync=True)
     _locale = traitlets.Unicode().tag(sync=True)
+    _id = traitlets.Unicode().tag(sync=True)
+    # Jupyter's widgets share a library. Other hosts, as marimo, get the script and labels in each.
+    _library = traitlets.Instance(Library, allow_none=True).tag(
+        sync=True, **base.widget_serialization
+    )
     _labels = traitlets.Dict().tag(sync=True)
+    # Set once the figures can no longer change, so that no copy of them can fall behind.
+    _is_final = False
 
     def __init__(
         self, entry: str, words: Words, faults: Faults | None = None, **state: Any
     ) -> None:
         """`entry` names the bundle. `_compose` is called from here, for the first frame."""
-        self._esm = bundle(entry)
+        if notebook_shell() is None:
+            self._esm, state["_labels"] = bundle(entry), dict(words.labels)
+        else:
+            self._esm, state["_library"] = bundle("loader"), library_of(entry, words)
+            state["_id"] = state["model_id"] = os.urandom(16).hex()
+        self._words, self._drawn_at = words, time.time()
         self._faults = faults or Faults()
         self._pacer = Pacer(self._draw)
-        self._outputs = OutputPair(self._still, self._faults)
-        labels = dict(words.labels)
-        super().__init__(_frame=self._encode(), _locale=words.locale, _labels=labels, **state)
+        self._outputs = OutputPair(self._dated_still, self._faults)
+        super().__init__(_frame=self._encode(), _locale=words.locale, **state)
         self._own_layout = self.layout
         self.on_msg(type(self)._reply)
         self._register_weakly()
         after_each_cell(_resend_soon)
+        BEACON.follow_cells()
 
     @property
     def frame(self) -> dict[str, Any]:
@@ -73,16 +89,24 @@ class FrameWidget(anywidget.AnyWidget):
             self._own_layout.close()
             super().close()
 
+    def get_state(self, key: Any = None, drop_defaults: bool = False) -> dict[str, Any]:
+        """The synced state. A frame's time goes in the same message as the frame."""
+        state: dict[str, Any] = super().get_state(key, drop_defaults)
+        return state | {"_at": self._drawn_at} if "_frame" in state else state
+
     def __del__(self) -> None:
         if self.comm is not None:
             _instances.pop(self.model_id, None)
             _run_from_finalizer(self._leave)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
+        self._await_page()
+        return super()._repr_mimebundle_(**options)
+
+    def _await_page(self) -> None:
         _unseen[id(self)] = self
         if len(_unseen) > _UNSEEN_KEPT:
             _unseen.pop(next(iter(_unseen)), None)
-        return super()._repr_mimebundle_(**options)
 
     def _compose(self) -> object:
         """The frame, as anything that msgspec can encode."""
@@ -103,7 +127,23 @@ class FrameWidget(anywidget.AnyWidget):
         if notebook_shell() is None:
             print(repr(self))
         else:
-            self._outputs.show(self._view_reference(), repr(self))
+            self._show_pair(repr(self))
+
+    def _show_pair(self, text: str | None, live_text: str = "") -> None:
+        self._outputs.show(self._view_reference() | {"text/plain": live_text}, text)
+        BEACON.note(self)
+
+    def _dated_still(self) -> str:
+        if self._is_final:
+            return self._still()
+        now = time.strftime("%Y-%m-%d %H:%M:%S %z")
+        return with_footer(self._still(), self._words("life.still", time=now))
+
+    def _parts(self) -> list[Any]:
+        return [self._library, self.layout, self] if self.comm is not None else []
+
+    def _displays(self) -> list[dict[str, Any]]:
+        return [each | {"model_id": self._id} for each in self._outputs.latest()]
 
     def _refresh(self) -> None:
         self._outputs.outdate()
@@ -115,7 +155,7 @@ class FrameWidget(anywidget.AnyWidget):
         return {"application/vnd.jupyter.widget-view+json": reference}
 
     def _leave(self) -> None:
-        self.send({"is_leaving": True})
+        self.send({"is_leaving": True, "is_final": self._is_final})
         self.close()
 
     def _encode(self) -> str:
@@ -123,17 +163,32 @@ class FrameWidget(anywidget.AnyWidget):
 
     def _draw(self) -> None:
         with self._faults:
-            self._frame = self._encode()
+            frame = self._encode()
+            if frame != self._frame:
+                self._drawn_at, self._frame = time.time(), frame
             _drawn_in_cell[id(self)] = self
+            if self._library is not None:
+                BEACON.note(self)
 
     def _reply(self, message: dict[str, Any], _buffers: object) -> None:
-        _unseen.pop(id(self), None)
-        if "question" not in message:
-            return
-        answer = b"null"
-        with self._faults:
-            answer = to_json(self._answer(message["question"]))
-        self.send({"id": message.get("id"), "answer": answer.decode()})
+        if "is_drawn" in message:
+            _unseen.pop(id(self), None)
+        elif "has_frame_of" in message:
+            self._catch_up(message["has_frame_of"])
+        elif "lacks_library" in message:
+            self.send({"library": self._library.contents})
+        elif "question" in message:
+            answer = b"null"
+            with self._faults:
+                answer = to_json(self._answer(message["question"]))
+            self.send({"id": message.get("id"), "answer": answer.decode()})
+
+    def _catch_up(self, drawn_at: object) -> None:
+        """A page has loaded the widget or connected again, and may have missed messages."""
+        if drawn_at != self._drawn_at:
+            self.send_state("_frame")
+        self._outputs.resend()
+        self.send({"is_there": True})
 
     def _register_weakly(self) -> None:
         # ipywidgets and the comm would each keep the widget, and so its monitor, for ever.

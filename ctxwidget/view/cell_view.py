@@ -11,7 +11,7 @@ from ..core.forks import new_lock
 from ..core.meter import Meter
 from ..core.records import Request
 from .cell_scope import CellScope
-from .notebook import notebook_shell, publish, show_live
+from .notebook import notebook_shell, publish
 from .text import describe
 from .words import checked_locale
 
@@ -88,7 +88,7 @@ class CellView:
 
 
 class _CellOutput:
-    """A cell's live view, and the still one that follows it when the cell ends.
+    """A cell's live and still views, and the text that follows them when the cell ends.
 
     Attributes:
         unfinished: The cell's requests that may yet change, as they were when it was last drawn.
@@ -99,25 +99,22 @@ class _CellOutput:
 
         self._meter, self._scope, self._widget = meter, scope, widget
         self.unfinished: list[Request] = []
-        self._still_id: str | None = None
-        self._area: OutputArea = OutputArea(
-            notebook_shell(), meter.faults, self._show_live, self._reserve_still
-        )
-        self._show_live()
+        self._text_id: str | None = None
+        self._area = OutputArea(notebook_shell(), meter.faults, self._show)
+        self._show()
 
     def finish(self) -> None:
-        area = self._area
+        area, widget = self._area, self._widget
         area.release()
         with self._meter.lock:
             self.unfinished = self._scope.unfinished()
-        self._widget.freeze()
-        if self._still_id is not None and area.is_clear_waiting:
-            self.update_still()
-        elif area.is_current:
-            self._still_id = os.urandom(8).hex()
-            publish(self._still(), display_id=self._still_id)
-        elif area.publisher is not notebook_shell().display_pub:
-            area.publisher.publish(self._still())
+        widget.freeze()
+        widget._outputs.update()
+        if area.is_captured:
+            area.publisher.publish(self._text() | {"text/html": spelled_out(widget._dated_still())})
+        elif area.is_current and not area.is_clear_waiting:
+            self._text_id = os.urandom(8).hex()
+            publish(self._text(), display_id=self._text_id)
 
     def revise(self) -> bool:
         """Draw it again if one of its requests has changed since, and say whether one had."""
@@ -131,22 +128,21 @@ class _CellOutput:
         return True
 
     def update_still(self) -> None:
-        if self._still_id is not None:
-            publish(self._still(), display_id=self._still_id, update=True)
+        self._widget._outputs.update()
+        if self._text_id is not None:
+            publish(self._text(), display_id=self._text_id, update=True)
 
-    def _show_live(self) -> None:
-        self._still_id = None
-        show_live(self._widget._view_reference())
+    def _show(self) -> None:
+        if self._area.is_diverted:
+            publish(self._widget._view_reference() | {"text/plain": ""})
+        else:
+            self._widget._outputs.forget()
+            self._widget._show_pair(None)
 
-    def _reserve_still(self) -> None:
-        if self._still_id is None:
-            self._still_id = os.urandom(8).hex()
-            publish({"text/plain": ""}, display_id=self._still_id)
-
-    def _still(self) -> dict[str, str]:
+    def _text(self) -> dict[str, str]:
+        """nbval sees only an output's first form, so the text comes last. A page draws nothing."""
         with self._meter.lock:
-            text, html = repr(self._widget), self._widget._still()
-        return {"text/plain": spelled_out(text), "text/html": spelled_out(html)}
+            return {"text/plain": spelled_out(repr(self._widget)), "text/html": ""}
 
 
 class _EndedCells:

@@ -19,10 +19,10 @@ _CARD = (
     f"max-width:{WIDTH}px;margin:4px 0;padding:6px 16px;border:{RULE};border-radius:10px;"
     "font-size:13px;line-height:1.45"
 )
-# Without its kernel, the live widget before this view can only say that its model is missing.
+# Without its kernel, the live widget before this view can only say that it is loading or missing.
 _HIDE_DEAD_WIDGET = (
     "<style>.jp-OutputArea-child:has(~ .jp-OutputArea-child .ctxwidget-still)"
-    " > .jupyter-widgets:not(:has(*)){display:none}</style>"
+    " > .jp-OutputArea-output.lm-Panel:not(:has(*)){display:none}</style>"
 )
 
 
@@ -30,6 +30,11 @@ def still_card(body: str, locale: str) -> str:
     """The frame of any still view. A live widget before it in the same cell hides it."""
     attributes = f'class="ctxwidget-still" lang="{locale}" style="{_CARD}"'
     return f"<div {attributes}>{_HIDE_DEAD_WIDGET}{body}</div>"
+
+
+def with_footer(card: str, sentence: str) -> str:
+    footer = f'<div style="margin:6px 0;font-size:12px">{muted(sentence)}</div>'
+    return f"{card.removesuffix('</div>')}{footer}</div>"
 
 
 def plain(text: str) -> str:

@@ -9,6 +9,7 @@ from ipywidgets import Output
 
 from ..core.faults import Faults
 from .base_widget import _instances
+from .notebook import is_captured
 
 
 class OutputArea:
@@ -17,18 +18,16 @@ class OutputArea:
     No event tells of `clear_output`, so the shell's publisher is wrapped until `release`.
 
     Attributes:
+        is_diverted: It is not the cell, and takes no updates.
         is_clear_waiting: The next output will empty the place.
     """
 
-    def __init__(
-        self, shell: Any, faults: Faults, show: Callable[[], None], keep: Callable[[], None]
-    ) -> None:
-        """`show` is called when the place has been emptied, and `keep` before a clear that waits.
-
-        That is the last moment at which something can be added without setting the clear off.
-        """
-        self._shell, self._faults, self._show, self._keep = shell, faults, show, keep
+    def __init__(self, shell: Any, faults: Faults, show: Callable[[], None]) -> None:
+        """`show` is called when the place has been emptied."""
+        self._shell, self._faults, self._show = shell, faults, show
         self.publisher, self._outputs = shell.display_pub, _capturing_outputs()
+        self.is_captured = is_captured()
+        self.is_diverted = self.is_captured or bool(self._outputs)
         self.is_clear_waiting = False
         self._until_release, self._until_output = ExitStack(), ExitStack()
         _wrap(self._until_release, self.publisher, "clear_output", self._clear)
@@ -45,8 +44,6 @@ class OutputArea:
         is_here = False
         with self._faults:
             is_here = self.is_current
-            if is_here and wait and not self.is_clear_waiting:
-                self._keep()
         clear(wait)
         with self._faults:
             if is_here and not wait:

@@ -9,7 +9,7 @@ from ..core.meter import Meter
 from .base_widget import FrameWidget
 from .cell_scope import CellScope
 from .frame import Frame, FrameBuilder, RankingQuestion, StretchQuestion
-from .notebook import publish
+from .notebook import notebook_shell, publish
 from .still import still_html
 from .text import describe
 from .words import Words
@@ -36,6 +36,7 @@ class MonitorWidget(FrameWidget):
         self._meter, self._frame_builder = meter, meter.attachment(FrameBuilder)
         self._words, self._is_compact, self._cell = Words(locale), bool(compact), cell
         self._frozen: tuple[Frame, str] | None = None
+        self._frozen_still = ""
         self._panel: Any = None
         super().__init__("monitor", self._words, meter.faults)
         meter.listeners.append(self._refresh)
@@ -43,7 +44,8 @@ class MonitorWidget(FrameWidget):
     def freeze(self) -> None:
         """Keep the present reading, and stop following the monitor."""
         with self._meter.lock:
-            self._frozen = self._frozen or (self._present(), repr(self))
+            if self._frozen is None:
+                self._keep_present()
         self._unfollow()
         self._redraw()
 
@@ -76,9 +78,20 @@ class MonitorWidget(FrameWidget):
     def _revise(self) -> None:
         """Freeze again, after a change to what a cell's meter shows."""
         with self._meter.lock:
-            self._frozen = None
-            self._frozen = (self._present(), repr(self))
+            self._keep_present()
         self._redraw()
+
+    def _keep_present(self) -> None:
+        self._frozen, self._frozen_still = None, ""
+        self._frozen, self._frozen_still = (self._present(), repr(self)), self._still()
+        self._is_final = not (self._cell and self._cell.unfinished())
+
+    def _ipython_display_(self) -> None:
+        if notebook_shell() is None:
+            print(repr(self))
+        else:
+            self._await_page()
+            self._show_pair(None, repr(self))
 
     def _compose(self) -> Frame:
         with self._meter.lock:
@@ -91,7 +104,9 @@ class MonitorWidget(FrameWidget):
         return self._frame_builder.frame(self._words, compact=self._is_compact, cell=self._cell)
 
     def _still(self) -> str:
-        return still_html(self._meter, self._words, compact=self._is_compact, cell=self._cell)
+        return self._frozen_still or still_html(
+            self._meter, self._words.at_rest(), compact=self._is_compact, cell=self._cell
+        )
 
     def _answer(self, question: Any) -> object:
         return self._frame_builder.answer(

@@ -1,5 +1,6 @@
 """Labels and number formats. The page gets its labels from here too."""
 
+import copy
 import json
 import re
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from pathlib import Path
 
 LOCALES = ("en", "zh-CN")
 _FOLDER = Path(__file__).parent / "locales"
+_AT_REST = ".at_rest"
 _SLOT = re.compile(r"\{(\w+)\}")
 
 
@@ -26,6 +28,15 @@ class Words:
             return key.partition(".")[2]
         shown = {name: f"{each:,}" if type(each) is int else each for name, each in values.items()}
         return _SLOT.sub(lambda slot: str(shown.get(slot[1], "")), label)
+
+    def at_rest(self) -> "Words":
+        """The words for a view that is not live, where `KEY.at_rest` stands for `KEY`."""
+        words = copy.copy(self)
+        resting = (key for key in self.labels if key.endswith(_AT_REST))
+        words.labels = {**self.labels} | {
+            key.removesuffix(_AT_REST): self.labels[key] for key in resting
+        }
+        return words
 
     def floor(self, figure: str, is_complete: bool) -> str:
         """A figure of a bill, which reads "at least" while there is a gap."""

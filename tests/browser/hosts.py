@@ -25,6 +25,17 @@ _JUPYTER_SETTINGS = {
     "@jupyterlab/docmanager-extension/plugin": {"autosave": False},
 }
 
+# While `window.isCut`, the kernel's socket goes to a path that the server does not have.
+_CUTTABLE_SOCKETS = """{
+    window.sockets = [];
+    window.WebSocket = class extends WebSocket {
+        constructor(url, protocols) {
+            super(window.isCut ? url.replace("/channels", "/cut") : url, protocols);
+            if (url.includes("/channels")) window.sockets.push(this);
+        }
+    };
+}"""
+
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 
 
@@ -148,6 +159,7 @@ class Notebook:
         self.host, self.page, self.name = host, page, host.write(cells)
         self.path = host.folder / self.name
         place = f"lab/workspaces/{self.path.stem}/tree" if route == "lab" else route
+        page.add_init_script(_CUTTABLE_SOCKETS)
         page.goto(f"{host.url}/{place}/{self.name}?token={host.token}")
         self._await_kernel()
 
@@ -200,12 +212,38 @@ class Notebook:
 
     def reload(self):
         self.page.reload()
-        self._await_kernel()
+        self._await_connection()
+
+    def disconnect(self):
+        self.page.evaluate("window.isCut = true; window.sockets.forEach(each => each.close())")
+
+    def reconnect(self):
+        self.page.evaluate(
+            "window.isCut = false; window.notebook.sessionContext.session.kernel.reconnect()"
+        )
+
+    def restart(self):
+        self.page.evaluate("window.notebook.sessionContext.restartKernel()")
+
+    def reopen_with_no_kernel(self):
+        """Shut the kernel down, and open the saved file in a page that starts none."""
+        self.shut_down()
+        self.page.goto(f"{self.host.url}/lab/workspaces/{self.path.stem}-read")
+        self.page.wait_for_function("window.jupyterapp")
+        self.page.evaluate("window.jupyterapp.restored.then(() => null)")
+        preference = {"shouldStart": False, "canStart": False}
+        self.command("docmanager:open", path=self.name, kernelPreference=preference)
+        self.page.evaluate(f"window.notebook = {self._PANEL}; null")
 
     def shut_down(self):
         self.page.evaluate("window.notebook.sessionContext.shutdown()")
 
     def _await_kernel(self):
+        self._await_connection()
+        self.page.evaluate("window.notebook.sessionContext.session.kernel.info.then(() => null)")
+
+    def _await_connection(self):
+        """A busy kernel does no more than connect."""
         self.page.wait_for_function(
             f"window.jupyterapp && {self._PANEL}?.sessionContext?.session?.kernel"
             "?.connectionStatus === 'connected'"
@@ -214,7 +252,6 @@ class Notebook:
             f"""async () => {{
                 window.notebook = {self._PANEL};
                 await window.jupyterapp.restored;
-                await window.notebook.sessionContext.session.kernel.info;
             }}"""
         )
         self.page.locator("#jupyterlab-splash").wait_for(state="detached")

@@ -54,7 +54,8 @@ class Cell:
     def stills(self):
         """The text of each view that is saved with the notebook."""
         displays = self.of_type("display_data")
-        return [each["data"]["text/plain"] for each in displays if "text/html" in each["data"]]
+        bundles = [each["data"] for each in displays]
+        return [each["text/plain"] for each in bundles if {"text/html", "text/plain"} <= {*each}]
 
     @property
     def printed(self):

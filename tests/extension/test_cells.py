@@ -45,8 +45,8 @@ def test_only_a_cell_that_calls_a_model_gets_a_meter(kernel):
 
 def test_the_meter_appears_at_the_first_call(kernel):
     cell = kernel.run("display('before'); ask(); display('after')")
-    shown = [each["data"]["text/plain"] for each in cell.of_type("display_data")]
-    assert shown[:3] == ["'before'", "", "'after'"]
+    shown = [each["data"].get("text/plain") for each in cell.of_type("display_data")]
+    assert shown[:4] == ["'before'", "", None, "'after'"]
 
 
 def test_a_conversation_goes_on_in_the_next_cell_and_the_earlier_one_stays(kernel):
@@ -58,7 +58,11 @@ def test_a_conversation_goes_on_in_the_next_cell_and_the_earlier_one_stays(kerne
     assert "Total processed: 280 tokens in 2 requests" in second.stills[0]
     assert kernel.read("len(m.conversations)") == 1
     assert first.widgets[0] not in [each["comm_id"] for each in second.of_type("comm_msg")]
-    assert second.of_type("update_display_data") == []
+    earlier = [each["transient"] for each in first.of_type("display_data")]
+    updates = [
+        each for each in second.of_type("update_display_data") if each["transient"] in earlier
+    ]
+    assert not [each for each in updates if "<b>160</b>" in each["data"]["text/html"]]
 
 
 def test_a_cell_that_is_run_again_is_a_new_main_conversation(kernel):

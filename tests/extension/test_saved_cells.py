@@ -58,18 +58,19 @@ def outputs(kernel_environment):
 
 
 def summary(outputs):
-    """Each output as "live", "still" or its text."""
+    """Each output that a page draws, as "live", "still" or its text."""
     bundles = [each.get("data", {"text/plain": each.get("text")}) for each in outputs]
     return [
         "live" if WIDGET in each else "still" if "text/html" in each else each["text/plain"].strip()
         for each in bundles
+        if each.get("text/html") != ""
     ]
 
 
 def still(outputs):
-    [data] = [each.data for each in outputs if "text/html" in each.get("data", ())]
-    assert "updating" not in data["text/html"]
-    return data["text/plain"]
+    picture, text = [each.data for each in outputs if "text/html" in each.get("data", ())]
+    assert "measured" in picture["text/html"]
+    return text["text/plain"]
 
 
 @pytest.mark.parametrize("sender", ["opens", "half reads", "starts"])
@@ -90,11 +91,11 @@ def test_no_other_cell_bills_it(outputs):
 @pytest.mark.parametrize(
     ("cell", "expected"),
     [
-        ("clears first", ["live", "b", "still"]),
-        ("clears last", ["live", "b", "still"]),
-        ("clears at once", ["live", "b", "still"]),
-        ("clears for a value", ["live", "'b'", "still"]),
-        ("clears elsewhere", ["live", "b", "still"]),
+        ("clears first", ["live", "still", "b"]),
+        ("clears last", ["live", "still", "b"]),
+        ("clears at once", ["live", "still", "b"]),
+        ("clears for a value", ["live", "still", "'b'"]),
+        ("clears elsewhere", ["live", "still", "b"]),
         ("in an output", []),
         ("output holds", ["1"]),
         ("captured", []),

@@ -91,14 +91,26 @@ def test_nbconvert_shows_the_final_reading(notebook, sanitize):
 
 @pytest.mark.parametrize("locale", ["en", "zh-CN"])
 @pytest.mark.parametrize("state", scenarios.STATES)
-def test_the_still_view_is_sound_and_the_same_each_time(state, locale):
+def test_the_still_view_is_sound_and_the_same_but_for_its_time(state, locale):
     monitors = [scenarios.in_state(state) for _ in range(2)]
     for monitor in monitors:
         monitor.locale = locale
-    first, second = map(saved_html, monitors)
+    stamp = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d [+-]\d{4}"
+    (first, stamps), (second, _) = (re.subn(stamp, "", saved_html(each)) for each in monitors)
+    assert stamps == 1
     assert first == second
     assert "<script" not in first
     assert [ElementTree.fromstring(each).get("width") for each in pictures(first)] == ["100%"] * 2
+
+
+@pytest.mark.slow
+def test_cells_store_one_copy_of_the_script_between_them():
+    sources = [CELLS["setup"], *["fed(body(usage(9, out=1)))"] * 5]
+    cells = [*map(nbformat.v4.new_code_cell, sources)]
+    notebook = NotebookClient(nbformat.v4.new_notebook(cells=cells)).execute()
+    saved = nbformat.writes(notebook)
+    assert saved.count("Bundled libraries") == saved.count('"gauge.context":') == 1
+    assert saved.count('"_frame":') == 5
 
 
 def test_names_stay_text_in_a_report(tmp_path):

@@ -1,5 +1,4 @@
-import type { AnyModel } from "@anywidget/types";
-import { defineWidget } from "../shared/widget";
+import { type Context, defineWidget } from "../shared/widget";
 import { Columns } from "../teaching/Columns";
 import columnsCss from "../teaching/columns.css";
 import { dressControls } from "../teaching/controls";
@@ -25,7 +24,7 @@ const widget = defineWidget({
 
 export default {
   ...widget,
-  render(context: { model: AnyModel; el: HTMLElement }) {
+  render(context: Context) {
     const frame: Frame = JSON.parse(context.model.get("_frame"));
     const undress = frame.view === "playground" ? dressControls(context.el) : null;
     const remove = widget.render(context);

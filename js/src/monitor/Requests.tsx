@@ -36,10 +36,9 @@ export function Requests({ frame, chosen, onChoose, ask }: Props) {
 
   const exportAll = async () => {
     setExporting(true);
-    downloadCsv(
-      `${frame.name ?? "requests"}.csv`,
-      tableOf(await everyRow(frame, ask), frame.now.setup.is_complete),
-    );
+    const all = await everyRow(frame, ask);
+    if (all)
+      downloadCsv(`${frame.name ?? "requests"}.csv`, tableOf(all, frame.now.setup.is_complete));
     setExporting(false);
   };
   const sortable = (column: SortKey, kind?: string) => (

@@ -32,13 +32,14 @@ export const tableOf = (rows: TimelineRow[], isRunComplete: boolean): Cell[][] =
   ...rows.map((row) => [...COLUMNS.map(([, cell]) => cell(row)), isRunComplete]),
 ];
 
-/** The frame's rows, after the older ones if there is a kernel to ask for them. */
+/** The frame's rows, after the older ones if there is a kernel to ask. Null if it goes meanwhile. */
 export async function everyRow({ timeline, count, conversation }: Frame, ask: Ask | null) {
   const pages: TimelineRow[][] = [];
   const older = count - timeline.rows.length;
   for (let start = 0; ask && start < older; start += PAGE) {
     const stop = Math.min(start + PAGE, older);
     const page = await ask({ type: "stretch", conversation, start, stop, is_whole: true });
+    if (page === null) return null;
     pages.push(rowsOf(page as Stretch));
   }
   return [...pages.flat(), ...rowsOf(timeline)];

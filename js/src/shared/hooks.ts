@@ -33,14 +33,15 @@ export function useNow(): number {
  */
 export function useAnswer<Answer>(ask: Ask | null, question: object | null): Answer | null {
   const key = question && JSON.stringify(question);
-  const [latest, setLatest] = useState<{ key: string; answer: Answer } | null>(null);
+  const [latest, setLatest] = useState<{ key: string; answer: Answer; ask: Ask } | null>(null);
   const isAsking = useRef(false);
   useEffect(() => {
-    if (!ask || key === null || key === latest?.key || isAsking.current) return;
+    if (!ask || key === null || isAsking.current) return;
+    if (key === latest?.key && (latest.answer !== null || ask === latest.ask)) return;
     isAsking.current = true;
     ask(JSON.parse(key)).then((answer) => {
       isAsking.current = false;
-      setLatest({ key, answer: answer as Answer });
+      setLatest({ key, answer: answer as Answer, ask });
     });
   }, [ask, key, latest]);
   return latest?.key === key ? latest.answer : null;

@@ -16,10 +16,14 @@ export interface Words extends Formats {
   t(key: string, values?: Values): string;
 }
 
-export function wordsFor({ locale, labels }: Language): Words {
+/** In a view that is not live, the label `key.at_rest` stands for `key`. */
+export function wordsFor({ locale, labels }: Language, isAtRest = false): Words {
   const formats = formatsFor(locale);
   const t = (key: string, values: Values = {}) => {
-    const label = (values.n === 1 && labels[`${key}.one`]) || labels[key];
+    const label =
+      (isAtRest && labels[`${key}.at_rest`]) ||
+      (values.n === 1 && labels[`${key}.one`]) ||
+      labels[key];
     if (label === undefined) return key.slice(key.indexOf(".") + 1);
     return label.replace(/\{(\w+)\}/g, (_, name: string) => {
       const value = values[name] ?? "";

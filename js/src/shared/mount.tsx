@@ -6,8 +6,14 @@ import pageCss from "./page.css";
 import { followTheme } from "./theme";
 import tokensCss from "./tokens.css";
 
+/** Why a view is not live, and the time of its figures in seconds since the epoch. */
+export interface Rest {
+  cause: "lost" | "gone" | "released";
+  at: number;
+}
+
 export interface Mounted {
-  draw(content: ComponentChild): void;
+  draw(content: ComponentChild, rest?: Rest): void;
   remove(): void;
 }
 
@@ -17,6 +23,7 @@ const styleOf = (textContent: string) =>
 /** A themed, translated place to draw in, with a shadow root that keeps the notebook's CSS out. */
 export function mount(parent: Element, css: string, language: Language): Mounted {
   const words = wordsFor(language);
+  const restingWords = wordsFor(language, true);
   const host = Object.assign(document.createElement("div"), { className: "ctxwidget-live" });
   // Keys pressed in the widget are not notebook commands.
   host.dataset.lmSuppressShortcuts = "true";
@@ -35,8 +42,20 @@ export function mount(parent: Element, css: string, language: Language): Mounted
   parent.append(host);
   const leaveTheme = followTheme(host, root);
   return {
-    draw: (content) =>
-      render(<WordsContext.Provider value={words}>{content}</WordsContext.Provider>, stage),
+    draw(content, rest) {
+      host.toggleAttribute("data-at-rest", !!rest);
+      render(
+        <WordsContext.Provider value={rest ? restingWords : words}>
+          {rest && (
+            <p class="rest small" role="status">
+              {words.t(`life.${rest.cause}`, { time: words.clock(rest.at, true) })}
+            </p>
+          )}
+          {content}
+        </WordsContext.Provider>,
+        stage,
+      );
+    },
     remove() {
       render(null, stage);
       leaveTheme();
