@@ -12,6 +12,6 @@ once, and `pacing.py` draws 15 times a second at most, so that an agent hardly p
 
 A saved notebook has no kernel. Each live widget is therefore displayed with a still view, which it
 hides, and which is brought up to date as the run goes on (`notebook.py`). Widgets share one copy of
-their script (`library.py`), and `beacon.py` brings them back to a page that was reloaded in mid-run.
-Every label, the page's included, comes from `locales/` through `words.py`.
+their script (`library.py`), and `beacon.py` brings them back to a page that was reloaded in
+mid-run. Every label, the page's included, comes from `locales/` through `words.py`.
 """

@@ -175,7 +175,7 @@ class FrameWidget(anywidget.AnyWidget):
             _unseen.pop(id(self), None)
         elif "has_frame_of" in message:
             self._catch_up(message["has_frame_of"])
-        elif "lacks_library" in message:
+        elif "lacks_library" in message and self._library:
             self.send({"library": self._library.contents})
         elif "question" in message:
             answer = b"null"
