@@ -23,7 +23,7 @@ _HOMES = {
     "load": ".monitor",
     "load_runs": ".runs.loading",
 }
-_PUBLIC_MODULES = ("formats", "offline", "teaching", "testing")
+_PUBLIC_MODULES = ("formats", "offline", "policies", "teaching", "testing")
 
 
 def __getattr__(name: str) -> object:

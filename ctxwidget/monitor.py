@@ -15,6 +15,7 @@ from .core import events as ev
 from .core.alarms import DEFAULT_THRESHOLDS, Alarms, Crossing
 from .core.faults import warn
 from .core.meter import Meter
+from .core.records import Simulation
 from .core.roster import Conversation
 from .core.settings import Parameter, Settings
 from .core.usage import Usage
@@ -32,6 +33,8 @@ from .view.words import Words, checked_locale
 if TYPE_CHECKING:
     import pandas as pd
 
+    from .replay.change import AnyPolicy
+    from .replay.serving import CacheChoice
     from .view.widget import MonitorWidget
 
 StrPath = str | os.PathLike[str]
@@ -150,6 +153,16 @@ class ContextMonitor(HasFigures):
             return notices_of(self._meter.ledger.notices, Words(self.locale))
 
     @property
+    def is_simulated(self) -> bool:
+        """Whether its figures are a replay's, and no measurement."""
+        return self.simulation is not None
+
+    @property
+    def simulation(self) -> Simulation | None:
+        """For a replay: its `call`, `saving`, `margin` and `outgrown_at`."""
+        return self._meter.ledger.simulation
+
+    @property
     def faults(self) -> int:
         """How many errors were logged instead of being raised into the watched code."""
         return self._meter.faults.count
@@ -250,6 +263,39 @@ class ContextMonitor(HasFigures):
     def subagents(self) -> "pd.DataFrame":
         """Each subagent in tree order: its state, window, peak, bill and what it handed back."""
         return dataframes.subagents(self._meter)
+
+    def profile(self) -> "pd.DataFrame":
+        """The whole bill, given back to the items that caused it: a row for each item."""
+        return dataframes.profile(self._meter)
+
+    def suggestions(self) -> "pd.DataFrame":
+        """Changes that would have lowered the bill or made the run fit, each tried by a replay."""
+        from .view.suggestions import suggestions_table
+
+        return suggestions_table([self._meter], "monitor", Words(self.locale))
+
+    def replay(
+        self,
+        *policies: "AnyPolicy",
+        cache: "CacheChoice | None" = None,
+        model: str | None = None,
+        capacity: int | None = None,
+    ) -> "ContextMonitor":
+        """What the run would have filled and cost, had it taken the same steps under a change.
+
+        Args:
+            policies: From `ctxwidget.policies`, or functions of the prompt. They apply in order.
+            cache: "off", "5m" or "1h".
+            model: Another model, whose prices, window and cache apply to the same token counts.
+            capacity: Another window.
+        """
+        from .replay.change import Change
+        from .replay.recording import Recording
+        from .replay.walk import replay
+
+        change, recording = Change(policies, cache, model, capacity), Recording(self._meter)
+        change.check(recording)
+        return ContextMonitor._of(replay(recording, change), self.locale)
 
     def save(self, path: StrPath) -> None:
         """Write every figure, and no prompt text, to a file that `ctxwidget.load` reads."""

@@ -17,6 +17,7 @@ from .forecast import Forecast, forecast
 from .inventory import ItemRanking
 from .misses import CacheMiss, MissTotal
 from .parts import KINDS, UNATTRIBUTED, Change, HeldItem, Part, Split
+from .trace import Trace, trace_of
 
 _COLUMNS = {kind: column for column, kind in enumerate(KINDS)}
 
@@ -72,6 +73,10 @@ class Answers:
                 key, ItemRanking(analysis)
             )
             return ranking.largest(request, count)
+
+    def trace(self, history: History) -> Trace:
+        with self._lock:
+            return trace_of(self._current(history.key))
 
     def forecast(self, history: History, upto: int | None = None) -> Forecast | None:
         with self._lock:

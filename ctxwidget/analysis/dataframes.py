@@ -8,6 +8,7 @@ from ..core.bills import bill_of
 from ..core.encoding import spelled_out
 from ..core.meter import Meter
 from ..core.records import Request
+from . import profile as profiles
 from .answers import SubagentNode, answers_for, subagent_tree
 from .forecast import Forecast
 
@@ -115,6 +116,19 @@ _SIZE = {"tokens": "Int64", "share": "Float64"}
 _BREAKDOWN = _PART | _SIZE | {"basis": "string"}
 _CHANGES = {"change": "string"} | _PART | {"items": "Int64", "tokens": "Int64"}
 _LARGEST = _PART | _SIZE | {"added_by": "Int64"}
+_PROFILE = {
+    "conversation": "string",
+    **_PART,
+    "call_id": "string",
+    "tokens": "Int64",
+    "added_by": "Int64",
+    "dropped_by": "Int64",
+    "requests": "Int64",
+    "billed": "Int64",
+    "cost": "Float64",
+    "copy_of": "Int64",
+    "is_complete": "boolean",
+}
 _CACHE_MISSES = {
     "request": "Int64",
     "conversation": "string",
@@ -177,6 +191,32 @@ def largest(meter: Meter, request: int | None = None, *, count: int = 10) -> "pd
                 for kind, tool, tokens, since in answers_for(meter).largest(seq, int(count))
             ]
     return typed_dataframe(rows, _LARGEST)
+
+
+def profile(meter: Meter) -> "pd.DataFrame":
+    """A row for each item that any prompt held. `billed` and `cost` add up to the bill."""
+    with meter.lock:
+        ledger, lives = meter.ledger, profiles.profile(meter)
+        row_of = {life: row for row, life in enumerate(lives)}
+        is_complete = meter.billed().is_complete
+        rows = [
+            (
+                ledger.histories[life.conversation].declaration.name,
+                life.item.kind,
+                life.item.tool,
+                life.item.call_id,
+                life.item.tokens,
+                None if life.added_by is None else ledger.number_of(life.added_by),
+                None if life.dropped_by is None else ledger.number_of(life.dropped_by),
+                life.requests,
+                life.billed,
+                life.cost,
+                row_of[life.copy_of] if life.copy_of else None,
+                is_complete,
+            )
+            for life in lives
+        ]
+    return typed_dataframe(rows, _PROFILE)
 
 
 def forecast(meter: Meter) -> Forecast | None:

@@ -12,6 +12,7 @@ from .records import (
     MainChoice,
     Record,
     Request,
+    Simulation,
     Totals,
     Window,
 )
@@ -98,6 +99,8 @@ def _index(ledger: Ledger, old: Record | None, record: Record) -> None:
             ledger.unread.setdefault(record.session, set()).add(record.seq)
         elif record.session is not None:
             ledger.unread.get(record.session, set()).discard(record.seq)
+    elif isinstance(record, Simulation):
+        ledger.simulation, ledger.largest_prompts = record, dict(record.accepted)
     elif isinstance(record, Fork):
         ledger.origins[record.session] = record.origin
         if record.last_copy:

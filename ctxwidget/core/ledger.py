@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 from .history import History
 from .notices import Subject
-from .records import MainChoice, Record, Request, Totals, Window
+from .records import MainChoice, Record, Request, Simulation, Totals, Window
 
 Change = tuple[Record | None, Record]
 
@@ -68,6 +68,7 @@ class Ledger:
         self.totals_by_session: dict[str, Totals] = {}
         self.latest_totals: Totals | None = None
         self.notices: Counter[Subject] = Counter()
+        self.simulation: Simulation | None = None
 
     @property
     def next_seq(self) -> int:

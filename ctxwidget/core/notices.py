@@ -17,7 +17,7 @@ GapKind = Literal[
 # The bill stands, and something else is in doubt.
 DoubtKind = Literal[
     "joined_late", "journal_taken", "journal_unwritten", "small_count", "unknown_event",
-    "unread_request", "other_secret",
+    "unread_request", "other_secret", "outgrown", "not_replayed",
 ]  # fmt: skip
 NoticeKind = Literal[GapKind, DoubtKind]
 

@@ -279,6 +279,30 @@ class Incident(_Record, frozen=True, tag="notice"):
     session: str | None = None
 
 
+class Simulation(_Record, frozen=True, tag="simulation"):
+    """The records are a replay's, and no measurement.
+
+    Attributes:
+        call: The call that made it, as text to paste.
+        saving: US dollars less than the run that it replays, if both have a price.
+        margin: How many more steps the agent could take before that saving is gone.
+        outgrown_at: The number of the first request whose prompt is larger than its window.
+        accepted: By model, the largest prompt that it really took, which can refute a window.
+    """
+
+    call: str
+    saving: float | None = None
+    margin: Whole | None = None
+    outgrown_at: Whole | None = None
+    accepted: tuple[tuple[str | None, Whole], ...] = ()
+
+    def __repr__(self) -> str:
+        return (
+            f"Simulation(call={self.call!r}, saving={self.saving}, margin={self.margin}, "
+            f"outgrown_at={self.outgrown_at})"
+        )
+
+
 Record = (
     Request
     | Declaration
@@ -293,4 +317,5 @@ Record = (
     | Threshold
     | StatedParts
     | Incident
+    | Simulation
 )

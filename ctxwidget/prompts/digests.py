@@ -58,6 +58,15 @@ def tag(digest: int) -> int:
     return digest >> _TAG_SHIFT
 
 
+def content(digest: int) -> int:
+    """The part that is equal for equal content, whichever call it answers."""
+    return digest & _CONTENT_MASK
+
+
+def with_content(digest: int, other: int) -> int:
+    return digest & ~_CONTENT_MASK | other & _CONTENT_MASK
+
+
 def end_alike(first: int, second: int) -> bool:
     return not tag(first ^ second) & _END_MASK
 

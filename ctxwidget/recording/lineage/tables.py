@@ -15,7 +15,7 @@ _JOINED_AT_ONCE = 8
 _LEAST_GROWTH = 4
 
 
-class _Slice(NamedTuple):
+class Slice(NamedTuple):
     """So many items of a prompt, in a row in the table from `position` on, or not there yet."""
 
     length: int
@@ -39,7 +39,7 @@ def pack(
 ) -> Contents:
     """Describe `items`, using what the request before them (`old`) has put in the table."""
     old_ranges = old.ranges if old else ()
-    slices = _tidy(_slices(items, old_items, old_ranges))
+    slices = tidy(_slices(items, old_items, old_ranges))
     new, ranges = [], list[int]()
     start, free = 0, len(table)
     for length, position in slices:
@@ -57,33 +57,37 @@ def pack(
     return table.pack(chain.from_iterable(new), ranges, is_whole=is_whole, cache_marks=cache_marks)
 
 
-def _slices(items: Items, old_items: Items, ranges: tuple[int, ...]) -> Iterator[_Slice]:
+def _slices(items: Items, old_items: Items, ranges: tuple[int, ...]) -> Iterator[Slice]:
     positions = ranges[::2]
     lengths = (stop - start for start, stop in zip(positions, ranges[1::2], strict=True))
     bounds = list(accumulate(lengths, initial=0))
     for _, length, source in align(items.digests, old_items.digests):
         if source is None:
-            yield _Slice(length, None)
+            yield Slice(length, None)
             continue
         stop = source + length
         while source < stop:
             at = bisect_right(bounds, source) - 1
             end = min(stop, bounds[at + 1])
-            yield _Slice(end - source, positions[at] + source - bounds[at])
+            yield Slice(end - source, positions[at] + source - bounds[at])
             source = end
 
 
-def _tidy(slices: Iterable[_Slice]) -> list[_Slice]:
+def tidy(slices: Iterable[Slice]) -> list[Slice]:
     """Few slices: a stretch of them is written to the table again, as one.
 
     That is done only where it makes each several times longer, so no item is written often.
     """
-    tidy: list[_Slice] = []
+    joined: list[Slice] = []
     for piece in slices:
-        tidy.append(piece)
-        while len(tidy) >= _JOINED_AT_ONCE:
-            lengths = [each.length for each in tidy[-_JOINED_AT_ONCE:]]
+        joined.append(piece)
+        while len(joined) >= _JOINED_AT_ONCE:
+            lengths = [each.length for each in joined[-_JOINED_AT_ONCE:]]
             if sum(lengths) < max(lengths) * _LEAST_GROWTH:
                 break
-            tidy[-_JOINED_AT_ONCE:] = [_Slice(sum(lengths), None)]
-    return tidy if len(tidy) <= _MOST_RANGES else [_Slice(sum(each.length for each in tidy), None)]
+            joined[-_JOINED_AT_ONCE:] = [Slice(sum(lengths), None)]
+    return (
+        joined
+        if len(joined) <= _MOST_RANGES
+        else [Slice(sum(each.length for each in joined), None)]
+    )

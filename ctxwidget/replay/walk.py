@@ -1,0 +1,380 @@
+"""One replay: the run's records, made again under a change."""
+
+from collections.abc import Iterator
+from functools import reduce
+
+from msgspec.structs import replace
+
+from ..analysis.trace import Sent
+from ..core import catalogue
+from ..core import records as rec
+from ..core.bills import Bill, bill_of
+from ..core.caching import USUAL_CACHE_USE
+from ..core.meter import Meter
+from ..core.records import UPPER_BOUNDS, Compaction, Record, Request, Share
+from ..core.usage import NO_USAGE, Usage, add
+from ..policies.standard import Act, CacheHistory, KeepAll, Policy
+from ..recording.recorder import meter_of
+from .bills import beyond_requests, bill_of_all, is_left_to_totals, scaled, steps_for, with_cost
+from .cache import Cache, Served
+from .change import Change
+from .draft import Draft
+from .recording import Recorded, Recording
+from .serving import longest_lifetime, rules_of, usage_of, visit_of
+
+
+def replay(recording: Recording, change: Change) -> Meter:
+    """A new meter with the replay's records."""
+    settings = recording.settings
+    walk = Walk(recording, change, keeps_contents=True)
+    name = f"{settings.name}: {change}" if settings.name else str(change)
+    keeps_threshold = not change.has(KeepAll)
+    return meter_of(
+        walk.marked_records(),
+        replace(
+            settings,
+            name=name,
+            capacity=change.capacity or settings.capacity,
+            compacts_at=settings.compacts_at if keeps_threshold else None,
+        ),
+    )
+
+
+class _Thread:
+    """One conversation's part in a walk.
+
+    Attributes:
+        ratio: Its latest prompt's size over the recorded one's.
+        is_changed: Some request of it differs from the record.
+    """
+
+    def __init__(self, walk: "Walk", key: str) -> None:
+        trace = walk.recording.traces[key]
+        self.is_edited = trace.is_seen and bool(walk.change.policies)
+        self.acts: list[Act] = [
+            policy.start() if isinstance(policy, Policy) else policy
+            for policy in (walk.change.policies if self.is_edited else ())
+        ]
+        self.keeps_all = self.is_edited and walk.change.has(KeepAll)
+        self.draft = Draft(trace.slots, walk.window, walk.send_summary)
+        self.is_seen, self.is_changed, self.ratio = trace.is_seen, False, 1.0
+        self.context: int | None = None
+        self.is_shortening = False
+
+
+class Walk:
+    """Making one does the replay.
+
+    Attributes:
+        records: The replay's, with no mark of a simulation yet.
+        outgrown_at: The number of the first request whose prompt is larger than its window.
+    """
+
+    def __init__(self, recording: Recording, change: Change, *, keeps_contents: bool) -> None:
+        self.recording, self.change, self._keeps_contents = recording, change, keeps_contents
+        self.records: list[Record] = []
+        self.requests: list[Request] = []
+        self.outgrown_at: int | None = None
+        self._cache, self._threads = Cache(), dict[str, _Thread]()
+        self._marks_history = change.has(CacheHistory)
+        self._windows: dict[tuple[object, ...], int | None] = {}
+        # By recorded seq, the seq at which the replay has got that far.
+        self._seqs: list[int] = []
+        self._at_hand: tuple[_Thread, Recorded, Request]
+        self._check_cache()
+        for record in recording.records:
+            self._seqs.append(len(self.records))
+            if type(record) is Request:
+                self._take_request(record)
+            elif (mark := self._mark(record)) is not None:
+                self._add(mark)
+        self.billed = self._settle()
+
+    # What the walk gives
+
+    @property
+    def saving(self) -> float | None:
+        before, after = self.recording.billed, self.billed
+        if before.cost is None or after.cost is None or before.unpriced or after.unpriced:
+            return None
+        return round(before.cost - after.cost, 12)
+
+    @property
+    def peak(self) -> int | None:
+        own = (each for each in self.requests if each.conversation in self.recording.peak_keys)
+        return max((each.reading.total or 0 for each in own if each.reading), default=None)
+
+    def margin(self) -> int | None:
+        """How many more steps the agent could take before the saving is gone."""
+        if (saving := self.saving) is None:
+            return None
+        own = [each for each in self.requests if each.conversation == self.recording.main]
+        return steps_for(saving, own, self.recording.prices)
+
+    def marked_records(self) -> Iterator[Record]:
+        yield from self.records
+        seq = len(self.records)
+        earlier = self.recording.simulation
+        call = f"{earlier.call}.{self.change}" if earlier else str(self.change)
+        accepted = tuple(self.recording.accepted.items())
+        yield rec.Simulation(seq, call, self.saving, self.margin(), self.outgrown_at, accepted)
+        traces = self.recording.traces.values()
+        unseen = sum(not each.is_seen and len(each.sent) > 1 for each in traces)
+        notices = {
+            ("outgrown", str(self.outgrown_at)): int(self.outgrown_at is not None),
+            ("not_replayed", ""): unseen if self.change.policies else 0,
+        }
+        for (kind, about), count in notices.items():
+            if count:
+                yield rec.Incident(seq := seq + 1, kind, about, count)
+
+    # What a draft asks
+
+    def window(self) -> int | None:
+        return self._window_of(self._at_hand[2])
+
+    def send_summary(self, tokens: int) -> None:
+        thread, recorded, request = self._at_hand
+        like = replace(request.reading or request.usage, output=tokens, reasoning=None)
+        usage = usage_of(self._serve(thread, recorded, request)[0], like)
+        summary = replace(
+            request, kind="summary", status="completed", usage=usage, reading=None, source=None,
+            shares=(), itemised=(), calls_tool=False, hint=None, contents=None, least_prompt=0,
+        )  # fmt: skip
+        self._add_request(with_cost(summary, recorded.sent.request, self.recording.prices), usage)
+        self._add_compaction(request, "auto", usage.prompt, is_inferred=False)
+        thread.is_changed = True
+
+    # Requests
+
+    def _check_cache(self) -> None:
+        recording, change = self.recording, self.change
+        sent = recording.traces[recording.main].sent if recording.main else ()
+        if sent and change.cache in ("5m", "1h") and recording.main:
+            request = self._on_model(sent[-1].request)
+            is_same = request.model == sent[-1].request.model
+            if rules_of(request, recording.habits[recording.main], is_same_model=is_same) is None:
+                raise ValueError(
+                    f"the rules of the cache of {request.model!r} are not known; "
+                    "replay with model= set to one whose are"
+                )
+
+    def _thread(self, key: str) -> _Thread:
+        return self._threads.get(key) or self._threads.setdefault(key, _Thread(self, key))
+
+    def _take_request(self, original: Request) -> None:
+        thread = self._thread(original.conversation)
+        if original.kind == "void" or (original.kind == "summary" and thread.keeps_all):
+            return
+        request = self._on_model(original)
+        recorded = self.recording.requests.get(original.seq)
+        if recorded is not None:
+            request = self._replayed(thread, recorded, request)
+        elif original.kind == "aside":
+            request = replace(request, contents=None)
+        else:
+            request = self._rescaled(replace(request, contents=None), thread, None)
+        thread.is_changed |= request.usage != original.usage
+        is_exact = request.source not in UPPER_BOUNDS and request.kind != "aside"
+        sized = (request.reading or request.usage) if is_exact else NO_USAGE
+        self._add_request(with_cost(request, original, self.recording.prices), sized)
+
+    def _replayed(self, thread: _Thread, recorded: Recorded, request: Request) -> Request:
+        draft, sent = thread.draft, recorded.sent
+        self._at_hand = thread, recorded, request
+        draft.follow(sent, keeps_all=thread.keeps_all)
+        for act in thread.acts:
+            if isinstance(act(draft), list | tuple):
+                raise TypeError(
+                    "a policy edits the prompt, with prompt.remove() and its like; "
+                    "what it returns is not used"
+                )
+        # As in a real run, a window that slides is one compaction, where it begins.
+        was_shortening, thread.is_shortening = thread.is_shortening, bool(draft.shortening)
+        if draft.shortening and not was_shortening:
+            self._add_compaction(request, draft.shortening, thread.context, is_inferred=True)
+        served, is_as_recorded = self._serve(thread, recorded, request)
+        reading = sent.request.reading or NO_USAGE
+        thread.ratio = served.prompt / (recorded.baseline.modelled.prompt or 1)
+        contents = None
+        if self._keeps_contents and thread.is_seen and request.contents:
+            marks = () if self.change.cache else sent.marks
+            contents = draft.contents(marks, is_whole=request.contents.is_whole)
+        request = replace(request, contents=contents)
+        if request.source in UPPER_BOUNDS:
+            request = self._rescaled(request, thread, None)
+        elif not is_as_recorded:
+            request = self._rescaled(request, thread, usage_of(served, reading))
+        thread.context = request.reading.total if request.reading else None
+        return request
+
+    def _serve(self, thread: _Thread, recorded: Recorded, request: Request) -> tuple[Served, bool]:
+        """What the cache does for the draft, and whether all of that is as it was recorded."""
+        draft, (sent, baseline, now) = thread.draft, recorded
+        draft.seal()
+        visit = visit_of(
+            request,
+            sent,
+            self.recording.habits[request.conversation],
+            now,
+            cache=self.change.cache,
+            is_same_model=request.model == sent.request.model,
+            marks_history=self._marks_history,
+        )
+        if visit is None:
+            is_same = baseline.modelled == Served(draft.total) and not baseline.seconds
+            return Served(draft.total), is_same and not (self.change.cache and baseline.is_lucky)
+        untouched = draft.tokens_as_recorded()
+        if baseline.is_lucky and untouched < baseline.recorded.read:
+            visit = visit._replace(is_lucky=longest_lifetime(visit) >= baseline.seconds)
+        served = self._cache.serve(draft, visit)
+        if served == baseline.modelled and untouched == draft.total and baseline.seconds:
+            return served, request.model == sent.request.model or visit.rules == self._rules(sent)
+        preamble = draft.tokens_at(len(draft.preamble))
+        return baseline.corrected(served, preamble, untouched), False
+
+    def _rules(self, sent: Sent) -> object:
+        habits = self.recording.habits[sent.request.conversation]
+        return rules_of(sent.request, habits, is_same_model=True)
+
+    def _rescaled(self, request: Request, thread: _Thread, reading: Usage | None) -> Request:
+        """`reading` is its last pass, if that was replayed. Other passes keep their proportions."""
+        is_cached, old = self.change.cache != "off", request.reading
+
+        def changed(usage: Usage) -> Usage:
+            if reading is not None and usage == old:
+                return reading
+            return scaled(usage, thread.ratio, is_cached=is_cached)
+
+        if reading is None and thread.ratio == 1 and is_cached:
+            return request
+        shares = request.shares
+        if thread.keeps_all and reading and old and len(shares) > 1:
+            # A pass that read more than the last one did was the server's own compaction.
+            shares = tuple(
+                [each for each in shares if (each.usage.prompt or 0) <= (old.prompt or 0)]
+            )
+        shares = tuple([replace(share, usage=changed(share.usage)) for share in shares])
+        usage = reduce(add, (each.usage for each in shares)) if shares else changed(request.usage)
+        return replace(
+            request,
+            usage=usage,
+            reading=old and changed(old),
+            shares=shares,
+            least_prompt=int(request.least_prompt * thread.ratio),
+            cache_use=replace(request.cache_use, miss_cause=None)
+            if request.cache_use.miss_cause
+            else request.cache_use,
+        )
+
+    def _on_model(self, request: Request) -> Request:
+        model = self.change.model
+        if model is None or request.kind == "aside" or model == request.model:
+            return request
+        seller = request.terms.seller
+        is_sold_there = seller is not None and catalogue.listing_of(model, seller) is not None
+        return replace(
+            request,
+            model=model,
+            window_model=None,
+            asked_window=None,
+            venue="api" if request.venue == "local" else request.venue,
+            terms=replace(request.terms, prices=(), cache=None) if is_sold_there else rec.NO_TERMS,
+            shares=tuple([Share(None, share.usage) for share in request.shares]),
+            cache_use=USUAL_CACHE_USE,
+        )
+
+    def _add_request(self, request: Request, sized: Usage) -> None:
+        if self.outgrown_at is None and (sized.prompt or 0) > (self._window_of(request) or 10**18):
+            self.outgrown_at = len(self.requests) + 1
+        # With no id and no session it is nobody's copy, and no totals stand in for it.
+        request = replace(
+            request,
+            seq=len(self.records),
+            id=None,
+            link=None,
+            session=None,
+            is_reported=is_left_to_totals(request),
+            has_final_usage=request.has_final_usage or request.is_reported,
+            status="incomplete" if request.status == "in_flight" else request.status,
+        )
+        self.records.append(request)
+        self.requests.append(request)
+
+    def _window_of(self, request: Request) -> int | None:
+        recording, change = self.recording, self.change
+        model = request.window_model or request.model
+        key = request.conversation, model, request.asked_window
+        if key not in self._windows:
+            is_like_main = request.conversation == recording.main
+            is_like_main |= model == (change.model or recording.model)
+            own = (change.capacity or recording.settings.capacity) if is_like_main else None
+            self._windows[key] = own or recording.meter.capacity_at(request).tokens
+        return self._windows[key]
+
+    # Other records
+
+    def _add(self, record: Record) -> None:
+        self.records.append(replace(record, seq=len(self.records)))
+
+    def _add_compaction(
+        self, request: Request, trigger: str, before: int | None, *, is_inferred: bool
+    ) -> None:
+        seq, key, at = len(self.records), request.conversation, request.started_at
+        self._add(Compaction(seq, key, "completed", trigger, before, None, is_inferred, at, seq))
+
+    def _mark(self, record: Record) -> Record | None:
+        match record:
+            case rec.Totals() | rec.Fork() | rec.Simulation():
+                return None
+            case rec.Incident():
+                is_stale = not record.count or record.kind in ("outgrown", "not_replayed")
+                return None if is_stale else replace(record, session=None)
+            case rec.ModelChoice():
+                return None if self.change.model else record
+            case rec.Threshold():
+                return None if self._thread(record.conversation).keeps_all else record
+            case rec.StatedParts():
+                return None if self._thread(record.conversation).is_changed else record
+            case rec.TurnMark():
+                is_changed = self._thread(record.conversation).is_changed
+                return replace(record, total=None) if is_changed else record
+            case Compaction():
+                return self._recorded_compaction(record)
+        return record
+
+    def _recorded_compaction(self, record: Compaction) -> Compaction | None:
+        thread = self._thread(record.conversation)
+        if thread.keeps_all:
+            return None
+        seqs = self._seqs
+        boundary = seqs[record.boundary] if record.boundary < len(seqs) else len(self.records) + 1
+        before = record.pre_tokens and round(record.pre_tokens * thread.ratio)
+        return replace(record, boundary=boundary, pre_tokens=before, id=None)
+
+    def _settle(self) -> Bill:
+        """Add what a harness's totals had beyond its requests, and give the bill."""
+        recording, prices = self.recording, self.recording.prices
+        totals = [each for each in recording.records if type(each) is rec.Totals]
+        if not totals:
+            return bill_of_all(self.requests, prices)
+        recorded = [each for each in recording.records if type(each) is Request]
+        seen = bill_of_all(recorded, prices)
+        paid, listed = recording.billed.cost, seen.cost
+        if paid is not None and listed and paid < listed and not self.change.model:
+            self._discount(paid / listed)
+        beyond = tuple([self._unseen(each) for each in beyond_requests(recording.billed, seen)])
+        rest = rec.Totals(0, totals[-1].conversation, "", (), beyond, at=totals[-1].at, role="part")
+        self._add(rest)
+        return bill_of_all(self.requests, prices, rest)
+
+    def _discount(self, share: float) -> None:
+        """The harness reported a lower cost than the list price of its requests."""
+        for at, request in enumerate(self.requests):
+            if (cost := bill_of(request, self.recording.prices).cost) is not None:
+                self.requests[at] = self.records[request.seq] = replace(request, cost=cost * share)
+
+    def _unseen(self, share: Share) -> Share:
+        usage = scaled(share.usage, 1, is_cached=self.change.cache != "off")
+        model = self.change.model or share.model
+        return share if (model, usage) == (share.model, share.usage) else Share(model, usage)
