@@ -23,6 +23,7 @@ nav:
   - Look and compare:
       - widget.md
       - analysis.md
+      - replay.md
       - runs.md
       - saved-format.md
   - Test and teach:
