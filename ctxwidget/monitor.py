@@ -19,6 +19,7 @@ from .core.records import Simulation
 from .core.roster import Conversation
 from .core.settings import Parameter, Settings
 from .core.usage import Usage
+from .prompts.labelling import LabelCalls, check_label_calls
 from .readers.own_files import protect_log
 from .readers.registry import read_meters
 from .recording import labels
@@ -73,6 +74,8 @@ class ContextMonitor(HasFigures):
         params: The run's parameters, for comparing runs.
         locale: The language of its views, "en" or "zh-CN".
         journal: A file to save to as requests finish. If it exists, the monitor carries on from it.
+        label_calls: A function of a tool call's name and arguments, which gives its `label` in
+            `profile()` and `largest()`. Labels are kept and saved, unlike all other text.
     """
 
     context = Figure(Meter.context, "How full the main conversation's window is.")
@@ -102,11 +105,14 @@ class ContextMonitor(HasFigures):
         params: Mapping[str, Parameter] | None = _NONE,
         locale: str = "en",
         journal: StrPath | None = None,
+        label_calls: LabelCalls | None = None,
     ) -> None:
+        check_label_calls(label_calls)
         settings: Any = (capacity, thresholds, compacts_at, prices, name, params)
         named = zip(Settings.__struct_fields__, settings, strict=False)
         given = {field: value for field, value in named if not isinstance(value, _Default)}
         meter, locale = Meter(Settings(**given)), checked_locale(locale)
+        recorder_of(meter).label_calls(label_calls)
         if journal is not None:
             journals.keep(meter, user_path(journal), given)
         self._attach(meter, locale)
@@ -345,14 +351,18 @@ class ContextMonitor(HasFigures):
                     callback(crossing)
 
 
-def load(path: StrPath) -> ContextMonitor:
+def load(path: StrPath, *, label_calls: LabelCalls | None = None) -> ContextMonitor:
     """Read a saved monitor, or a log in any supported format. Feeding may go on from there.
+
+    `label_calls` names the log's tool calls, as in `ContextMonitor`. A saved monitor has no
+    arguments to give it, and keeps the labels that it had.
 
     Raises:
         FormatError: The file cannot be read. The message names the file, the line and the cause.
     """
     file = user_path(path)
-    meters = list(islice(read_meters(file), 2))
+    check_label_calls(label_calls)
+    meters = list(islice(read_meters(file, label_calls=label_calls), 2))
     if len(meters) > 1:
         raise FormatError(file, None, "it holds several runs; use load_runs")
     return ContextMonitor._of(meters[0])

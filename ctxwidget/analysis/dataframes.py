@@ -11,6 +11,7 @@ from ..core.records import Request
 from . import profile as profiles
 from .answers import SubagentNode, answers_for, subagent_tree
 from .forecast import Forecast
+from .inventory import calls_in
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,11 +116,12 @@ _PART = {"kind": "string", "tool": "string"}
 _SIZE = {"tokens": "Int64", "share": "Float64"}
 _BREAKDOWN = _PART | _SIZE | {"basis": "string"}
 _CHANGES = {"change": "string"} | _PART | {"items": "Int64", "tokens": "Int64"}
-_LARGEST = _PART | _SIZE | {"added_by": "Int64"}
+_CALL = {"call_id": "string", "label": "string"}
+_LARGEST = _PART | _SIZE | {"added_by": "Int64"} | _CALL
 _PROFILE = {
     "conversation": "string",
     **_PART,
-    "call_id": "string",
+    **_CALL,
     "tokens": "Int64",
     "added_by": "Int64",
     "dropped_by": "Int64",
@@ -186,9 +188,11 @@ def largest(meter: Meter, request: int | None = None, *, count: int = 10) -> "pd
     with meter.lock:
         ledger, seq = meter.ledger, _seq_of(meter, request)
         if seq is not None and (reading := ledger.request(seq).reading) and reading.prompt:
+            sent = ledger.request(seq)
+            calls = calls_in(ledger.histories[sent.conversation].items, sent)
             rows = [
-                (kind, tool, tokens, tokens / reading.prompt, ledger.number_of(since))
-                for kind, tool, tokens, since in answers_for(meter).largest(seq, int(count))
+                (kind, tool, tokens, tokens / reading.prompt, ledger.number_of(since), *calls[at])
+                for kind, tool, tokens, since, at in answers_for(meter).largest(seq, int(count))
             ]
     return typed_dataframe(rows, _LARGEST)
 
@@ -205,6 +209,7 @@ def profile(meter: Meter) -> "pd.DataFrame":
                 life.item.kind,
                 life.item.tool,
                 life.item.call_id,
+                life.label,
                 life.item.tokens,
                 None if life.added_by is None else ledger.number_of(life.added_by),
                 None if life.dropped_by is None else ledger.number_of(life.dropped_by),

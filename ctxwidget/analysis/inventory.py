@@ -1,9 +1,10 @@
-"""The items of a prompt: those that came and went, and the largest."""
+"""The items of a prompt: those that came and went, the largest, and their labels."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from heapq import nlargest
 
+from ..core.contents import ItemTable
 from ..core.records import Request
 from .conversation import ConversationAnalysis
 from .difference import Ranges, compare, net_positions, positions
@@ -58,6 +59,41 @@ def _grouped(
     return [Change(change, *key, len(sizes), sum(sizes)) for key, sizes in groups.items()]
 
 
+def labels_of(
+    table: ItemTable, items: Iterable[tuple[Kind, str | None, str | None, int]]
+) -> Iterator[str | None]:
+    """The label of each item, given in order by its kind, tool, call id and digest.
+
+    A result has its call's. Where no id pairs them, a tool's results come in its calls' order.
+    """
+    calls: dict[tuple[str, str | None], list[str | None]] = {}
+    answered: Counter[tuple[str, str | None]] = Counter()
+    for kind, tool, call_id, digest in items:
+        key = (call_id, None) if call_id else ("", tool)
+        if kind == "tool_call":
+            # A harness's calls have no digest, until a replay makes one up.
+            label = table.labels.get((key[0], digest)) or table.labels.get((key[0], 0))
+            if answered.pop(key, 0):
+                del calls[key]
+            calls.setdefault(key, []).append(label)
+            yield label
+        elif kind == "tool_result" and key in calls:
+            made = calls[key]
+            is_paired = answered[key] < len(made)
+            yield made[answered[key]] if is_paired else made[0] if call_id else None
+            answered[key] += 1
+        else:
+            yield None
+
+
+def calls_in(table: ItemTable, request: Request) -> dict[int, tuple[str | None, str | None]]:
+    """By position, the call id and the label of each item in a request's prompt."""
+    ids, held = table.call_ids(), list(request.contents.positions()) if request.contents else []
+    items = ((table[at].kind, table[at].tool, ids.get(at), table[at].digest) for at in held)
+    labels = labels_of(table, items) if table.labels else [None] * len(held)
+    return {at: (ids.get(at), label) for at, label in zip(held, labels, strict=True)}
+
+
 class ItemRanking:
     """Finds a prompt's largest items, starting from those of the prompt last asked about."""
 
@@ -81,7 +117,8 @@ class ItemRanking:
             item = analysis.history.items[position]
             # A part that shrank out of sight holds less than its items did when they entered.
             if tokens := min(analysis.sizer.sizes[position], totals.get(part_of(item), 0)):
-                held.append(HeldItem(item.kind, item.tool, tokens, analysis.sizer.since[position]))
+                since = analysis.sizer.since[position]
+                held.append(HeldItem(item.kind, item.tool, tokens, since, position))
         return tuple(sorted(held, key=lambda each: -each.tokens))
 
     def forget_unsized(self) -> None:

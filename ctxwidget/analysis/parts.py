@@ -63,9 +63,13 @@ class Change(NamedTuple):
 
 
 class HeldItem(NamedTuple):
-    """An item in the window. `since` is the seq of the request that it was first measured in."""
+    """An item in the window, at `position` in its conversation's table.
+
+    `since` is the seq of the request that it was first measured in.
+    """
 
     kind: Kind
     tool: str | None
     tokens: int
     since: int
+    position: int

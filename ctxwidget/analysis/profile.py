@@ -15,6 +15,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..core.bills import Tally, bill_of, summed_entries
+from ..core.contents import ItemTable
 from ..core.history import History
 from ..core.meter import Meter
 from ..core.prices import PriceList, Purchase
@@ -23,6 +24,7 @@ from ..core.tariffs import PICODOLLARS
 from ..core.usage import Usage
 from .answers import answers_for
 from .apportion import divide
+from .inventory import labels_of
 from .trace import REPLY, Item, Sent, Trace
 
 
@@ -34,6 +36,7 @@ class Life:
         conversation: The conversation's key.
         cost: US dollars, or `None` if no request that held it has a price.
         copy_of: An earlier item with the same content that was in the window with it.
+        label: The user's name for the tool call that it is or answers.
     """
 
     conversation: str
@@ -44,6 +47,7 @@ class Life:
     billed: float = 0
     cost: float | None = None
     copy_of: "Life | None" = None
+    label: str | None = None
 
     def charge(self, tokens: float, cost: float | None) -> None:
         self.billed += tokens
@@ -58,7 +62,8 @@ def profile(meter: Meter) -> list[Life]:
         lives: list[Life] = []
         for history in ledger.histories.values():
             requests = [*map(ledger.request, history.requests)]
-            lives += _Account(history, meter.prices).of(answers.trace(history), requests)
+            own = _Account(history, meter.prices).of(answers.trace(history), requests)
+            lives += _labelled(own, history.items)
         home = ledger.main.key if ledger.main else next(iter(ledger.histories), "")
     rest = next((each for each in lives if _is_rest(each) and each.conversation == home), None)
     if rest is None:
@@ -74,6 +79,17 @@ def profile(meter: Meter) -> list[Life]:
         life.billed = tokens
         life.cost = life.cost and life.cost * (billed.cost or 0) / listed
     return [each for each in lives if not _is_rest(each) or each.billed or each.cost]
+
+
+def _labelled(lives: list[Life], table: ItemTable) -> list[Life]:
+    if table.labels:
+        items = (life.item for life in lives)
+        labels = labels_of(
+            table, ((each.kind, each.tool, each.call_id, each.key) for each in items)
+        )
+        for life, label in zip(lives, labels, strict=True):
+            life.label = label
+    return lives
 
 
 def _is_rest(life: Life) -> bool:

@@ -7,7 +7,7 @@ table and the ranges of the table that make up its prompt, so a long history cos
 import struct
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple, get_args
+from typing import Annotated, Literal, NamedTuple, Self, get_args
 
 import msgspec
 
@@ -18,6 +18,8 @@ ItemKind = Literal[
 _KINDS: tuple[ItemKind, ...] = get_args(ItemKind)
 _KIND_CODES = {kind: code for code, kind in enumerate(_KINDS)}
 _PACKED = struct.Struct("<BIIq")
+LONGEST_LABEL = 120
+_Label = Annotated[str, msgspec.Meta(max_length=LONGEST_LABEL)]
 
 
 # An `Item`, or the plain tuple of its fields, which is several times quicker to make.
@@ -41,6 +43,17 @@ class Item(NamedTuple):
     call_id: str = ""
 
 
+class LabelledId(str):
+    """A call's id on its way to the table, with the user's label. Other items pay for no field."""
+
+    label: str
+
+    def __new__(cls, call_id: str, label: str = "") -> Self:
+        labelled = super().__new__(cls, call_id)
+        labelled.label = label
+        return labelled
+
+
 class Contents(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """One request's prompt. `ranges` is start, stop, start, stop… in its conversation's table.
 
@@ -50,6 +63,7 @@ class Contents(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         call_ids: A line for each item in `added`, with that item's call id if it has one.
         cache_marks: Count, seconds, count, seconds…: the request asks for its first so many items
             to be cached for so long.
+        labels: The id, digest and label of each added tool call that the user's function named.
     """
 
     ranges: tuple[int, ...]
@@ -58,6 +72,7 @@ class Contents(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     is_whole: bool = False
     call_ids: str = ""
     cache_marks: tuple[int, ...] = ()
+    labels: tuple[tuple[str, int, _Label], ...] = ()
 
     def positions(self) -> Iterator[int]:
         for start, stop in zip(self.ranges[::2], self.ranges[1::2], strict=True):
@@ -67,10 +82,12 @@ class Contents(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 class ItemTable:
     """Every item that a conversation has held, in the order of first appearance."""
 
-    __slots__ = ("_call_ids", "_id_starts", "_packed", "_tool_codes", "_tools", "size")
+    __slots__ = ("_call_ids", "_id_starts", "_packed", "_tool_codes", "_tools", "labels", "size")
 
     def __init__(self) -> None:
         self.size = 0
+        # By a call's id and digest, since some servers give no ids or the same at each step.
+        self.labels: dict[tuple[str, int], str] = {}
         self._packed = bytearray()
         self._tools: list[str | None] = [None]
         self._tool_codes: dict[str | None, int] = {None: 0}
@@ -106,7 +123,7 @@ class ItemTable:
         """Describe a prompt. `ranges` counts `new` as if it were already at the table's end."""
         codes, pack = self._tool_codes, _PACKED.pack
         new_codes: dict[str, int] = {}
-        packed, call_ids = [], []
+        packed, call_ids, labels = [], [], []
         for kind, size, tool, digest, call_id in new:
             if tool is None or tool in codes:
                 code = codes[tool]
@@ -114,10 +131,13 @@ class ItemTable:
                 code = new_codes.setdefault(tool, len(self._tools) + len(new_codes))
             packed.append(pack(_KIND_CODES[kind], size, code, digest))
             call_ids.append(call_id)
+            if type(call_id) is LabelledId and (call_id, digest) not in self.labels:
+                labels.append((str(call_id), digest, call_id.label))
         lines = "\n".join(call_ids).rstrip("\n")
         return Contents(
-            tuple(ranges), b"".join(packed), tuple(new_codes), is_whole, lines, cache_marks
-        )
+            tuple(ranges), b"".join(packed), tuple(new_codes), is_whole, lines, cache_marks,
+            tuple(labels),
+        )  # fmt: skip
 
     def check(self, contents: Contents) -> None:
         """Raise a `ValueError` if `contents`, which a file gave, cannot extend this table."""
@@ -139,6 +159,8 @@ class ItemTable:
         if contents.call_ids:
             self._call_ids.append(contents.call_ids)
             self._id_starts.append(self.size)
+        for call_id, digest, label in contents.labels:
+            self.labels[call_id, digest] = label
         self._packed += contents.added
         self.size = len(self._packed) // _PACKED.size
         for tool in contents.new_tools:

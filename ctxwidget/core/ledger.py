@@ -89,6 +89,11 @@ class Ledger:
         """What users call the request with this seq."""
         return bisect_right(self.request_seqs, seq)
 
+    def call_labels(self) -> dict[str, str]:
+        """By id, the user's label for each tool call that has both."""
+        tables = (history.items.labels for history in self.histories.values())
+        return {call: label for each in tables for (call, _), label in each.items() if call}
+
     def cursor(self, since: int = 0) -> "Cursor":
         """A reader of the records from the seq `since` on, and of their later revisions."""
         cursor = Cursor(self, since)

@@ -150,7 +150,10 @@ class DropDuplicates(Policy):
 
     def check(self, items: Sequence[Item]) -> None:
         results = _results(items, None)
-        if results and not any(item.content for item in results):
+        # A log's short results have no hash.
+        if any(item.estimate > 64 for item in results) and not any(
+            item.content for item in results
+        ):
             raise ValueError(
                 "DropDuplicates() needs a hash of each result, and this run has none; "
                 "record it with watch(), or load its log again"

@@ -15,6 +15,7 @@ from functools import cache
 from typing import get_args
 
 import xxhash
+from msgspec import Raw
 
 from ..core.contents import ItemKind
 from .secret import user_secret
@@ -47,6 +48,13 @@ def of_text(text: str, role: int) -> int:
 def of_data(data: bytes, role: int, call_id: str | None = None) -> int:
     content = hash_of(data, role)
     return _join((hash_of(utf8(call_id)) if call_id else content) >> _TAG_SHIFT, content, role)
+
+
+def of_logged_result(data: Raw, call_id: str) -> int:
+    """A quicker digest for a log's raw JSON. It is keyed once, and no call has its tag."""
+    content = keyed_hash(hash_of(data))
+    tag = hash_of(utf8(call_id), content) >> _TAG_SHIFT
+    return (tag << _TAG_SHIFT | content & _CONTENT_MASK) - _SIGN
 
 
 def of_unseen(name: str, role: int) -> int:

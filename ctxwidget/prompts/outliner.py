@@ -16,6 +16,7 @@ from . import cues
 from .alignment import align
 from .digests import hash_of
 from .items import ASSISTANT, SYSTEM, Items
+from .labelling import Labeller
 from .parser import ParsedRequest, ReadPiece, RequestParser
 from .writer import PromptWriter, Role
 
@@ -130,7 +131,8 @@ class _Memo:
 class Outliner:
     """Remembers the latest body of each recent conversation, as hashes. Not thread-safe."""
 
-    def __init__(self) -> None:
+    def __init__(self, labeller: Labeller | None = None) -> None:
+        self._labeller = labeller
         self._memos: dict[int, _Memo] = {}
 
     def outline(self, parser: RequestParser, body: bytes, path: str) -> Outline | None:
@@ -148,7 +150,7 @@ class Outliner:
         pieces = _Pieces(request, hash_of(type(parser).__name__.encode()))
         is_remembered = len(body) >= _SMALLEST_BODY_REMEMBERED and len(pieces.hashes) > 0
         old = self._recall(pieces.hashes) if is_remembered else None
-        memo, last_text = _read_new_pieces(pieces, old or _Memo())
+        memo, last_text = _read_new_pieces(pieces, old or _Memo(), PromptWriter(self._labeller))
         if is_remembered:
             self._remember(memo)
         items = memo.items
@@ -185,8 +187,8 @@ class Outliner:
             del self._memos[next(iter(self._memos))]
 
 
-def _read_new_pieces(pieces: _Pieces, old: _Memo) -> tuple[_Memo, str | None]:
-    writer, counts, hashes = PromptWriter(), array("I"), pieces.hashes
+def _read_new_pieces(pieces: _Pieces, old: _Memo, writer: PromptWriter) -> tuple[_Memo, str | None]:
+    counts, hashes = array("I"), pieces.hashes
     items, marks, least = writer._items, list[tuple[int, int, int]](), array("I")
     # The last text tells what a request is for, so it is read even if it is known.
     is_last_read = bool(hashes) and len(pieces[len(hashes) - 1][1]) <= _LONGEST_PIECE_READ_AGAIN

@@ -22,6 +22,7 @@ from .items import (
     USER,
     Items,
 )
+from .labelling import Labeller
 from .sizing import estimate_text, estimate_tokens, least_tokens
 from .traces import Opening
 
@@ -39,8 +40,8 @@ _encode = msgspec.json.Encoder().encode
 class PromptWriter:
     """Tell it each block of a prompt, in the order in which the model reads them."""
 
-    def __init__(self) -> None:
-        self._items = Items()
+    def __init__(self, labeller: Labeller | None = None) -> None:
+        self._items, self._labeller = Items(), labeller
         self._marks: list[tuple[int, int]] = []
         # The fewest tokens in all that no server leaves out. Tools, reasoning and media may be.
         self._least = 0
@@ -88,11 +89,14 @@ class PromptWriter:
 
     def call(self, name: str | None, call_id: str | None, arguments: object) -> None:
         """The model's call of a tool."""
-        data = digests.utf8(arguments) if isinstance(arguments, str) else _encode(arguments)
-        data = digests.utf8(name or "") + data
+        given = digests.utf8(arguments) if isinstance(arguments, str) else _encode(arguments)
+        data = digests.utf8(name or "") + given
         digest = digests.of_data(data, TOOL_CALL, call_id)
         self._add(TOOL_CALL, estimate_tokens(data), name, digest, call_id)
         self._least += least_tokens(data)
+        if self._labeller is not None:
+            ids = self._items.call_ids
+            ids[-1] = self._labeller.labelled(ids[-1], name, given)
 
     def result(
         self, name: str | None, call_id: str | None, parts: Sequence[Any], media: Sequence[Any] = ()
@@ -141,8 +145,8 @@ class ReplyWriter(PromptWriter):
         opening: The first words of its first text.
     """
 
-    def __init__(self, *, is_whole: bool = False) -> None:
-        super().__init__()
+    def __init__(self, labeller: Labeller | None = None, *, is_whole: bool = False) -> None:
+        super().__init__(labeller)
         self.is_whole = is_whole
         self.items = self._items
         self.tasks: dict[int, str | None] = {}

@@ -9,6 +9,7 @@ import msgspec
 from ..core.caching import CacheRules
 from ..core.events import Event, RequestStarted, RequestUpdated
 from ..core.records import Venue
+from ..prompts.labelling import Labeller
 from ..prompts.parser import RequestParser
 from .fields import seconds
 from .model_lists import ModelList
@@ -36,6 +37,7 @@ class Decoder(ABC):
         is_aside: Its requests are billed, and are never context or part of a turn.
         session: A harness sets this to the session that its latest event was of.
         is_replay: Set on an instance that reads a finished file, at whose end `finish` is called.
+        labeller: Set if the user names tool calls, for a harness that reads its own items.
     """
 
     format: ClassVar[str]
@@ -52,6 +54,7 @@ class Decoder(ABC):
     is_aside: ClassVar[bool] = False
     session: str = ""
     is_replay: bool = False
+    labeller: Labeller | None = None
 
     @property
     def form(self) -> str | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..core.meter import Meter
 from ..core.settings import Settings
+from ..prompts.labelling import LabelCalls
 from ..recording.recorder import recorder_of
 from ..storage.errors import FormatError
 from .json_log import JsonLogReader
@@ -37,7 +38,9 @@ def recognise(path: Path) -> type[Reader] | None:
     return None
 
 
-def read_meters(path: Path, earlier: Sequence[Path] = ()) -> Iterator[Meter]:
+def read_meters(
+    path: Path, earlier: Sequence[Path] = (), label_calls: LabelCalls | None = None
+) -> Iterator[Meter]:
     """A meter for each run at `path`, at least one. A file that no reader claims may hold JSON.
 
     `earlier` has the files that a log of JSON was rotated into, oldest first.
@@ -52,6 +55,7 @@ def read_meters(path: Path, earlier: Sequence[Path] = ()) -> Iterator[Meter]:
                     f"{reader.__name__} must yield LoggedRun, not {type(run).__name__}"
                 )
             meter = Meter(Settings(name=run.name, params=dict(run.params or {})))
+            recorder_of(meter).label_calls(label_calls)
             run.record(recorder_of(meter))
             yield meter
     except (FormatError, OSError):

@@ -22,6 +22,7 @@ from ..core.notices import NoticeKind, is_gap
 from ..core.records import NO_TERMS, Outcome, Record, Terms
 from ..core.settings import Settings
 from ..core.usage import Usage
+from ..prompts.labelling import LabelCalls, Labeller
 from ..prompts.outliner import Outline, Outliner
 from ..prompts.writer import ReplyWriter
 from ..providers import batches, fields, registry
@@ -68,6 +69,7 @@ class Recorder:
         self.guard = _FaultGuard(self)
         self.sightings = Sightings(meter.ledger)
         self.left_off: Input | None = None
+        self._labeller: Labeller | None = None
         self._outliner = Outliner()
         # The thread that is changing the ledger, and the seq at which it began.
         self._changer: int | None = None
@@ -78,6 +80,11 @@ class Recorder:
         forks.mend_in_children(self)
         # A harness's output is one ordered input, however many calls hand it over.
         self._harnesses: dict[tuple[type[Decoder], Label], _Decoding] = {}
+
+    def label_calls(self, function: LabelCalls | None) -> None:
+        """Name tool calls with the user's function. Call it before any input is opened."""
+        self._labeller = None if function is None else Labeller(function, self.meter.faults)
+        self._outliner = Outliner(self._labeller)
 
     def open(self, route: Route, label: Label = NO_LABEL) -> "Input":
         """An input for events of any format."""
@@ -213,7 +220,7 @@ class Recorder:
 
     def _mend(self) -> None:
         if self._torn_from is not None:
-            self._outliner = Outliner()
+            self._outliner = Outliner(self._labeller)
             self.meter.detach(Lineage)
             interrupted = ev.ChangeInterrupted(since=self._torn_from)
             writer.write(self.meter.ledger, Channel("user"), interrupted)
@@ -462,6 +469,7 @@ class Input:
             channel.terms = _terms(None, kind)
             channel.home = SIDE + kind.side if kind.side else channel.home
             decoder = kind()
+            decoder.labeller = self._recorder._labeller
             decoding = decodings[kind, self.label] = _Decoding(
                 decoder, channel, self._filter_for(kind), RetraceFilter(self._ledger, decoder)
             )

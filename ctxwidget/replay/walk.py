@@ -200,6 +200,8 @@ class Walk:
         if self._keeps_contents and thread.is_seen and request.contents:
             marks = () if self.change.cache else sent.marks
             contents = draft.contents(marks, is_whole=request.contents.is_whole)
+            if request.contents.labels:
+                contents = replace(contents, labels=request.contents.labels)
         request = replace(request, contents=contents)
         if request.source in UPPER_BOUNDS:
             request = self._rescaled(request, thread, None)

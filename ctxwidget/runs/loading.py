@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ..core.faults import is_hidden, warn
 from ..core.meter import Meter
 from ..monitor import ContextMonitor
+from ..prompts.labelling import LabelCalls, check_label_calls
 from ..view.notebook import notebook_shell
 from . import pool
 from .collection import Monitors, Runs
@@ -31,6 +32,7 @@ def load_runs(
     *,
     processes: int | None = None,
     progress: bool | None = None,
+    label_calls: LabelCalls | None = None,
 ) -> Runs:
     """Read each file in a folder and below it, or each that matches a glob, as one run.
 
@@ -41,16 +43,18 @@ def load_runs(
         source: A folder, a glob or a file, or several.
         processes: How many to read in. By default as many as the cores and the work warrant.
         progress: Whether to show a bar. By default a long job has one, in a notebook or terminal.
+        label_calls: Names tool calls, as in `load`. All files are then read in this process.
 
     Raises:
         FileNotFoundError: `source` stands for no file at all.
     """
     if processes is not None and (type(processes) is not int or processes < 1):
         raise ValueError(f"processes must be a whole number above 0, not {processes!r}")
+    check_label_calls(label_calls)
     found = FoundFiles([source] if isinstance(source, str | os.PathLike) else source)
     if found.errors and not found.files:
         raise next(iter(found.errors.values()))
-    runs = read_runs(found, processes, progress)
+    runs = read_runs(found, processes, progress, label_calls)
     for path, error in list(runs.errors.items())[:_MOST_WARNINGS]:
         warn(f"ctxwidget skipped {describe_failure(path, error)}")
     if len(runs.errors) > _MOST_WARNINGS:
@@ -89,14 +93,17 @@ def as_runs(runs: RunsLike) -> Runs:
 
 
 def read_runs(
-    found: FoundFiles, processes: int | None = None, progress: bool | None = None
+    found: FoundFiles,
+    processes: int | None = None,
+    progress: bool | None = None,
+    label_calls: LabelCalls | None = None,
 ) -> Runs:
     work = {
         path: sum(map(_size, (path, *found.earlier.get(path, ())))) + _BYTES_PER_FILE
         for path in found.files
     }
     results: dict[Path, list[Meter] | ReadFailure] = {}
-    reading = pool.read_all(work, pool.process_count(work, processes), found.earlier)
+    reading = pool.read_all(work, pool.process_count(work, processes), found.earlier, label_calls)
     with _progress_bar(sum(work.values()), progress) as advance, contextlib.closing(reading):
         for path, result in reading:
             results[path] = result

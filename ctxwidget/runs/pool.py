@@ -22,6 +22,7 @@ from typing import IO, NamedTuple, cast
 from ..core import catalogue
 from ..core.faults import logger, warn
 from ..core.meter import Meter
+from ..prompts.labelling import LabelCalls
 from ..providers.registry import decoders
 from ..readers.registry import read_meters, readers
 from ..storage import saved
@@ -60,9 +61,14 @@ def process_count(work: Mapping[Path, int], wanted: int | None) -> int:
 
 
 def read_all(
-    work: Mapping[Path, int], processes: int, earlier: _Rotated
+    work: Mapping[Path, int],
+    processes: int,
+    earlier: _Rotated,
+    label_calls: LabelCalls | None = None,
 ) -> Generator[tuple[Path, list[Meter] | ReadFailure], None, None]:
     """Read each file of `work`, which gives their sizes, and yield them as they are done."""
+    # The user's function cannot be sent to a child.
+    processes = processes if label_calls is None else 1
     waiting = deque(sorted(work, key=work.__getitem__, reverse=True))
     answers: _Answers = queue.SimpleQueue()
     with contextlib.ExitStack() as children:
@@ -75,7 +81,7 @@ def read_all(
         left = len(work)
         while left:
             if answers.empty() and (path := _take(waiting)):
-                yield path, read_file(path, earlier.get(path, ()))
+                yield path, read_file(path, earlier.get(path, ()), label_calls)
             else:
                 path, answer = answers.get()
                 yield path, _unpack(answer) if answer else read_file(path, earlier.get(path, ()))
@@ -157,9 +163,11 @@ def _cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
-def read_file(path: Path, earlier: Sequence[Path] = ()) -> list[Meter] | ReadFailure:
+def read_file(
+    path: Path, earlier: Sequence[Path] = (), label_calls: LabelCalls | None = None
+) -> list[Meter] | ReadFailure:
     try:
-        return list(read_meters(path, earlier))
+        return list(read_meters(path, earlier, label_calls))
     except (FormatError, OSError) as error:
         return error.with_traceback(None)
 

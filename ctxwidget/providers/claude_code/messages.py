@@ -8,6 +8,8 @@ from msgspec import Raw
 from ...core.contents import ItemFields, ItemKind
 from ...core.events import Event, ItemsAppended, RequestUpdated, SubagentSeen
 from ...core.records import Outcome
+from ...prompts.digests import of_logged_result
+from ...prompts.labelling import Labeller
 from ...prompts.sizing import estimate_by_length
 from ...prompts.writer import as_call_id
 from ..anthropic.usage import SERVER_TOOL_BLOCKS, AnthropicUsage, seller_of
@@ -17,6 +19,8 @@ SYNTHETIC_MODEL = "<synthetic>"
 _MEDIA_TOKENS = 1600
 _MEDIA = ("image", "document")
 _SUBAGENT_TOOLS = ("Agent", "Task")
+# A result of fewer tokens is not worth hashing, as its repeats cost next to nothing.
+_LEAST_HASHED = 50
 _ABSENT = Raw(b"")
 
 
@@ -100,15 +104,25 @@ class MessageSizer:
         self.subagents: dict[str | None, str] = {}
 
     def events(
-        self, message: Message, kind: ItemKind, agent: str | None, row_id: str | None
+        self,
+        message: Message,
+        kind: ItemKind,
+        agent: str | None,
+        row_id: str | None,
+        labeller: Labeller | None = None,
     ) -> list[Event]:
         """What `message` adds to the history, and what a subagent handed back in it."""
         items: list[ItemFields] = []
-        handed_back = self.add(message, kind, agent, items)
+        handed_back = self.add(message, kind, agent, items, labeller)
         return [ItemsAppended(items=items, agent=agent, id=row_id), *handed_back]
 
     def add(
-        self, message: Message, kind: ItemKind, agent: str | None, items: list[ItemFields]
+        self,
+        message: Message,
+        kind: ItemKind,
+        agent: str | None,
+        items: list[ItemFields],
+        labeller: Labeller | None = None,
     ) -> tuple[SubagentSeen, ...]:
         """Append the message's blocks to `items`, and give what subagents handed back in it."""
         content = message.content
@@ -129,8 +143,10 @@ class MessageSizer:
                 self._tools[block.id] = tool
                 if tool in _SUBAGENT_TOOLS:
                     self.callers[block.id] = agent
-                size = estimate_by_length(block.input)
-                items.append(("tool_call", size, tool, 0, as_call_id(block.id)))
+                call = as_call_id(block.id)
+                if labeller is not None:
+                    call = labeller.labelled(call, tool, bytes(block.input))
+                items.append(("tool_call", estimate_by_length(block.input), tool, 0, call))
             elif block.text:
                 items.append((kind, estimate_by_length(block.text), None, 0, ""))
             elif block.thinking:
@@ -149,7 +165,8 @@ def _add_result(content: Raw, tool: str | None, call: str, items: list[ItemField
     """Append a tool's result and the images in it, and give their size."""
     if not content or memoryview(content)[0] != _OPENS_ARRAY:
         size = estimate_by_length(content)
-        items.append(("tool_result", size, tool, 0, call))
+        digest = of_logged_result(content, call) if size >= _LEAST_HASHED else 0
+        items.append(("tool_result", size, tool, digest, call))
         return size
     try:
         blocks = [block for block in _nested_blocks.decode(content) if isinstance(block, Block)]
@@ -157,6 +174,7 @@ def _add_result(content: Raw, tool: str | None, call: str, items: list[ItemField
         blocks = [Block(text=content)]
     size = sum(estimate_by_length(block.text) for block in blocks)
     images = sum(block.type in _MEDIA for block in blocks)
-    items.append(("tool_result", size, tool, 0, call))
+    digest = of_logged_result(content, call) if size >= _LEAST_HASHED else 0
+    items.append(("tool_result", size, tool, digest, call))
     items.extend([("media", _MEDIA_TOKENS, tool, 0, "")] * images)
     return size + images * _MEDIA_TOKENS

@@ -224,7 +224,7 @@ class ClaudeStreamDecoder(Decoder):
             yield ev.RequestUpdated(id=message.id, outcome="cancelled")
         if agent is None and self._model is None:
             self._model = message.model
-        yield from self._sizer.events(message, "assistant", agent, line.uuid)
+        yield from self._sizer.events(message, "assistant", agent, line.uuid, self.labeller)
 
     def _user(self, event: object, line: _Line) -> Iterator[ev.Event]:
         message, agent = _message_of(event), line.parent_tool_use_id

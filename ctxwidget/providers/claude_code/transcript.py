@@ -129,7 +129,7 @@ class ClaudeTranscriptDecoder(Decoder):
             request.id, request.session = message.id or row.uuid, row.session_id
             batcher.add(request, row.timestamp)
         if self._is_new(row):
-            self._sizer.add(message, "assistant", batcher.agent, batcher.items)
+            self._sizer.add(message, "assistant", batcher.agent, batcher.items, self.labeller)
 
     def _user(self, row: Row) -> None:
         message, batcher = row.message or _NO_MESSAGE, self._batcher

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from ...core import events as ev
+from ...core.forks import cached_property
 from ...core.records import Share
 from ..decoder import Decoder
 from ..fields import convert, field, own_fields, text
@@ -23,11 +24,15 @@ class CodexDecoder(Decoder):
     venue = "harness"
 
     def __init__(self) -> None:
-        self._rollout, self._server = Rollout(), AppServer()
+        self._server = AppServer()
         self._thread = "codex"
         self._latest_ending: tuple[str, object] | None = None
         self._is_exec = self._is_in_turn = self._is_repeating = False
         self._totals: dict[str, dict[RunningTotal, None]] = {}
+
+    @cached_property
+    def _rollout(self) -> Rollout:
+        return Rollout(self.labeller)
 
     @property
     def form(self) -> str | None:

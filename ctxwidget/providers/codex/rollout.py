@@ -13,6 +13,7 @@ import msgspec
 
 from ...core import events as ev
 from ...core.records import Outcome, Share, place_name
+from ...prompts.labelling import Labeller
 from ...prompts.writer import ReplyWriter
 from ..fields import convert, field, listed, seconds, text, window
 from ..openai.parsers import OpenAIResponsesParser
@@ -42,13 +43,13 @@ Payload = dict[str, Any]
 
 
 class Rollout:
-    def __init__(self) -> None:
-        self._thread = "codex"
+    def __init__(self, labeller: Labeller | None = None) -> None:
+        self._thread, self._labeller = "codex", labeller
         self._ancestors: list[str] = []
         self._terms = ThreadTerms()
         self._total = ThreadTotal()
         self._repeats = _RepeatedRows()
-        self._history = ReplyWriter()
+        self._history = ReplyWriter(labeller)
         self._model: str | None = None
         self._has_window = False
         # A turn states its window before it names its model.
@@ -260,7 +261,7 @@ class Rollout:
         mark = turn_mark(self._turn, self._total.size) if self._is_in_task else None
         yield ev.CompactionSeen(status="completed", id=mark or text(payload.get("window_id")))
         self._is_in_flight = self._may_be_summary = False
-        self._is_request_due, self._history = True, ReplyWriter()
+        self._is_request_due, self._history = True, ReplyWriter(self._labeller)
         fallback = [{"role": "user", "content": summary}]
         yield from self._append(listed(payload.get("replacement_history")) or fallback)
 
