@@ -6,7 +6,7 @@ explain is not attributed. An estimate's error therefore stays within one reques
 """
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..core.contents import Contents, ItemTable
@@ -77,7 +77,6 @@ class ItemSizer:
         `is_reset` says that the history was compacted or cleared since the request before.
         """
         state = self.state
-        first_new = len(self.sizes)
         arrivals, departures = self._exchange(request.seq, contents)
         is_new_start = not state.ranges if contents.is_whole else is_reset
         if is_new_start:
@@ -90,8 +89,16 @@ class ItemSizer:
 
         measured = None
         if is_exact and (contents.is_whole or state.is_anchored):
-            if ("user", None) in arrivals:
-                self._forget_unsent_reasoning(prompt, priors.values(), first_new)
+            if (asked := arrivals.get(("user", None))) and self._omits_reasoning(prompt, priors):
+                del state.totals[REASONING]
+                state.entered.pop(REASONING, None)
+                state.reasoning_from = max(asked.positions)
+                # The reasoning of the answer that ended the turn goes with the rest.
+                if (
+                    REASONING in arrivals
+                    and max(arrivals[REASONING].positions) < state.reasoning_from
+                ):
+                    del arrivals[REASONING], priors[REASONING]
             carried = carried_priors(state.totals, last, request, arrivals, departures)
             measured = self._settle(prompt, priors, carried)
         for index, (key, group) in enumerate(arrivals.items()):
@@ -168,16 +175,14 @@ class ItemSizer:
         totals[key] = totals.get(key, 0) + tokens
         entered[key] = entered.get(key, 0) + tokens
 
-    def _forget_unsent_reasoning(self, prompt: int, new: Iterable[Prior], first_new: int) -> None:
+    def _omits_reasoning(self, prompt: int, new: dict[PartKey, Prior]) -> bool:
         """Some providers ignore earlier turns' reasoning, though the request still carries it."""
-        state = self.state
-        if reasoning := state.totals.get(REASONING):
-            least_new = sum(max(0, prior.expected - prior.doubt) for prior in new)
-            # The prompt is nearer to its size without that reasoning than to its size with it.
-            if sum(state.totals.values()) + least_new - prompt > reasoning / 2:
-                del state.totals[REASONING]
-                state.entered.pop(REASONING, None)
-                state.reasoning_from = first_new
+        totals = self.state.totals
+        if not (reasoning := totals.get(REASONING)):
+            return False
+        least_new = sum(max(0, prior.expected - prior.doubt) for prior in new.values())
+        # The prompt is nearer to its size without that reasoning than to its size with it.
+        return sum(totals.values()) + least_new - prompt > reasoning / 2
 
     def _settle(
         self, prompt: int, priors: dict[PartKey, Prior], carried: tuple[Prior, Prior]

@@ -13,7 +13,9 @@ from msgspec.structs import replace
 
 from ..core.contents import Contents
 from ..core.records import UPPER_BOUNDS, Request
+from ..core.usage import NO_USAGE
 from ..prompts import digests
+from .apportion import divide
 from .conversation import ConversationAnalysis
 from .difference import Ranges, positions
 from .parts import PREAMBLE, Kind
@@ -22,6 +24,8 @@ REPLY: frozenset[Kind] = frozenset({"assistant", "reasoning", "tool_call"})
 _OPENING: frozenset[Kind] = frozenset({"user", "media", "system"})
 # Less growth than this that no item explains is the error of the estimates.
 _LEAST_UNSEEN = 64
+# The tokens of words such as "Here is a summary of the conversation".
+_SUMMARY_WRAPPING = 100
 
 
 class Item(msgspec.Struct, frozen=True, eq=False, gc=False):
@@ -110,7 +114,8 @@ class Sent(NamedTuple):
 
     Attributes:
         preamble: The tools, the system prompt, and what is unattributed from the start.
-        undone: The edit that it would have made, had the history not been shortened.
+        undone: The edit that it would have made, had the history not been shortened. It is `None`
+            for a request that then would not have been made, since it asked for a summary.
         history_tokens: The sum of its history's items.
         drift: What its measured size has beyond all its items. It may be negative.
     """
@@ -118,7 +123,7 @@ class Sent(NamedTuple):
     request: Request
     preamble: tuple[Item, ...]
     edit: Edit
-    undone: Edit
+    undone: Edit | None
     history_tokens: int
     drift: int
     marks: tuple[Mark, ...]
@@ -143,6 +148,9 @@ class _Tracer:
         self._is_seen = len(self._table) > 0
         self._slots = self._step = self._drift = self._tokens = self._reasoning_from = 0
         self._last: Request | None = None
+        self._sent: list[Sent] = []
+        # What only a history that was never shortened holds.
+        self._restored: list[Item] = []
         self._summaries: list[Request] = []
         self._unseen: tuple[Item, ...] = ()
         self._stated: tuple[Item, ...] = ()
@@ -154,7 +162,7 @@ class _Tracer:
         self._starts: list[int] = []
 
     def trace(self) -> Trace:
-        sent = []
+        sent = self._sent
         for index, split in enumerate(self._analysis.splits):
             request = self._analysis.request_at(index)
             if request.kind == "summary":
@@ -170,6 +178,7 @@ class _Tracer:
         boundary, reset = history.latest_reset(request.seq)
         is_reset = last is not None and boundary > last.seq
         is_exact = request.source not in UPPER_BOUNDS
+        is_forgetting = reasoning_from != self._reasoning_from
         if request.contents is not None:
             edit = self._follow(request.contents, reasoning_from)
         elif is_reset or (not self._is_seen and prompt < self._size()):
@@ -180,18 +189,22 @@ class _Tracer:
         if is_exact or not self._is_seen or last is None:
             edit = self._account_for(prompt, request, edit)
         self._keep_preamble()
-        # A window that slides is recorded as one compaction, where it begins.
-        compaction = history.compactions.get(reset)
-        is_sliding = compaction is not None and compaction.inferred and self._loses_steps(edit)
-        is_shortened = is_sliding or (is_reset and compaction is not None)
-        undone = Edit(self._without_shortening(edit)) if is_shortened else edit
         marks = self._marks(request.contents)
-        return Sent(request, self._preamble, edit, undone, self._tokens, self._drift, marks)
-
-    def _loses_steps(self, edit: Edit) -> bool:
-        """Whether earlier steps went. Routine reasoning is none, nor is an end that was retried."""
-        steps = [item.step for item in edit.dropped if item.step and item.kind != "reasoning"]
-        return bool(steps) and min(steps) < self._history[-1].step if self._history else False
+        sent = Sent(request, self._preamble, edit, edit, self._tokens, self._drift, marks)
+        if last is None:
+            return sent
+        compaction = history.compactions.get(reset)
+        is_compacted = is_reset and compaction is not None
+        is_inferred = compaction is not None and compaction.inferred
+        if is_compacted and is_inferred and self._follows_own_summary(edit):
+            self._sent[-1] = self._sent[-1]._replace(undone=None)
+            undone = Edit(self._sent[-1].edit.appended[:-1])
+        elif is_compacted or (is_inferred and self._loses_steps(edit)):
+            # A window that slides is recorded as one compaction, where it begins.
+            undone = Edit([*self._lost_unseen(), *self._without_shortening(edit)])
+        else:
+            undone = edit
+        return sent._replace(undone=self._with_routine_losses(undone, edit, is_forgetting))
 
     def _size(self) -> int:
         preamble = sum(item.tokens for item in (*self._unseen, *self._stated))
@@ -346,6 +359,56 @@ class _Tracer:
         self._slots += 1
         return Item("unattributed", tokens, step=step, key=key, slot=self._slots)
 
+    # What the history would have held, had it never been shortened
+
+    def _follows_own_summary(self, edit: Edit) -> bool:
+        """Whether the last request, which nothing labelled, asked for what replaces the history."""
+        last = self._sent[-1]
+        asked, answer = last.edit.appended[-1:], (last.request.reading or NO_USAGE).output
+        if not (answer and asked and asked[0].kind == "user" and asked[0] in edit.dropped):
+            return False
+        entering = (*edit.entering, *(item for item in self._stated if item not in last.preamble))
+        return not last.request.calls_tool and any(
+            answer * 0.7 <= item.tokens <= answer * 1.3 + _SUMMARY_WRAPPING for item in entering
+        )
+
+    def _loses_steps(self, edit: Edit) -> bool:
+        """Whether earlier steps went. Routine reasoning is none, nor is an end that was retried."""
+        steps = [item.step for item in edit.dropped if item.step and item.kind != "reasoning"]
+        return bool(steps) and min(steps) < self._history[-1].step if self._history else False
+
+    def _with_routine_losses(self, undone: Edit, edit: Edit, is_forgetting: bool) -> Edit:
+        """What was restored goes too, where all of the history or its earlier reasoning does."""
+        restored, lost = self._restored, list[Item]()
+        if undone is edit and edit.dropped and len(edit.appended) == len(self._history):
+            lost, self._restored = restored, []
+        elif (restored or undone is not edit) and self._drops_reasoning(edit, is_forgetting):
+            lost = [item for item in (*restored, *edit.dropped) if item.kind == "reasoning"]
+            self._restored = [item for item in restored if item.kind != "reasoning"]
+        if undone is not edit:
+            gone, held = set(lost), set(edit.appended)
+            kept = (*edit.dropped, *(item for item in undone.appended if item not in held))
+            self._restored += [item for item in kept if item not in gone]
+        if not lost:
+            return undone
+        slots = [item.slot for item in lost]
+        slots += [] if undone.first_slot is None else [undone.first_slot]
+        return undone._replace(dropped=[*undone.dropped, *lost], first_slot=min(slots))
+
+    def _drops_reasoning(self, edit: Edit, is_forgetting: bool) -> bool:
+        """Whether reasoning went by itself, and not with its step."""
+        steps = {item.step for item in edit.dropped if item.kind == "reasoning"}
+        replies = (item for item in self._history if item.kind in REPLY)
+        return is_forgetting or (bool(steps) and any(item.step in steps for item in replies))
+
+    def _lost_unseen(self) -> list[Item]:
+        """What no item explained, and went with the history, was part of it."""
+        last = self._sent[-1]
+        before = sum(item.tokens for item in last.preamble if item.kind == "unattributed")
+        lost = before - sum(item.tokens for item in self._unseen)
+        lost += max(last.drift, 0) - max(self._drift, 0)
+        return self._only_measured("unattributed", lost, 1) if lost > _LEAST_UNSEEN else []
+
     def _without_shortening(self, edit: Edit) -> list[Item]:
         """The steps that a request added, apart from what stands in for those that it dropped."""
         replaced = {(item.kind, item.call_id) for item in edit.dropped if item.call_id}
@@ -376,9 +439,27 @@ class _Tracer:
                 growth = summary.usage.prompt - (last.reading.prompt or 0) - asked
                 ratio = max(growth, 0) / (sum(item.tokens for item in items) or 1)
                 return [replace(item, tokens=round(item.tokens * ratio)) for item in items]
-        read = summary.usage.prompt if summary else None
-        tokens = max((read or 0) - (last.reading.prompt or 0), last.reading.output or 0)
-        return [self._unattributed(tokens, self._step, hash((last.conversation, last.seq, 0)))]
+        read, answer = summary.usage.prompt if summary else None, last.reading.output or 0
+        rest = max((read or 0) - (last.reading.prompt or 0) - answer, 0)
+        if not (last.calls_tool and self._is_seen):
+            return self._only_measured("assistant", answer, 1) + self._only_measured(
+                "user", rest, 1
+            )
+        # How many calls it made is not known, so it is taken to be like the step before it.
+        calls = sum(item.kind == "tool_call" for item in self._sent[-1].edit.appended) or 1
+        results = self._only_measured("tool_result", rest, calls)
+        return self._only_measured("tool_call", answer, calls) + results
+
+    def _only_measured(self, kind: Kind, tokens: int, count: int) -> list[Item]:
+        """Items of the latest step, of which only the sum of the sizes is known."""
+        kind, first = kind if self._is_seen else "unattributed", self._slots + 1
+        conversation = self._analysis.history.key
+        self._slots += count
+        return [
+            Item(kind, size, None, None, self._step, 0, hash((conversation, slot, 0)), slot, size)
+            for slot, size in enumerate(divide(tokens, [1] * count), first)
+            if size
+        ]
 
     def _marks(self, contents: Contents | None) -> tuple[Mark, ...]:
         if contents is None or not contents.cache_marks:

@@ -100,6 +100,10 @@ _GEMINI = CacheRules(
 )
 
 
+def marks_end_itself(rules: CacheRules) -> bool:
+    return rules == _GPT_MARKED
+
+
 def _assumed(rules: CacheRules) -> CacheRules:
     return replace(rules, source=None)
 
@@ -107,14 +111,14 @@ def _assumed(rules: CacheRules) -> CacheRules:
 # The first pattern that is found in the model's name wins. Dots in the name are read as hyphens.
 _BY_MODEL = {
     r"claude-(opus-5|fable-5|mythos-5)": replace(_CLAUDE, minimum_tokens=512),
-    r"claude-(opus-4-7|mythos-preview|3-5-haiku)": replace(_CLAUDE, minimum_tokens=2048),
+    r"claude-(opus-4-7|mythos-preview|3-(5-)?haiku)": replace(_CLAUDE, minimum_tokens=2048),
     r"claude-(opus-4-[56]|haiku-4-5)": replace(_CLAUDE, minimum_tokens=4096),
     r"claude-(opus-4|sonnet-4|sonnet-5(?!-\d\b))": _CLAUDE,
     r"claude": _assumed(_CLAUDE),
     r"\bgpt-(5-[6-9]|[6-9])\b": _GPT_MARKED,
     r"\b(gpt-(4o|4-1|5)|o[134])\b": _GPT_AUTOMATIC,
     r"gemini-2-5-(flash|pro)": replace(_GEMINI, minimum_tokens=2048),
-    r"gemini-3-(1-pro|[5-8]-flash)": _GEMINI,
+    r"gemini-(3-(pro|1-pro|[5-8]-flash)|4-argon)": _GEMINI,
     # The lowest minimum that Google has stated for any model.
     r"gemini": _assumed(replace(_GEMINI, minimum_tokens=1024)),
 }

@@ -142,7 +142,7 @@ class Prompt:
         tokens = self._ends[count]
         if not self._recorded_tokens:
             return tokens + (self._drift if count == len(self._history) else 0)
-        return tokens + self._drift * tokens // self._recorded_tokens
+        return tokens + self._drift * min(tokens, self._recorded_tokens) // self._recorded_tokens
 
 
 def _resized(item: Item, tokens: int, content: int) -> Item:

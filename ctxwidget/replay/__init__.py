@@ -8,6 +8,6 @@ No model of a cache is exact, so the run is first walked with no change (`record
 model and the record then disagree, the record is right: a miss that no rule explains happens in the
 replay too, and so does a hit on something cached before the run began (`serving.py`).
 
-The result is a list of ordinary records (`walk.py`, `bills.py`), with one that marks them as a
-simulation. `suggestions.py` tries the changes that a run's own evidence points to.
+The result is a list of ordinary records (`walk.py`, `passes.py`, `bills.py`), with one that marks
+them as a simulation. `suggestions.py` tries the changes that a run's own evidence points to.
 """

@@ -1,4 +1,4 @@
-"""A replayed request's bill, where it is more than its prompt and its answer."""
+"""A replay's whole bill, with what a harness's totals add to it, and the margin of a saving."""
 
 from collections.abc import Sequence
 from math import sqrt
@@ -11,43 +11,11 @@ from ..core.bills import Bill, Tally, bill_of, summed_entries, totals_entries
 from ..core.prices import PriceList
 from ..core.records import Request, Share, Totals
 from ..core.usage import Usage, increase
+from .change import Change
+from .passes import scaled
+from .recording import Recording
 
 _STEPS_SAMPLED = 40
-
-
-def scaled(usage: Usage, ratio: float, *, is_cached: bool) -> Usage:
-    """A pass whose prompt was not seen. It grows or shrinks as its conversation's prompt does."""
-    if usage.prompt is None or (ratio == 1 and is_cached):
-        return usage
-    counts = (usage.input, usage.cache_read, usage.cache_write, usage.cache_write_1h)
-    fresh, read, written, for_an_hour = (each and round(each * ratio) for each in counts)
-    if not is_cached:
-        fresh = (fresh or 0) + (read or 0) + (written or 0)
-        read, written, for_an_hour = read and 0, written and 0, for_an_hour and 0
-    return replace(
-        usage, input=fresh, cache_read=read, cache_write=written, cache_write_1h=for_an_hour
-    )
-
-
-def with_cost(request: Request, recorded: Request, prices: PriceList) -> Request:
-    """A reported cost moves as the list price does. It says nothing of another model."""
-    if recorded.cost is None and not any(share.cost is not None for share in recorded.shares):
-        return request
-    if request.usage == recorded.usage and request.model == recorded.model:
-        return request
-    listed = _unreported(request)
-    if request.model != recorded.model:
-        return listed
-    before, after = bill_of(_unreported(recorded), prices).cost, bill_of(listed, prices).cost
-    paid = bill_of(recorded, prices).cost
-    if paid is None or after is None or not before:
-        return listed
-    return replace(listed, cost=paid * after / before)
-
-
-def _unreported(request: Request) -> Request:
-    shares = tuple([replace(share, cost=None) for share in request.shares])
-    return replace(request, cost=None, shares=shares)
 
 
 def is_left_to_totals(request: Request) -> bool:
@@ -79,7 +47,35 @@ def steps_for(dollars: float, requests: Sequence[Request], prices: PriceList) ->
     return int(2 * dollars / (step + sqrt(step**2 + 2 * growth * dollars)))
 
 
-def beyond_requests(billed: Bill, seen: Bill) -> tuple[Share, ...]:
+def with_totals(
+    requests: list[Request], recording: Recording, change: Change
+) -> tuple[list[Request], Totals | None]:
+    """The requests at the rate that a harness reported, and what its totals had beyond them."""
+    prices = recording.prices
+    totals = [each for each in recording.records if type(each) is Totals]
+    if not totals:
+        return requests, None
+    seen = bill_of_all([each for each in recording.records if type(each) is Request], prices)
+    paid, listed = recording.billed.cost, seen.cost
+    if paid is not None and listed and paid < listed and not change.model:
+        requests = [_discounted(each, paid / listed, prices) for each in requests]
+    beyond = tuple([_unseen(each, change) for each in _beyond_requests(recording.billed, seen)])
+    last = totals[-1]
+    return requests, Totals(0, last.conversation, "", (), beyond, at=last.at, role="part")
+
+
+def _discounted(request: Request, share: float, prices: PriceList) -> Request:
+    cost = bill_of(request, prices).cost
+    return request if cost is None else replace(request, cost=cost * share)
+
+
+def _unseen(share: Share, change: Change) -> Share:
+    usage = scaled(share.usage, 1, is_cached=change.cache != "off")
+    model = change.model or share.model
+    return share if (model, usage) == (share.model, share.usage) else Share(model, usage)
+
+
+def _beyond_requests(billed: Bill, seen: Bill) -> tuple[Share, ...]:
     """What a harness's totals have beyond the requests that its output shows, by model."""
     left = increase(_counts(seen), _counts(billed))
     cost = max((billed.cost or 0) - (seen.cost or 0), 0)

@@ -32,7 +32,7 @@ class Draft(Prompt):
         """Take over what the recorded request changed."""
         if sent.preamble is not self._recorded_preamble:
             self.preamble = self._recorded_preamble = sent.preamble
-        edit = sent.undone if keeps_all else sent.edit
+        edit = (sent.undone or sent.edit) if keeps_all else sent.edit
         if edit is not sent.edit:
             self._note_edit(len(self._history))
         elif edit.dropped and self._summary and any(map(_begins_again, edit.entering)):

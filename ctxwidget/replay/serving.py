@@ -1,13 +1,13 @@
 """How a replayed request meets the cache, and what the record corrects in that."""
 
 from collections.abc import Sequence
-from math import inf
+from math import gcd, inf
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from ..analysis.trace import Mark, Sent
-from ..core.caching import CacheRules, cache_rules
+from ..core.caching import CacheRules, cache_rules, marks_end_itself
 from ..core.records import Request
 from ..core.usage import Usage
 from .cache import HOUR, Served, Visit
@@ -17,17 +17,24 @@ LIFETIMES = {"5m": 300, "1h": HOUR}
 # A marked cache is exact, but for a chat template's last tokens. An automatic one has blocks.
 _MARKED_SLACK, _AUTOMATIC_SLACK = 64, 256
 _UNLISTED = CacheRules(is_marked=False, minimum_tokens=1024)
+_SMALLEST_BLOCK = 16
+_EXACT = CacheRules(is_marked=False)
 _UNLISTED_MARKED = CacheRules(is_marked=True, minimum_tokens=1024, lifetimes=(300, HOUR))
 
 
 class CacheHabits(NamedTuple):
-    """What all of one conversation's recorded requests show of its cache."""
+    """What all of one conversation's recorded requests show of its cache.
+
+    Attributes:
+        is_exact: Its reads come in no blocks, as a local server's do.
+    """
 
     has_marks: bool
     has_counts: bool
     has_reads: bool
     has_writes: bool
     is_long_lived: bool
+    is_exact: bool
 
     @classmethod
     def of(cls, sent: Sequence[Sent]) -> "CacheHabits":
@@ -39,6 +46,7 @@ class CacheHabits(NamedTuple):
             has_reads=any(each.cache_read for each in readings),
             has_writes=written > 0,
             is_long_lived=sum([each.cache_write_1h or 0 for each in readings]) > written / 2,
+            is_exact=0 < gcd(*[each.cache_read or 0 for each in readings]) < _SMALLEST_BLOCK,
         )
 
 
@@ -47,6 +55,9 @@ def rules_of(request: Request, habits: CacheHabits, *, is_same_model: bool) -> C
     if is_same_model and (habits.has_writes or habits.has_marks):
         # A gateway's alias may stand for a model whose cache is marked.
         return rules if rules and (rules.is_marked or rules.source) else _UNLISTED_MARKED
+    is_assumed = rules is None or not (rules.source or rules.is_marked or request.terms.cache)
+    if is_same_model and is_assumed and habits.is_exact:
+        return _EXACT
     return rules or (_UNLISTED if is_same_model and habits.has_reads else None)
 
 
@@ -72,9 +83,10 @@ def visit_of(
         is_usual = (habits.has_reads or habits.has_writes) and not habits.has_marks
         seconds = request.cache_use.seconds or (HOUR if habits.is_long_lived else 0)
         seconds = seconds if seconds in rules.lifetimes else 0
-        if not marks and (cache or is_cached or is_usual or marks_history):
+        is_implied = marks_end_itself(rules) and not request.cache_use.is_fixed
+        if not marks and (cache or is_cached or is_usual or marks_history or is_implied):
             marks = Mark("preamble", 0, seconds), Mark("end", 0, seconds)
-        elif marks_history:
+        elif marks_history or is_implied:
             marks = (*marks, Mark("end", 0, marks[-1].seconds))
         if not marks:
             return None

@@ -1,24 +1,22 @@
 """One replay: the run's records, made again under a change."""
 
 from collections.abc import Iterator
-from functools import reduce
 
 from msgspec.structs import replace
 
 from ..analysis.trace import Sent
-from ..core import catalogue
 from ..core import records as rec
-from ..core.bills import Bill, bill_of
-from ..core.caching import USUAL_CACHE_USE
+from ..core.bills import Bill
 from ..core.meter import Meter
-from ..core.records import UPPER_BOUNDS, Compaction, Record, Request, Share
-from ..core.usage import NO_USAGE, Usage, add
+from ..core.records import UPPER_BOUNDS, Compaction, Record, Request
+from ..core.usage import NO_USAGE, Usage
 from ..policies.standard import Act, CacheHistory, KeepAll, Policy
 from ..recording.recorder import meter_of
-from .bills import beyond_requests, bill_of_all, is_left_to_totals, scaled, steps_for, with_cost
+from .bills import bill_of_all, is_left_to_totals, steps_for, with_totals
 from .cache import Cache, Served
 from .change import Change
 from .draft import Draft
+from .passes import on_model, rescaled, with_cost, without_server_compaction
 from .recording import Recorded, Recording
 from .serving import longest_lifetime, rules_of, usage_of, visit_of
 
@@ -151,7 +149,7 @@ class Walk:
         recording, change = self.recording, self.change
         sent = recording.traces[recording.main].sent if recording.main else ()
         if sent and change.cache in ("5m", "1h") and recording.main:
-            request = self._on_model(sent[-1].request)
+            request = on_model(sent[-1].request, change.model)
             is_same = request.model == sent[-1].request.model
             if rules_of(request, recording.habits[recording.main], is_same_model=is_same) is None:
                 raise ValueError(
@@ -164,10 +162,11 @@ class Walk:
 
     def _take_request(self, original: Request) -> None:
         thread = self._thread(original.conversation)
-        if original.kind == "void" or (original.kind == "summary" and thread.keeps_all):
-            return
-        request = self._on_model(original)
         recorded = self.recording.requests.get(original.seq)
+        is_summary = recorded.sent.undone is None if recorded else original.kind == "summary"
+        if original.kind == "void" or (is_summary and thread.keeps_all):
+            return
+        request = on_model(original, self.change.model)
         if recorded is not None:
             request = self._replayed(thread, recorded, request)
         elif original.kind == "aside":
@@ -240,51 +239,9 @@ class Walk:
         return rules_of(sent.request, habits, is_same_model=True)
 
     def _rescaled(self, request: Request, thread: _Thread, reading: Usage | None) -> Request:
-        """`reading` is its last pass, if that was replayed. Other passes keep their proportions."""
-        is_cached, old = self.change.cache != "off", request.reading
-
-        def changed(usage: Usage) -> Usage:
-            if reading is not None and usage == old:
-                return reading
-            return scaled(usage, thread.ratio, is_cached=is_cached)
-
-        if reading is None and thread.ratio == 1 and is_cached:
-            return request
-        shares = request.shares
-        if thread.keeps_all and reading and old and len(shares) > 1:
-            # A pass that read more than the last one did was the server's own compaction.
-            shares = tuple(
-                [each for each in shares if (each.usage.prompt or 0) <= (old.prompt or 0)]
-            )
-        shares = tuple([replace(share, usage=changed(share.usage)) for share in shares])
-        usage = reduce(add, (each.usage for each in shares)) if shares else changed(request.usage)
-        return replace(
-            request,
-            usage=usage,
-            reading=old and changed(old),
-            shares=shares,
-            least_prompt=int(request.least_prompt * thread.ratio),
-            cache_use=replace(request.cache_use, miss_cause=None)
-            if request.cache_use.miss_cause
-            else request.cache_use,
-        )
-
-    def _on_model(self, request: Request) -> Request:
-        model = self.change.model
-        if model is None or request.kind == "aside" or model == request.model:
-            return request
-        seller = request.terms.seller
-        is_sold_there = seller is not None and catalogue.listing_of(model, seller) is not None
-        return replace(
-            request,
-            model=model,
-            window_model=None,
-            asked_window=None,
-            venue="api" if request.venue == "local" else request.venue,
-            terms=replace(request.terms, prices=(), cache=None) if is_sold_there else rec.NO_TERMS,
-            shares=tuple([Share(None, share.usage) for share in request.shares]),
-            cache_use=USUAL_CACHE_USE,
-        )
+        if thread.keeps_all and reading:
+            request = without_server_compaction(request)
+        return rescaled(request, reading, thread.ratio, is_cached=self.change.cache != "off")
 
     def _add_request(self, request: Request, sized: Usage) -> None:
         if self.outgrown_at is None and (sized.prompt or 0) > (self._window_of(request) or 10**18):
@@ -345,6 +302,15 @@ class Walk:
                 return self._recorded_compaction(record)
         return record
 
+    def _settle(self) -> Bill:
+        """Add what a harness's totals had beyond its requests, and give the bill."""
+        self.requests, rest = with_totals(self.requests, self.recording, self.change)
+        if rest is not None:
+            for request in self.requests:
+                self.records[request.seq] = request
+            self._add(rest)
+        return bill_of_all(self.requests, self.recording.prices, rest)
+
     def _recorded_compaction(self, record: Compaction) -> Compaction | None:
         thread = self._thread(record.conversation)
         if thread.keeps_all:
@@ -353,30 +319,3 @@ class Walk:
         boundary = seqs[record.boundary] if record.boundary < len(seqs) else len(self.records) + 1
         before = record.pre_tokens and round(record.pre_tokens * thread.ratio)
         return replace(record, boundary=boundary, pre_tokens=before, id=None)
-
-    def _settle(self) -> Bill:
-        """Add what a harness's totals had beyond its requests, and give the bill."""
-        recording, prices = self.recording, self.recording.prices
-        totals = [each for each in recording.records if type(each) is rec.Totals]
-        if not totals:
-            return bill_of_all(self.requests, prices)
-        recorded = [each for each in recording.records if type(each) is Request]
-        seen = bill_of_all(recorded, prices)
-        paid, listed = recording.billed.cost, seen.cost
-        if paid is not None and listed and paid < listed and not self.change.model:
-            self._discount(paid / listed)
-        beyond = tuple([self._unseen(each) for each in beyond_requests(recording.billed, seen)])
-        rest = rec.Totals(0, totals[-1].conversation, "", (), beyond, at=totals[-1].at, role="part")
-        self._add(rest)
-        return bill_of_all(self.requests, prices, rest)
-
-    def _discount(self, share: float) -> None:
-        """The harness reported a lower cost than the list price of its requests."""
-        for at, request in enumerate(self.requests):
-            if (cost := bill_of(request, self.recording.prices).cost) is not None:
-                self.requests[at] = self.records[request.seq] = replace(request, cost=cost * share)
-
-    def _unseen(self, share: Share) -> Share:
-        usage = scaled(share.usage, 1, is_cached=self.change.cache != "off")
-        model = self.change.model or share.model
-        return share if (model, usage) == (share.model, share.usage) else Share(model, usage)
