@@ -18,7 +18,6 @@ from typing import Any
 import ctxwidget
 from ctxwidget import ContextMonitor, policies
 
-
 SHORT, LONG = 200, 2000
 TIMED: dict[str, Callable[[ContextMonitor], object]] = {
     "`replay()`": lambda run: run.replay(),

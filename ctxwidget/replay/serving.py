@@ -107,6 +107,7 @@ class Baseline(NamedTuple):
     preamble: int
     slack: int
     seconds: float
+    minimum: int
 
     @classmethod
     def of(cls, modelled: Served, reading: Usage, preamble: int, visit: Visit | None) -> "Baseline":
@@ -114,7 +115,8 @@ class Baseline(NamedTuple):
         recorded = Served(modelled.prompt, read, read + (reading.cache_write or 0))
         is_marked = visit is None or visit.rules.is_marked
         slack = _MARKED_SLACK if is_marked else _AUTOMATIC_SLACK
-        return cls(modelled, recorded, preamble, slack, longest_lifetime(visit))
+        minimum = visit.rules.minimum_tokens if visit else 0
+        return cls(modelled, recorded, preamble, slack, longest_lifetime(visit), minimum)
 
     @property
     def is_lucky(self) -> bool:
@@ -126,13 +128,20 @@ class Baseline(NamedTuple):
         modelled, recorded = self.modelled, self.recorded
         read = self._like(read, modelled.read, recorded.read, preamble)
         if self.is_lucky:
-            read = max(read, min(recorded.read, untouched))
+            read = max(read, min(recorded.read, untouched), self._read_of_preamble(preamble))
         if cached > served.read and (modelled.cached > modelled.read or not recorded.cached):
             cached = self._like(cached, modelled.cached, recorded.cached, preamble)
         elif self.slack == _AUTOMATIC_SLACK and cached == served.read:
             cached = read
         read = min(read, prompt)
         return Served(prompt, read, min(max(read, cached), prompt), long_until)
+
+    def _read_of_preamble(self, preamble: int) -> int:
+        """An automatic cache reads a system prompt up to its timestamp, whatever the tools are."""
+        if self.slack != _AUTOMATIC_SLACK or self.recorded.read > self.preamble:
+            return 0
+        read = self.recorded.read + preamble - self.preamble
+        return read if read >= self.minimum else 0
 
     def _like(self, tokens: int, modelled: int, recorded: int, preamble: int) -> int:
         """Where the record fell short of the model, the replay falls short at the same place."""

@@ -14,7 +14,8 @@ from replay.provider import Answer, Provider, anthropic_message, chat_message, r
 import ctxwidget
 from ctxwidget import policies
 
-_WORDS = "the of a mill stone river bank paper ledger 1832 deed, surveyor boundary. (north)".split()
+_WORDS = ["the", "of", "a", "mill", "stone", "river", "bank", "paper", "ledger", "1832", "deed,"]
+_WORDS += ["surveyor", "boundary.", "(north)"]
 _MODELS = {"messages": "claude-sonnet-4-5", "completions": "gpt-4.1", "responses": "gpt-4.1"}
 _SUMMARISE = "Summarize the conversation so far."
 
@@ -32,6 +33,7 @@ class Agent:
         calls: Tool calls in each step.
         turn: Every so many steps the model calls no tool, and the user writes again.
         tasks: Conversations, one after another, with the same tools and system prompt.
+        stamps_last: The timestamp ends the system prompt, and does not begin it.
         marks: Of "system", "end" and "previous", which is the user message before the last.
         pauses: Seconds of waiting before every fifth request, in turn.
         applies: The policies that it carries out. Only their settings are used.
@@ -48,6 +50,7 @@ class Agent:
     thinks: bool = False
     is_chained: bool = False
     has_timestamp: bool = False
+    stamps_last: bool = False
     marks: tuple = ("system", "end")
     ttl: str = "5m"
     pauses: tuple = ()
@@ -92,7 +95,8 @@ class _Conversation:
             is_paused = agent.pauses and number % 5 == 4
             self.provider.now += agent.pauses[number // 5 % len(agent.pauses)] if is_paused else 9
             stamp = f"It is 10:{number:02}. " if agent.has_timestamp else ""
-            self.system = stamp + text(1200, "system")
+            rules = text(1200, "system")
+            self.system = rules + stamp if agent.stamps_last else stamp + rules
             for policy in agent.applies:
                 self._apply(policy)
             step = self._step(number)
@@ -249,6 +253,7 @@ _CLEAR, _WINDOW = policies.ClearToolResults(3), policies.SlidingWindow(4)
 _CUT, _COMPACT = policies.TruncateToolResults(900), policies.Compact(12_000, summary=600)
 _COMPACT_SOME = policies.Compact(14_000, summary=600, keep=2)
 _ALL, _PAUSES = policies.KeepAll(), {"pauses": (400, 4000, 900)}
+_DROP, _STAMPED = policies.DropTools(["idle"]), {"has_timestamp": True, "stamps_last": True}
 _HOURLY = _PAUSES | {"ttl": "1h"}
 
 
@@ -262,6 +267,7 @@ AGENTS = {
     "parallel calls": Agent(calls=12, steps=12),
     "chat": Agent(turn=3),
     "reasoning": Agent(turn=5, thinks=True),
+    "tasks that share a prompt": Agent(tasks=2, steps=12),
     "two user marks": Agent(tokenizer="triples", marks=("system", "previous", "end")),
     "system mark": Agent(tokenizer="words", marks=("system",)),
     "responses": Agent("responses", "words"),
@@ -276,7 +282,8 @@ PAIRS = {
     "Compact": Pair((_COMPACT,)),
     "Compact, keep": Pair((_COMPACT_SOME,)),
     "DropDuplicates": Pair((policies.DropDuplicates(),)),
-    "DropTools": Pair((policies.DropTools(["idle"]),)),
+    "DropTools": Pair((_DROP,)),
+    "DropTools, before a timestamp": Pair((_DROP,), _STAMPED, _STAMPED | {"applies": (_DROP,)}),
     "StablePrefix": Pair((policies.StablePrefix(),), {"has_timestamp": True}, {}),
     "KeepAll, after a window": Pair((_ALL,), {"applies": (_WINDOW,)}, {}),
     "KeepAll, after clearing": Pair((_ALL,), {"applies": (_CLEAR,)}, {}),
@@ -292,7 +299,7 @@ PAIRS = {
         (_ALL, _CLEAR), {"applies": (_COMPACT,)}, {"applies": (_CLEAR,)}
     ),
     "CacheHistory": Pair((policies.CacheHistory(),), {"marks": ("system",)}, {}, is_for_marks=True),
-    "Combined, cut and clear": Pair((_CUT, policies.DropTools(["idle"]), _CLEAR)),
+    "Combined, cut and clear": Pair((_CUT, _DROP, _CLEAR)),
     "Combined, clear for a window": Pair(
         (_ALL, _CLEAR), {"applies": (_WINDOW,)}, {"applies": (_CLEAR,)}
     ),

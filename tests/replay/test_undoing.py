@@ -12,7 +12,9 @@ FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 @pytest.mark.parametrize(
-    "path", sorted(FIXTURES.rglob("*compaction*.jsonl")), ids=lambda path: path.name
+    "path",
+    sorted([*FIXTURES.rglob("*-compaction.jsonl"), *FIXTURES.rglob("compaction*-rollout.jsonl")]),
+    ids=lambda path: path.name,
 )
 def test_a_harness_that_never_compacts_never_has_a_smaller_prompt(path):
     sizes = prompts(ctxwidget.load(path).replay(policies.KeepAll()))
