@@ -141,7 +141,8 @@ class _Account:
             if request.reading and (request.reading.total or 0) <= (usage.total or 0):
                 usage = request.reading
             rates = self._rates(request, usage)
-            if sent or (request.contents and (usage.prompt or 0) >= self._size):
+            # A summarising request's items are not kept. One that is large enough read them all.
+            if sent or 0 < self._size <= (usage.prompt or 0):
                 self._charge_prompt(usage, rates)
             self._written[request.kind] = usage, rates.output
         for slot in list(self._open):
@@ -173,9 +174,10 @@ class _Account:
         for item in leaving:
             self._close(item.slot, seq)
         lives = [self._enter(item, seq) for item in entering]
+        latest = self._history[-1].step if self._history else 0
         start, tail = edit.splice(self._history)
         self._history[start:] = tail
-        self._charge_output(lives)
+        self._charge_output(lives, latest)
 
     def _enter(self, item: Item, seq: int) -> Life:
         life = Life(self._key, item, seq)
@@ -251,7 +253,8 @@ class _Account:
             yield item, low, high
             high = low
 
-    def _charge_output(self, entering: Sequence[Life]) -> None:
+    def _charge_output(self, entering: Sequence[Life], latest: int) -> None:
+        """`latest` is the last step of the prompt before."""
         written, self._written = self._written, {}
         if "summary" in written:
             summaries = [life for life in entering if life.item.kind == "summary"]
@@ -260,6 +263,10 @@ class _Account:
             return
         usage, rate = written["request"]
         replies = [life for life in entering if life.item.kind in REPLY]
+        # An older reply enters again where it was edited.
+        replies = [life for life in replies if life.item.step > latest] or [
+            life for life in replies if life.item.step == latest
+        ]
         step = min((life.item.step for life in replies), default=0)
         replies = [life for life in replies if life.item.step == step]
         thoughts = [life for life in replies if life.item.kind == "reasoning"]

@@ -50,11 +50,9 @@ def of_data(data: bytes, role: int, call_id: str | None = None) -> int:
     return _join((hash_of(utf8(call_id)) if call_id else content) >> _TAG_SHIFT, content, role)
 
 
-def of_logged_result(data: Raw, call_id: str) -> int:
-    """A quicker digest for a log's raw JSON. It is keyed once, and no call has its tag."""
-    content = keyed_hash(hash_of(data))
-    tag = hash_of(utf8(call_id), content) >> _TAG_SHIFT
-    return (tag << _TAG_SHIFT | content & _CONTENT_MASK) - _SIGN
+def of_logged_result(data: Raw) -> int:
+    """A quicker digest for a log's raw JSON. Its tag is of the content too."""
+    return (keyed_hash(hash_of(data)) & ~1) - _SIGN
 
 
 def of_unseen(name: str, role: int) -> int:

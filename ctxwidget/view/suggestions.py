@@ -28,7 +28,8 @@ _COLUMNS = {
 
 
 def sentence(suggestion: Suggestion, words: Words) -> str:
-    return printable(words(f"suggest.{suggestion.kind}", **suggestion.facts))
+    change = printable(words(f"suggest.{suggestion.kind}", **suggestion.facts))
+    return words("suggest.in_harness", change=change) if suggestion.needs_harness else change
 
 
 def doubts(recordings: Sequence[Recording], words: Words) -> list[str]:

@@ -119,7 +119,8 @@ def codex_rows():
             "last_token_usage": {"input_tokens": prompt, "output_tokens": 20},
             "total_token_usage": {"input_tokens": total, "output_tokens": 20 * page},
         }
-        result = {"type": "function_call_output", "call_id": f"c{page}", "output": text}
+        output = f"Chunk ID: a{page}\nWall time: 0.{page} seconds\nOutput:\n{text}"
+        result = {"type": "function_call_output", "call_id": f"c{page}", "output": output}
         rows += [("response_item", call | {"arguments": json.dumps({"page": page})})]
         rows += [("event_msg", {"type": "token_count", "info": info}), ("response_item", result)]
     return [{"timestamp": "2026-01-05T10:00:00Z", "type": a, "payload": b} for a, b in rows]

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from replay.agents import agent
 
@@ -39,3 +41,13 @@ def test_a_change_that_costs_more_is_named_only_where_the_run_did_not_fit():
     assert len(rows) > 0
     assert (rows["saving"] < 0).all()
     assert (rows["peak_context"] <= 15_020).all()
+
+
+def test_an_agent_that_compacts_too_early_is_given_a_later_threshold():
+    hasty = agent(*[1000] * 30, cached=True).replay(policies.Compact(7000, summary=3000))
+    assert hasty.to_frame()["context"].max() < 10_000
+    (call,) = [each for each in calls(hasty) if "Compact" in each]
+    at, summary = map(int, re.findall(r"\d[\d_]*", call))
+    assert call.startswith("(policies.KeepAll(), ")
+    assert at >= 10_000
+    assert summary == pytest.approx(3000, rel=0.05)

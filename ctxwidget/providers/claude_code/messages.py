@@ -165,7 +165,7 @@ def _add_result(content: Raw, tool: str | None, call: str, items: list[ItemField
     """Append a tool's result and the images in it, and give their size."""
     if not content or memoryview(content)[0] != _OPENS_ARRAY:
         size = estimate_by_length(content)
-        digest = of_logged_result(content, call) if size >= _LEAST_HASHED else 0
+        digest = of_logged_result(content) if size >= _LEAST_HASHED else 0
         items.append(("tool_result", size, tool, digest, call))
         return size
     try:
@@ -174,7 +174,7 @@ def _add_result(content: Raw, tool: str | None, call: str, items: list[ItemField
         blocks = [Block(text=content)]
     size = sum(estimate_by_length(block.text) for block in blocks)
     images = sum(block.type in _MEDIA for block in blocks)
-    digest = of_logged_result(content, call) if size >= _LEAST_HASHED else 0
+    digest = of_logged_result(content) if size >= _LEAST_HASHED else 0
     items.append(("tool_result", size, tool, digest, call))
     items.extend([("media", _MEDIA_TOKENS, tool, 0, "")] * images)
     return size + images * _MEDIA_TOKENS

@@ -3,6 +3,7 @@
 No row marks the start of a request. The model's first item does, and a row of counts ends it.
 """
 
+import re
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -37,6 +38,9 @@ _UNBILLED_EVENTS = (
     "session_configured", "context_compacted", "raw_response_item", "agent_message",
     "agent_reasoning", "agent_reasoning_raw_content", "patch_apply_end", "web_search_end",
 )  # fmt: skip
+# A command's result begins with lines that differ at each run, and would hide that it is a repeat.
+_RUN_MARKS = re.compile(r"^(Chunk ID|Wall time): \S+", re.MULTILINE)
+_HEADER_LENGTH = 200
 _PARSER = OpenAIResponsesParser()
 
 Payload = dict[str, Any]
@@ -179,7 +183,7 @@ class Rollout:
             if isinstance(item, dict) and item.get("type") not in _UNSENT:
                 # An item of an odd shape is left out of the breakdown; no count depends on it.
                 with suppress(AttributeError, LookupError, TypeError, ValueError):
-                    _PARSER.read_reply(self._history, {"output": [item]})
+                    _PARSER.read_reply(self._history, {"output": [_without_run_marks(item)]})
         if appended := list(self._history.items.rows(start)):
             yield ev.ItemsAppended(items=appended)
 
@@ -268,6 +272,13 @@ class Rollout:
     def _is_unnamed(self) -> bool:
         """Whether the latest request is known only from a `token_count`, which has no id."""
         return self._latest_id is None or self._latest_id.startswith(place_name(self._thread, ""))
+
+
+def _without_run_marks(item: Payload) -> Payload:
+    output = item.get("output")
+    if not isinstance(output, str) or (end := output.find("\nOutput:", 0, _HEADER_LENGTH)) < 0:
+        return item
+    return item | {"output": _RUN_MARKS.sub(r"\1: 0", output[:end]) + output[end:]}
 
 
 def _origin(meta: Payload) -> str | None:
