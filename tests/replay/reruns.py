@@ -37,7 +37,7 @@ class Agent:
         marks: Of "system", "end" and "previous", which is the user message before the last.
         pauses: Seconds of waiting before every fifth request, in turn.
         applies: The policies that it carries out. Only their settings are used.
-        says_so: It tells the monitor which requests summarise.
+        says_so: It tells the monitor which requests summarise, and of which task they are.
     """
 
     api: str = "messages"
@@ -79,7 +79,9 @@ def run(agent):
         clock = SimpleNamespace(time=lambda: provider.now)
         with mock.patch("ctxwidget.core.channel.time", clock), monitor.watch():
             for task in range(agent.tasks):
-                _Conversation(agent, provider, client, monitor, task).run()
+                is_named = agent.says_so and agent.tasks > 1
+                with monitor.conversation(f"task {task}") if is_named else nullcontext():
+                    _Conversation(agent, provider, client, monitor, task).run()
     return monitor
 
 
