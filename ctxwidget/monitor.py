@@ -15,9 +15,11 @@ from .core import events as ev
 from .core.alarms import DEFAULT_THRESHOLDS, Alarms, Crossing
 from .core.faults import warn
 from .core.meter import Meter
+from .core.records import Simulation
 from .core.roster import Conversation
 from .core.settings import Parameter, Settings
 from .core.usage import Usage
+from .prompts.labelling import LabelCalls, check_label_calls
 from .readers.own_files import protect_log
 from .readers.registry import read_meters
 from .recording import labels
@@ -34,6 +36,8 @@ from .view.words import Words, checked_locale
 if TYPE_CHECKING:
     import pandas as pd
 
+    from .replay.change import AnyPolicy
+    from .replay.serving import CacheChoice
     from .view.widget import MonitorWidget
 
 StrPath = str | os.PathLike[str]
@@ -71,6 +75,8 @@ class ContextMonitor(HasFigures):
         params: The run's parameters, for comparing runs.
         locale: The language of its views, "en" or "zh-CN".
         journal: A file to save to as requests finish. If it exists, the monitor carries on from it.
+        label_calls: A function of a tool call's name and arguments, which gives its `label` in
+            `profile()` and `largest()`. Labels are kept and saved, unlike all other text.
     """
 
     context = Figure(Meter.context, "How full the main conversation's window is.")
@@ -100,11 +106,14 @@ class ContextMonitor(HasFigures):
         params: Mapping[str, Parameter] | None = _NONE,
         locale: str = "en",
         journal: StrPath | None = None,
+        label_calls: LabelCalls | None = None,
     ) -> None:
+        check_label_calls(label_calls)
         settings: Any = (capacity, thresholds, compacts_at, prices, name, params)
         named = zip(Settings.__struct_fields__, settings, strict=False)
         given = {field: value for field, value in named if not isinstance(value, _Default)}
         meter, locale = Meter(Settings(**given)), checked_locale(locale)
+        recorder_of(meter).label_calls(label_calls)
         if journal is not None:
             journals.keep(meter, user_path(journal), given)
         self._attach(meter, locale)
@@ -150,6 +159,16 @@ class ContextMonitor(HasFigures):
         watchers.note_forked_calls(self._meter)
         with self._meter.lock:
             return notices_of(self._meter.ledger.notices, Words(self.locale))
+
+    @property
+    def is_simulated(self) -> bool:
+        """Whether its figures are a replay's, and no measurement."""
+        return self.simulation is not None
+
+    @property
+    def simulation(self) -> Simulation | None:
+        """For a replay: its `call`, `saving`, `margin` and `outgrown_at`."""
+        return self._meter.ledger.simulation
 
     @property
     def faults(self) -> int:
@@ -253,6 +272,39 @@ class ContextMonitor(HasFigures):
         """Each subagent in tree order: its state, window, peak, bill and what it handed back."""
         return dataframes.subagents(self._meter)
 
+    def profile(self) -> "pd.DataFrame":
+        """The whole bill, given back to the items that caused it: a row for each item."""
+        return dataframes.profile(self._meter)
+
+    def suggestions(self) -> "pd.DataFrame":
+        """Changes that would have lowered the bill or made the run fit, each tried by a replay."""
+        from .view.suggestions import suggestions_table
+
+        return suggestions_table([self._meter], "monitor", Words(self.locale))
+
+    def replay(
+        self,
+        *policies: "AnyPolicy",
+        cache: "CacheChoice | None" = None,
+        model: str | None = None,
+        capacity: int | None = None,
+    ) -> "ContextMonitor":
+        """What the run would have filled and cost, had it taken the same steps under a change.
+
+        Args:
+            policies: From `ctxwidget.policies`, or functions of the prompt. They apply in order.
+            cache: "off", "5m" or "1h".
+            model: Another model, whose prices, window and cache apply to the same token counts.
+            capacity: Another window.
+        """
+        from .replay.change import Change
+        from .replay.recording import Recording
+        from .replay.walk import replay
+
+        change, recording = Change(policies, cache, model, capacity), Recording(self._meter)
+        change.check(recording)
+        return ContextMonitor._of(replay(recording, change), self.locale)
+
     def save(self, path: StrPath) -> None:
         """Write every figure, and no prompt text, to a file that `ctxwidget.load` reads."""
         protect_log(user_path(path), may_replace_saved=True)
@@ -298,14 +350,18 @@ class ContextMonitor(HasFigures):
                     callback(crossing)
 
 
-def load(path: StrPath) -> ContextMonitor:
+def load(path: StrPath, *, label_calls: LabelCalls | None = None) -> ContextMonitor:
     """Read a saved monitor, or a log in any supported format. Feeding may go on from there.
+
+    `label_calls` names the log's tool calls, as in `ContextMonitor`. A saved monitor has no
+    arguments to give it, and keeps the labels that it had.
 
     Raises:
         FormatError: The file cannot be read. The message names the file, the line and the cause.
     """
     file = user_path(path)
-    meters = list(islice(read_meters(file), 2))
+    check_label_calls(label_calls)
+    meters = list(islice(read_meters(file, label_calls=label_calls), 2))
     if len(meters) > 1:
         raise FormatError(file, None, "it holds several runs; use load_runs")
     return ContextMonitor._of(meters[0])

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 from .history import History
 from .notices import Subject
-from .records import MainChoice, Record, Request, Totals, Window
+from .records import MainChoice, Record, Request, Simulation, Totals, Window
 
 Change = tuple[Record | None, Record]
 
@@ -68,6 +68,7 @@ class Ledger:
         self.totals_by_session: dict[str, Totals] = {}
         self.latest_totals: Totals | None = None
         self.notices: Counter[Subject] = Counter()
+        self.simulation: Simulation | None = None
 
     @property
     def next_seq(self) -> int:
@@ -87,6 +88,11 @@ class Ledger:
     def number_of(self, seq: int) -> int:
         """What users call the request with this seq."""
         return bisect_right(self.request_seqs, seq)
+
+    def call_labels(self) -> dict[str, str]:
+        """By id, the user's label for each tool call that has both."""
+        tables = (history.items.labels for history in self.histories.values())
+        return {call: label for each in tables for (call, _), label in each.items() if call}
 
     def cursor(self, since: int = 0) -> "Cursor":
         """A reader of the records from the seq `since` on, and of their later revisions."""

@@ -15,6 +15,7 @@ from functools import cache
 from typing import get_args
 
 import xxhash
+from msgspec import Raw
 
 from ..core.contents import ItemKind
 from .secret import user_secret
@@ -49,6 +50,11 @@ def of_data(data: bytes, role: int, call_id: str | None = None) -> int:
     return _join((hash_of(utf8(call_id)) if call_id else content) >> _TAG_SHIFT, content, role)
 
 
+def of_logged_result(data: Raw) -> int:
+    """A quicker digest for a log's raw JSON. Its tag is of the content too."""
+    return (keyed_hash(hash_of(data)) & ~1) - _SIGN
+
+
 def of_unseen(name: str, role: int) -> int:
     """For a text that is known only by a name, which a file may show, such as a response's id."""
     return of_data(keyed_hash(hash_of(utf8(name))).to_bytes(8), role)
@@ -56,6 +62,15 @@ def of_unseen(name: str, role: int) -> int:
 
 def tag(digest: int) -> int:
     return digest >> _TAG_SHIFT
+
+
+def content(digest: int) -> int:
+    """The part that is equal for equal content, whichever call it answers."""
+    return digest & _CONTENT_MASK
+
+
+def with_content(digest: int, other: int) -> int:
+    return digest & ~_CONTENT_MASK | other & _CONTENT_MASK
 
 
 def end_alike(first: int, second: int) -> bool:
