@@ -75,6 +75,18 @@ def exported():
                 yield from members(path, value)
 
 
+def policies():
+    """Users make the policies, and are handed the prompt and its items."""
+    listed = set(re.findall(r"`(\w+)", (MANUAL / "replay.md").read_text(encoding="utf-8")))
+    for name in ctxwidget.policies.__all__:
+        value, path = getattr(ctxwidget.policies, name), f"ctxwidget.policies.{name}"
+        if name in ("Item", "Prompt"):
+            own = members(path, value)
+            yield from (each for each in own if re.split(r"[.(]", each)[3] in listed)
+        else:
+            yield path + signature(value)
+
+
 def handed_out():
     monitor = fed(body(usage(1, out=1)))
     values = (monitor.context, monitor.billed, monitor.conversations["main"])
@@ -82,6 +94,7 @@ def handed_out():
     for kind in (*map(type, values), *kinds):
         yield from members(kind.__name__, kind)
     names = ("to_frame", "breakdown", "changes", "largest", "cache_misses", "subagents")
+    names += ("profile", "suggestions")
     tables = {name: getattr(monitor, name)() for name in names}
     for name, table in (tables | {"summary": ctxwidget.Runs([monitor]).summary()}).items():
         yield from (f"{name}()[{column}]" for column in table.columns)
@@ -96,7 +109,7 @@ def options(parser):
 
 
 def surface():
-    return [*exported(), *handed_out(), *options(command_line._parser())]
+    return [*exported(), *policies(), *handed_out(), *options(command_line._parser())]
 
 
 def test_the_surface_is_as_pinned():

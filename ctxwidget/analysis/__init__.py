@@ -12,6 +12,7 @@ long as it stays (`anchoring.py`). The parts therefore always add up to the meas
 do not pile up. What no item can explain is called unattributed, and is never spread over the rest.
 
 `difference.py` and `inventory.py` say which items came and went, `misses.py` which requests paid
-again for a prefix, and `forecast.py` how many more requests fit. `dataframes.py` gives it all to
-users as tables.
+again for a prefix, and `forecast.py` how many more requests fit. `tracer.py` turns a conversation
+into the items that each request added and dropped, and `profile.py` gives those the bill.
+`dataframes.py` gives it all to users as tables.
 """

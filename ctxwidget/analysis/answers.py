@@ -17,7 +17,8 @@ from .forecast import Forecast, forecast
 from .inventory import ItemRanking
 from .misses import CacheMiss, MissTotal
 from .parts import KINDS, UNATTRIBUTED, Change, HeldItem, Part, Split
-from .trace import Trace, trace_of
+from .trace import Trace
+from .undoing import trace_of
 
 _COLUMNS = {kind: column for column, kind in enumerate(KINDS)}
 

@@ -1,7 +1,7 @@
 """How two prompts differ, at a cost that follows the difference and not the prompts."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress, pairwise, starmap, zip_longest
 from operator import ne
 from typing import NamedTuple
@@ -74,3 +74,39 @@ def first_divergence(before: Ranges, after: Ranges, items: ItemTable) -> tuple[I
         if not items[old].digest or items[old].digest != items[new].digest:
             return items[old], items[new]
     return ()
+
+
+def _spans(ranges: Ranges) -> Iterator[tuple[int, int]]:
+    return zip(ranges[::2], ranges[1::2], strict=True)
+
+
+def shared_positions(before: Ranges, after: Ranges) -> int:
+    """For how many positions two prompts begin alike."""
+    count = 0
+    for (start, stop), (other_start, other_stop) in zip(
+        _spans(before), _spans(after), strict=False
+    ):
+        if start != other_start:
+            break
+        count += min(stop, other_stop) - start
+        if stop != other_stop:
+            break
+    return count
+
+
+def without_first(ranges: Ranges, count: int) -> Ranges:
+    for at, (start, stop) in enumerate(_spans(ranges)):
+        if count < stop - start:
+            return (start + count, *ranges[2 * at + 1 :])
+        count -= stop - start
+    return ()
+
+
+def ranges_of(places: Iterable[int]) -> Ranges:
+    ranges: list[int] = []
+    for position in places:
+        if ranges and ranges[-1] == position:
+            ranges[-1] += 1
+        else:
+            ranges += (position, position + 1)
+    return tuple(ranges)
