@@ -17,7 +17,7 @@ from .core.faults import warn
 from .core.meter import Meter
 from .core.records import Simulation
 from .core.roster import Conversation
-from .core.settings import Parameter, Settings
+from .core.settings import Parameter, Settings, checked_score, score_of
 from .core.usage import Usage
 from .prompts.labelling import LabelCalls, check_label_calls
 from .readers.own_files import protect_log
@@ -82,6 +82,7 @@ class ContextMonitor(HasFigures):
     context = Figure(Meter.context, "How full the main conversation's window is.")
     turn = Figure(Meter.turn, "What the main conversation's latest turn processed.")
     billed = Figure(Meter.billed, "What all agents and models have processed.")
+    overhead = Figure(Meter.overhead, "The share of `billed` that judges and their like processed.")
     turn_billed = Figure(Meter.turn_billed, "What all agents processed since that turn began.")
     compactions = Figure(Meter.compactions, "The main conversation's compactions.")
     tokens = Figure(lambda meter: meter.context().tokens, "`context.tokens`, to link.")
@@ -151,7 +152,18 @@ class ContextMonitor(HasFigures):
         key = self._meter.ledger.names.get(name)
         if key is None:
             raise ValueError(f"no conversation is named {name!r}; see `conversations`")
+        if key in self._meter.ledger.overhead:
+            raise ValueError(f"{name!r} is overhead, which never takes the gauge")
         recorder_of(self._meter).state(ev.MainChosen(key=key, by_user=True))
+
+    @property
+    def score(self) -> float | None:
+        """How well the run did: its parameter `score`, if that is a number. It can be set."""
+        return score_of(self.params)
+
+    @score.setter
+    def score(self, value: float | None) -> None:
+        self.params = {**self.params, "score": checked_score(value)}
 
     @property
     def notices(self) -> tuple[Notice, ...]:
@@ -200,9 +212,12 @@ class ContextMonitor(HasFigures):
 
         return SpanProcessor(self._meter)
 
-    def conversation(self, name: str) -> AbstractContextManager[None]:
-        """Give the block's requests to the conversation `name`, which begins if it is new."""
-        return labels.conversation(self._meter, str(name))
+    def conversation(self, name: str, *, overhead: bool = False) -> AbstractContextManager[None]:
+        """Give the block's requests to the conversation `name`, which begins if it is new.
+
+        With `overhead`, it serves the experiment and not the agent: a judge or a simulated user.
+        """
+        return labels.conversation(self._meter, str(name), is_overhead=bool(overhead))
 
     def subagent(self, name: str = "subagent") -> AbstractContextManager[None]:
         """Give the block's requests to a new subagent of the conversation at hand."""

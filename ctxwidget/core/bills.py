@@ -183,6 +183,36 @@ class RunningBill:
         yield from summed_entries(own, self._prices)
 
 
+class SideBill(RunningBill):
+    """One side of the whole bill: the overhead's, or else the agent's. The two add up to it.
+
+    Totals go to the side of the conversation that reported them. Where they include a request of
+    the other side, that request is moved across.
+    """
+
+    def __init__(self, ledger: Ledger, prices: PriceList, *, is_overhead: bool) -> None:
+        super().__init__(ledger, prices)
+        self._ledger, self._is_overhead = ledger, is_overhead
+
+    def _is_ours(self, record: Request | Totals) -> bool:
+        return (record.conversation in self._ledger.overhead) == self._is_overhead
+
+    def _entries(self, records: list[Record]) -> Iterator[Entry]:
+        ours: list[Record] = []
+        for record in records:
+            if not isinstance(record, Request | Totals):
+                continue
+            totals = self._ledger.totals_by_session.get(record.session or "")
+            is_covered = isinstance(record, Request) and record.is_reported and totals
+            if not (is_covered and totals) or self._is_ours(record) == self._is_ours(totals):
+                ours += [record] if self._is_ours(record) else []
+            elif isinstance(record, Request):
+                for model, sums in request_entries(record, self._prices):
+                    taken = _Sums(sums.counts, cost=sums.cost, saved=sums.saved)
+                    yield model, sums if self._is_ours(record) else _NOTHING.combined(taken, -1)
+        yield from super()._entries(ours)
+
+
 def totals_entries(
     totals: Totals, prices: PriceList, *, with_carried: bool = True
 ) -> Iterator[Entry]:

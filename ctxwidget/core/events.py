@@ -256,6 +256,7 @@ class ConversationBegun(Event, kw_only=True):
     parent: str | None = None
     is_guess: bool = False
     keyed_with: int | None = None
+    is_overhead: bool = False
 
 
 class MainChosen(Event, kw_only=True):

@@ -170,6 +170,8 @@ def _index_declaration(ledger: Ledger, declaration: Declaration) -> None:
     else:
         ledger.histories[declaration.key] = History(declaration, ledger.records)
     ledger.names[declaration.name] = declaration.key
+    if declaration.is_overhead:
+        ledger.overhead.add(declaration.key)
 
 
 def _count_notices(ledger: Ledger, old: Record | None, record: Record) -> None:

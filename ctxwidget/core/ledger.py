@@ -28,6 +28,7 @@ class Ledger:
 
     Attributes:
         changes: How many times it has changed.
+        overhead: The keys of the conversations that are overhead.
         request_seqs: The seq of each request that is not void. Its place, from 1, is its number.
         request_ids: By id or link, the seq of the latest request that had it.
         reused_ids: By id and prompt count, the seq of a request whose id a later one had too.
@@ -50,6 +51,7 @@ class Ledger:
         self.cursors: list[weakref.ref[Cursor]] = []
         self.histories: dict[str, History] = {}
         self.names: dict[str, str] = {}
+        self.overhead: set[str] = set()
         self.main_choice: MainChoice | None = None
         self.request_seqs: list[int] = []
         self.request_ids: dict[str, int] = {}
@@ -77,6 +79,11 @@ class Ledger:
     @property
     def main(self) -> History | None:
         return self.histories[self.main_choice.conversation] if self.main_choice else None
+
+    def counts_towards_peak(self, history: History) -> bool:
+        """Whether its context is the run's own: it is neither a stated subagent nor overhead."""
+        declared = history.declaration
+        return history is self.main or not (declared.is_stated_subagent or declared.is_overhead)
 
     def request(self, seq: int) -> Request:
         return self.records[seq]  # type: ignore[return-value]

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 
 from msgspec.structs import asdict, replace
 
-from .bills import Bill, RunningBill, restated
+from .bills import Bill, RunningBill, SideBill, restated
 from .capacity import Capacity, find_capacity
 from .context import Context, read_context
 from .faults import Faults
@@ -45,6 +45,7 @@ class Meter:
         self.settings = settings or Settings()
         self._attachments: dict[object, Any] = {}
         self._roster: Roster | None = None
+        self._sides: tuple[int, dict[bool, SideBill]] = 0, {}
         self._reprice(PriceList(self.settings.prices))
 
     def attachment(self, kind: "Callable[[Meter], _Attachment]") -> _Attachment:
@@ -97,6 +98,14 @@ class Meter:
     def billed(self) -> Bill:
         """Everything that was processed."""
         return self._running("billed", 0)
+
+    def overhead(self) -> Bill:
+        """The share of `billed` that judges and their like processed."""
+        return self._side(is_overhead=True) if self.ledger.overhead else Bill()
+
+    def agent_billed(self) -> Bill:
+        """`billed` without the overhead."""
+        return self._side(is_overhead=False) if self.ledger.overhead else self.billed()
 
     def turn(self) -> Bill:
         """The main conversation's latest turn. A harness's own total is the authority on it."""
@@ -162,9 +171,21 @@ class Meter:
                 self._bills[name] = bill
             return bill.read()
 
+    def _side(self, *, is_overhead: bool) -> Bill:
+        with self.lock:
+            # A conversation that becomes overhead takes its requests with it.
+            known, sides = self._sides
+            if known != len(self.ledger.overhead):
+                self._sides = _, sides = len(self.ledger.overhead), {}
+            if is_overhead not in sides:
+                sides[is_overhead] = SideBill(self.ledger, self.prices, is_overhead=is_overhead)
+            # Most gaps do not say whose tokens were missed.
+            return replace(sides[is_overhead].read(), is_complete=self.billed().is_complete)
+
     def _reprice(self, prices: PriceList) -> None:
         self.prices = prices
         self._bills: dict[str, RunningBill] = {}
+        self._sides = 0, {}
         self._roster = None
 
 

@@ -138,6 +138,8 @@ class Declaration(_Record, frozen=True, tag="conversation"):
         handed_back: An estimate of the tokens in the answer that a subagent gave its parent.
         is_guess: Nothing stated that it is a subagent. It began while its parent was waiting.
         keyed_with: The `secret_mark` of whoever's secret keyed its digests.
+        is_overhead: It was stated to serve the experiment and not the agent, as a judge does, or
+            it is a stated subagent of such a conversation.
     """
 
     key: str
@@ -147,6 +149,7 @@ class Declaration(_Record, frozen=True, tag="conversation"):
     handed_back: Whole | None = None
     is_guess: bool = False
     keyed_with: Whole | None = None
+    is_overhead: bool = False
 
     @property
     def is_stated_subagent(self) -> bool:

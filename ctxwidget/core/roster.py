@@ -17,6 +17,7 @@ class Conversation(msgspec.Struct, frozen=True, kw_only=True):
         name: Unique within its monitor.
         parent: The name of the conversation that started this subagent.
         is_guessed: Nothing stated that it is a subagent. It began while `parent` was waiting.
+        is_overhead: It serves the experiment and not the agent, as a judge does.
         outcome: How a subagent ended, once it has.
         peak: Its largest context.
         billed: Its own requests, as far as the input shows them.
@@ -33,6 +34,7 @@ class Conversation(msgspec.Struct, frozen=True, kw_only=True):
     compactions: tuple[Compaction, ...]
     handed_back: int | None
     is_guessed: bool = False
+    is_overhead: bool = False
 
 
 class Roster:
@@ -63,6 +65,7 @@ class Roster:
             compactions=tuple(history.compactions.values()),
             handed_back=declaration.handed_back,
             is_guessed=declaration.is_guess,
+            is_overhead=declaration.is_overhead,
         )
 
     def _apply(self, changes: list[Change]) -> None:

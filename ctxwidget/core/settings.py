@@ -1,5 +1,6 @@
 """What the user set. It is saved with the records."""
 
+import math
 import numbers
 import operator
 import sys
@@ -34,6 +35,21 @@ class Settings(msgspec.Struct, frozen=True, omit_defaults=True):
         }
         for name, value in checked.items():
             msgspec.structs.force_setattr(self, name, value)
+
+
+def score_of(params: Mapping[str, Parameter]) -> float | None:
+    """The parameter `score`, if it is a finite number or a bool."""
+    value = params.get("score")
+    return float(value) if isinstance(value, int | float) and abs(value) < 1e308 else None
+
+
+def checked_score(value: object) -> float | None:
+    value = _unboxed(value)
+    if value is None:
+        return None
+    if not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise ValueError(f"a score must be a finite number, a bool or None, not {value!r}")
+    return float(value)
 
 
 def _tokens(name: str, value: Any) -> int | None:

@@ -97,7 +97,7 @@ def write(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
         case ev.ConversationBegun():
             _declare(
                 ledger, event.key, event.name, event.parent,
-                is_guess=event.is_guess, keyed_with=event.keyed_with,
+                is_guess=event.is_guess, keyed_with=event.keyed_with, is_overhead=event.is_overhead,
             )  # fmt: skip
         case ev.MainChosen():
             _choose_main(ledger, event.key, by_user=event.by_user)
@@ -710,16 +710,16 @@ def _declare(
     *,
     is_guess: bool = False,
     keyed_with: int | None = None,
+    is_overhead: bool = False,
 ) -> History:
-    """The first conversation that is no subagent is the main one."""
+    """The first conversation that is neither a subagent nor overhead is the main one."""
     if key not in ledger.histories:
         name = _free_name(ledger, name.removeprefix(SIDE) if name == key else name)
-        indexing.put(
-            ledger,
-            Declaration(
-                ledger.next_seq, key, name, parent, is_guess=is_guess, keyed_with=keyed_with
-            ),
-        )
+        declaration = Declaration(
+            ledger.next_seq, key, name, parent, is_guess=is_guess, keyed_with=keyed_with,
+            is_overhead=is_overhead or (parent in ledger.overhead and not is_guess),
+        )  # fmt: skip
+        indexing.put(ledger, declaration)
         if parent is None and (_is_gauge_free(ledger.main, key) or key == DEFAULT_CONVERSATION):
             _choose_main(ledger, key)
     return ledger.histories[key]
@@ -754,6 +754,8 @@ def _subagent_news(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
             new = Declaration(known.seq, known.key, name, event.parent, is_guess=True)
         case ev.SubagentDisowned():
             new = Declaration(known.seq, known.key, _free_name(ledger, event.name))
+    if known.is_overhead or (new.is_stated_subagent and new.parent in ledger.overhead):
+        new = replace(new, is_overhead=True)
     if new != known:
         indexing.put(ledger, new)
     if is_ending:
@@ -761,6 +763,8 @@ def _subagent_news(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
 
 
 def _choose_main(ledger: Ledger, key: str, *, by_user: bool = False) -> None:
+    if key in ledger.overhead:
+        return
     choice = ledger.main_choice
     if by_user or choice is None or (not choice.by_user and choice.conversation != key):
         indexing.put(ledger, MainChoice(ledger.next_seq, key, by_user))

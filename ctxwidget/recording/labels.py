@@ -26,8 +26,8 @@ def mark(meter: Meter, event: ev.Event) -> None:
 
 
 @contextmanager
-def conversation(meter: Meter, name: str) -> Iterator[None]:
-    with _inside(meter, recorder_of(meter).declare(name)):
+def conversation(meter: Meter, name: str, *, is_overhead: bool = False) -> Iterator[None]:
+    with _inside(meter, recorder_of(meter).declare(name, is_overhead=is_overhead)):
         yield
 
 

@@ -14,7 +14,7 @@ import msgspec
 from ..core import catalogue, forks, writer
 from ..core import events as ev
 from ..core.caching import CacheUse
-from ..core.channel import SIDE, Channel
+from ..core.channel import DEFAULT_CONVERSATION, SIDE, Channel
 from ..core.encoding import spelled_out
 from ..core.faults import Guard, warn
 from ..core.meter import Meter
@@ -140,11 +140,16 @@ class Recorder:
         """Record that something was missed or is in doubt. `about` must hold no prompt text."""
         self.state(ev.Noticed(kind=kind, about=about, count=count, since=self._execution_start))
 
-    def declare(self, name: str) -> Label:
+    def declare(self, name: str, *, is_overhead: bool = False) -> Label:
         """The label of the conversation with this name, which begins if it is new."""
         with self.meter.lock:
-            key = self.meter.ledger.names.get(name := spelled_out(name), name)
-            self._state([ev.ConversationBegun(key=key, name=name)], None)
+            ledger = self.meter.ledger
+            key = ledger.names.get(name := spelled_out(name), name)
+            is_taken = key in ledger.histories or key == DEFAULT_CONVERSATION
+            if is_overhead and is_taken and key not in ledger.overhead:
+                # What the agent was billed under that name stays the agent's.
+                key = f"overhead/{name}"
+            self._state([ev.ConversationBegun(key=key, name=name, is_overhead=is_overhead)], None)
         return Label(key)
 
     def declare_subagent(self, name: str, parent: str) -> str:

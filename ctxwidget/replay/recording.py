@@ -25,7 +25,9 @@ class Recording:
 
     Attributes:
         peak_keys: The conversations that count towards the run's peak.
-        requests: By seq, each request that has a reading.
+        overhead: The conversations that a replay leaves as they were.
+        traces: Of the agent's conversations.
+        requests: By seq, each of the agent's requests that has a reading.
     """
 
     def __init__(self, meter: Meter) -> None:
@@ -40,10 +42,13 @@ class Recording:
             self.peak_keys = {
                 key
                 for key, history in ledger.histories.items()
-                if key == self.main or not history.declaration.is_stated_subagent
+                if ledger.counts_towards_peak(history)
             }
+            self.overhead = frozenset(ledger.overhead)
             self.traces: dict[str, Trace] = {
-                key: answers.trace(history) for key, history in ledger.histories.items()
+                key: answers.trace(history)
+                for key, history in ledger.histories.items()
+                if key not in self.overhead
             }
         self.habits = {key: CacheHabits.of(trace.sent) for key, trace in self.traces.items()}
         self.requests = {each.sent.request.seq: each for each in self._as_recorded()}

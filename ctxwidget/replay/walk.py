@@ -82,7 +82,9 @@ class Walk:
         self._check_cache()
         for record in recording.records:
             self._seqs.append(len(self.records))
-            if type(record) is Request:
+            if getattr(record, "conversation", None) in recording.overhead:
+                self._keep(record)
+            elif type(record) is Request:
                 self._take_request(record)
             elif (mark := self._mark(record)) is not None:
                 self._add(mark)
@@ -276,6 +278,20 @@ class Walk:
     def _add(self, record: Record) -> None:
         self.records.append(replace(record, seq=len(self.records)))
 
+    def _keep(self, record: Record) -> None:
+        """No change applies to overhead."""
+        if type(record) is Request:
+            if record.kind != "void":
+                self._add_request(replace(record, contents=None), NO_USAGE)
+        elif type(record) is Compaction:
+            self._add(replace(record, boundary=self._boundary_of(record), id=None))
+        elif type(record) is not rec.Totals:
+            self._add(record)
+
+    def _boundary_of(self, record: Compaction) -> int:
+        seqs = self._seqs
+        return seqs[record.boundary] if record.boundary < len(seqs) else len(self.records) + 1
+
     def _add_compaction(
         self, request: Request, trigger: str, before: int | None, *, is_inferred: bool
     ) -> None:
@@ -315,7 +331,5 @@ class Walk:
         thread = self._thread(record.conversation)
         if thread.keeps_all:
             return None
-        seqs = self._seqs
-        boundary = seqs[record.boundary] if record.boundary < len(seqs) else len(self.records) + 1
         before = record.pre_tokens and round(record.pre_tokens * thread.ratio)
-        return replace(record, boundary=boundary, pre_tokens=before, id=None)
+        return replace(record, boundary=self._boundary_of(record), pre_tokens=before, id=None)

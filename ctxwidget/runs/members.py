@@ -171,13 +171,13 @@ def main_requests(meter: Meter) -> list[Request]:
 
 
 def peak_request(meter: Meter) -> Request | None:
-    """The request with the largest context, of any conversation but a stated subagent."""
+    """The request with the largest context, of those that count towards the peak."""
     with meter.lock:
         ledger = meter.ledger
         measured = [
             request
             for history in ledger.histories.values()
-            if not history.declaration.is_stated_subagent or history is ledger.main
+            if ledger.counts_towards_peak(history)
             for request in map(ledger.request, history.requests)
             if request.reading and request.kind in ("request", "reading")
         ]

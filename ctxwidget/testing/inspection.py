@@ -31,9 +31,8 @@ class Inspection:
         histories = [
             each
             for each in run.meter.ledger.histories.values()
-            if rules.subagents
-            or not each.declaration.is_stated_subagent
-            or each is run.meter.ledger.main
+            if run.meter.ledger.counts_towards_peak(each)
+            or (rules.subagents and not each.declaration.is_overhead)
         ]
         keys = {each.key for each in histories}
         self._requests = list(run.own.ledger.requests())

@@ -16,7 +16,8 @@ def takes_gauge(ledger: Ledger, head: Head, incumbent: Head | None, start: int) 
     `incumbent` is the main conversation's head, if it has one; a harness's has none.
     """
     main = ledger.main
-    if main is head.history or head.history.declaration.parent is not None:
+    declared = head.history.declaration
+    if main is head.history or declared.parent is not None or declared.is_overhead:
         return False
     latest = main.latest() if main else None
     if latest is None or latest.seq < start:

@@ -173,7 +173,8 @@ class Lineage:
         best: Comparison | None = None
         seen: set[Head] = set()
         for head in candidates:
-            if head in seen:
+            # Overhead is only ever stated.
+            if head in seen or head.history.declaration.is_overhead:
                 continue
             seen.add(head)
             comparison = Comparison(head, prompt, execution)
