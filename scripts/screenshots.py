@@ -144,7 +144,7 @@ def stills(browser: Browser, folder: Path) -> None:
         return lambda card: (card.locator(".tabs button").nth(index).click(), page.mouse.move(0, 0))
 
     def choose(card: Locator) -> None:
-        unfold(2)(card)
+        unfold(3)(card)
         page.mouse.click(*point_at(card.locator(".chart"), 12.5 / 42))
 
     states = [scenarios.in_state(state) for state in scenarios.STATES]

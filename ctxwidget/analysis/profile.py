@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..core.bills import Tally, bill_of, summed_entries
+from ..core.bills import Bill, Tally, bill_of, summed_entries
 from ..core.contents import ItemTable
 from ..core.history import History
 from ..core.meter import Meter
@@ -55,13 +55,16 @@ class Life:
             self.cost = (self.cost or 0) + cost
 
 
-def profile(meter: Meter) -> list[Life]:
-    """In the order of entry. `billed` is whole, and adds up to the bill as `cost` does."""
+def profile(meter: Meter, upto: int | None = None, billed: Bill | None = None) -> list[Life]:
+    """In the order of entry. `billed` is whole, and adds up to the bill as `cost` does.
+
+    For an earlier time, give the seq of the last request that counts, and the bill as it was then.
+    """
     with meter.lock:
-        ledger, answers, billed = meter.ledger, answers_for(meter), meter.billed()
+        ledger, answers, billed = meter.ledger, answers_for(meter), billed or meter.billed()
         lives: list[Life] = []
         for history in ledger.histories.values():
-            requests = [*map(ledger.request, history.requests)]
+            requests = [ledger.request(at) for at in history.requests if upto is None or at <= upto]
             own = _Account(history, meter.prices).of(answers.trace(history), requests)
             lives += _labelled(own, history.items)
         home = ledger.main.key if ledger.main else next(iter(ledger.histories), "")

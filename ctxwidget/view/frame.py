@@ -10,6 +10,7 @@ from ..analysis.parts import KINDS
 from ..core.history import History
 from ..core.meter import Meter
 from .agents import MOST_AGENTS
+from .bands import Profile, profile_of
 from .bill_history import BillHistory
 from .cell_scope import CellScope, present_standing
 from .details import Details, details_of
@@ -42,6 +43,7 @@ class Frame(msgspec.Struct, kw_only=True):
         conversation: The key of the main conversation, which has `count` requests.
         then: Earlier moments: the chosen request's, or in a report many.
         compaction: The status of a compaction that is under way or has just failed.
+        profile: Where the bill went, for a page that cannot ask.
     """
 
     name: str | None
@@ -59,6 +61,7 @@ class Frame(msgspec.Struct, kw_only=True):
     timeline: Stretch = msgspec.field(default_factory=Stretch)
     advice: list[str]
     faults: int
+    profile: Profile | msgspec.UnsetType | None = msgspec.UNSET
 
 
 class StretchQuestion(msgspec.Struct, tag="stretch"):
@@ -75,6 +78,16 @@ class RankingQuestion(msgspec.Struct, tag="ranking"):
     stop: _Position
     key: SortKey
     descending: bool
+
+
+class ProfileQuestion(msgspec.Struct, tag="profile"):
+    """Where the bill went, as of the request with this number, or of now."""
+
+    conversation: str
+    request: Annotated[int, msgspec.Meta(ge=1)] | None = None
+
+
+Question = StretchQuestion | RankingQuestion | ProfileQuestion
 
 
 class FrameBuilder:
@@ -150,7 +163,9 @@ class FrameBuilder:
             details = details_of(meter, timeline.series.history, billed, seq)
             return FrameMoment(NamedRow(**asdict(row)), setup, details)
 
-    def answer(self, question: StretchQuestion | RankingQuestion) -> Stretch:
+    def answer(self, question: Question) -> Stretch | Profile | None:
+        if isinstance(question, ProfileQuestion):
+            return profile_of(self._meter, question.conversation, question.request)
         with self._meter.lock:
             timeline = self._timeline(question.conversation)
             stop = min(question.stop, len(timeline.series))

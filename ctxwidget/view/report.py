@@ -8,6 +8,7 @@ from ..core.encoding import spelled_out, to_json
 from ..core.meter import Meter
 from ..readers.own_files import protect_log
 from ..storage.files import write_file
+from .bands import profile_of
 from .frame import Frame, FrameBuilder, FrameMoment
 from .markup import bundle
 from .still import still_html
@@ -50,6 +51,7 @@ def write_html(meter: Meter, path: Path, *, locale: str = "en") -> None:
     with meter.lock:
         frame = builder.frame(words, recent=MOST_REQUESTS)
         frame.then = list(past_moments(meter, builder, frame))
+        frame.profile = profile_of(meter, frame.conversation)
         still = still_html(meter, words)
     title = meter.settings.name or words("report.title")
     write_page(path, "monitor", frame, words, title=title, still=still)

@@ -1,5 +1,6 @@
 """The live gauge and timeline."""
 
+from bisect import bisect_right
 from typing import Any
 
 import msgspec
@@ -8,7 +9,7 @@ import traitlets
 from ..core.meter import Meter
 from .base_widget import FrameWidget
 from .cell_scope import CellScope
-from .frame import Frame, FrameBuilder, RankingQuestion, StretchQuestion
+from .frame import Frame, FrameBuilder, ProfileQuestion, Question
 from .notebook import notebook_shell, publish
 from .still import still_html
 from .text import describe
@@ -37,6 +38,7 @@ class MonitorWidget(FrameWidget):
         self._words, self._is_compact, self._cell = Words(locale), bool(compact), cell
         self._frozen: tuple[Frame, str] | None = None
         self._frozen_still = ""
+        self._frozen_at: int | None = None
         self._panel: Any = None
         super().__init__("monitor", self._words, meter.faults)
         meter.listeners.append(self._refresh)
@@ -84,6 +86,9 @@ class MonitorWidget(FrameWidget):
     def _keep_present(self) -> None:
         self._frozen, self._frozen_still = None, ""
         self._frozen, self._frozen_still = (self._present(), repr(self)), self._still()
+        seqs = self._meter.ledger.request_seqs
+        upto = self._cell.standing()[1] if self._cell else None
+        self._frozen_at = len(seqs) if upto is None else bisect_right(seqs, upto)
         self._is_final = not (self._cell and self._cell.unfinished())
 
     def _ipython_display_(self) -> None:
@@ -109,9 +114,10 @@ class MonitorWidget(FrameWidget):
         )
 
     def _answer(self, question: Any) -> object:
-        return self._frame_builder.answer(
-            msgspec.convert(question, StretchQuestion | RankingQuestion)
-        )
+        asked = msgspec.convert(question, Question)
+        if isinstance(asked, ProfileQuestion):
+            asked.request = asked.request or self._frozen_at
+        return self._frame_builder.answer(asked)
 
     def _unfollow(self) -> None:
         if self._refresh in self._meter.listeners:

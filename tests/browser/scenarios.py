@@ -1,5 +1,6 @@
 """Simulated runs for the view's tests, screenshots and benchmarks."""
 
+import json
 import random
 from itertools import count
 
@@ -233,4 +234,49 @@ def with_gaps():
     history += [said("assistant", "It is north."), said("user", "Sure?")]
     request = {"model": "gpt-4o", "messages": history, "tools": tools("search"), "stream": True}
     list(monitor.track(iter([chunk | {"choices": choices}]), request=request))
+    return monitor
+
+
+def wasteful(steps=30, *, window=None):
+    """It reads the same files again, rewrites its system prompt once, and twice waits too long.
+
+    With a `window` it keeps so many steps, which loses the cache at each one.
+    """
+    rng = random.Random(4)
+    monitor = ContextMonitor(label_calls=lambda name, given: f"{name} {given['path']}")
+    files = {"src/parser.py": 7000, "docs/grammar.md": 4200, "package-lock.json": 15_000}
+    reads = {1: "src/parser.py", 3: "package-lock.json", 6: "docs/grammar.md"}
+    reads |= {10: "src/parser.py", 17: "docs/grammar.md", 20: "src/parser.py"}
+    schema = {"type": "object"}
+    tools = [
+        {"name": name, "description": "Does its job. " * 200, "input_schema": schema}
+        for name in ("read_file", "grep", "run_tests")
+    ]
+    task = [{"role": "user", "content": "Find out why the parser is slow. " * 40}]
+    history, cached = [], 0
+    for step in range(steps):
+        system = f"You are a careful engineer, in phase {step >= 14:d}. " * 380
+        kept = history[-2 * window :] if window else history
+        request = {"model": SONNET, "system": system, "tools": tools, "messages": task + kept}
+        size = len(json.dumps(request)) // 4
+        if step in (8, 14, 23):
+            cached = 2200 * (step == 14)
+        elif len(kept) < len(history):
+            cached = min(cached, 6000)
+        name = "read_file" if step in reads else ("grep", "run_tests")[step % 2]
+        path = reads.get(step, f"tests/case_{step}.py")
+        call = {"type": "tool_use", "id": f"toolu_{step:02}", "name": name, "input": {"path": path}}
+        content = [{"type": "text", "text": f"Step {step}: let me look. " * 20}, call]
+        usage = {"input_tokens": 4, "output_tokens": 140, "cache_read_input_tokens": cached}
+        usage["cache_creation_input_tokens"] = size - cached - 4
+        reply = {"type": "message", "id": f"msg_{step}", "role": "assistant", "model": SONNET}
+        reply |= {"content": content, "stop_reason": "tool_use", "usage": usage}
+        monitor.feed(reply, request=request)
+        text = f"a line of {path} ".ljust(40, "x") * (files.get(path, rng.randint(500, 2600)) // 10)
+        result = {"type": "tool_result", "tool_use_id": call["id"], "content": text}
+        history += [
+            {"role": "assistant", "content": content},
+            {"role": "user", "content": [result]},
+        ]
+        cached = size - 4
     return monitor

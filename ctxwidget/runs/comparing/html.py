@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from ...core.encoding import to_json
+from ...view.bands import profile_of
 from ...view.frame import Frame, FrameBuilder
 from ...view.markup import INK, WIDTH, image, muted, notice_box, plain, spread, still_card, svg_text
 from ...view.notices import advice
@@ -159,7 +160,7 @@ def write_html(runs: RunSet, path: Path, *, group_by: str | None, locale: str) -
 
 
 def _details(entries: Sequence[NamedRun], words: Words) -> dict[str, Frame]:
-    """The view of each run that fits. The room that is left is shared among their requests."""
+    """The view of each run that fits. What room is left goes to profiles, then to requests."""
     rows = min(max(_ROWS_IN_ALL // max(len(entries), 1), RECENT_ROWS), MOST_REQUESTS)
     room, frames = _DETAIL_BYTES, {}
     for entry in entries:
@@ -168,6 +169,11 @@ def _details(entries: Sequence[NamedRun], words: Words) -> dict[str, Frame]:
         if (size := len(to_json(frame))) > room:
             break
         frames[entry.name], room = frame, room - size
+    for entry in entries[: len(frames)]:
+        profile = profile_of(entry.run.meter, frames[entry.name].conversation)
+        if (size := len(to_json({"profile": profile}))) > room:
+            break
+        frames[entry.name].profile, room = profile, room - size
     # The shortest come first, and leave what they do not need to the others.
     waiting = sorted(entries[: len(frames)], key=lambda each: -frames[each.name].count)
     while waiting:

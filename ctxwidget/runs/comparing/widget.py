@@ -9,7 +9,7 @@ import traitlets
 
 from ...monitor import ContextMonitor
 from ...view.base_widget import FrameWidget
-from ...view.frame import FrameBuilder, RankingQuestion, StretchQuestion
+from ...view.frame import FrameBuilder, Question
 from ...view.pacing import call_later
 from ...view.words import Words
 from ..run_set import RunSet
@@ -91,7 +91,7 @@ class CompareWidget(FrameWidget, Generic[RunsT]):
     def _answer(self, question: Any) -> object:
         monitor = self.monitor
         return monitor and monitor._meter.attachment(FrameBuilder).answer(
-            msgspec.convert(question, StretchQuestion | RankingQuestion)
+            msgspec.convert(question, Question)
         )
 
     def _draw(self) -> None:

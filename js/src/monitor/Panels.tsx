@@ -5,10 +5,11 @@ import { Agents } from "./Agents";
 import { Contents } from "./Contents";
 import type { Details, Frame, FrameMoment, TimelineRow } from "./frame";
 import { Misses } from "./Misses";
+import { ProfilePanel } from "./ProfilePanel";
 import { Requests } from "./Requests";
 
 const DETAILED = { contents: Contents, misses: Misses, agents: Agents };
-type Panel = keyof typeof DETAILED | "requests";
+type Panel = keyof typeof DETAILED | "requests" | "profile";
 
 interface Props {
   frame: Frame;
@@ -42,18 +43,21 @@ export function Panels({ frame, moment, onChoose, ask }: Props) {
       {t(key)} {badge !== undefined && <span class="badge">{count(badge)}</span>}
     </button>
   );
-  const Detailed = open && open !== "requests" && DETAILED[open];
+  const Detailed = open && open !== "requests" && open !== "profile" && DETAILED[open];
   return (
     <div class="panels">
       <div class="tabs">
         {tab("contents", "panel.contents")}
+        {frame.count > 0 && tab("profile", "panel.profile")}
         {present.misses.length > 0 && tab("misses", "panel.misses", misses)}
         {present.agent_count > 0 && tab("agents", agentsLabel(present), shown.agent_count)}
         {tab("requests", "panel.requests", frame.count)}
       </div>
       {open && (
         <div class="panel">
-          {!Detailed ? (
+          {open === "profile" ? (
+            <ProfilePanel key={frame.conversation} frame={frame} moment={moment} ask={ask} />
+          ) : !Detailed ? (
             <Requests
               frame={frame}
               chosen={moment.isPast ? moment.row : null}

@@ -1,4 +1,5 @@
 /** The shapes that `ctxwidget.view.frame` sends. Null is a figure that is not known. */
+import type { Profile } from "./bands";
 
 export type Figure = number | null;
 export type Level = "calm" | "notice" | "warning" | "critical";
@@ -154,6 +155,8 @@ export interface Frame {
   timeline: Stretch;
   advice: string[];
   faults: number;
+  /** Only in a page that cannot ask for it. */
+  profile?: Profile | null;
 }
 
 /** The requests at the positions from `start` to `stop`, shown by `row`, the largest of them. */

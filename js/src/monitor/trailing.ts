@@ -3,7 +3,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 const REST_MILLISECONDS = 300;
 
 /** `value` for what is costly to draw: it follows after a paint, and with a rest between changes. */
-export function useTrailing<Value>(value: Value): Value {
+export function useTrailing<Value>(value: Value, rest = REST_MILLISECONDS): Value {
   const [shown, setShown] = useState(value);
   const [latest, shownAt] = [useRef(value), useRef(-Infinity)];
   latest.current = value;
@@ -15,7 +15,7 @@ export function useTrailing<Value>(value: Value): Value {
         shownAt.current = performance.now();
         setShown(latest.current);
       },
-      Math.max(shownAt.current + REST_MILLISECONDS - performance.now(), 0),
+      Math.max(shownAt.current + rest - performance.now(), 0),
     );
     return () => clearTimeout(timer);
   }, [isBehind, shown]);

@@ -3,10 +3,11 @@ import type { Frame } from "./frame";
 import gaugeCss from "./gauge.css";
 import { type Choices, Monitor } from "./Monitor";
 import panelsCss from "./panels.css";
+import profileCss from "./profile.css";
 import timelineCss from "./timeline.css";
 
 export const monitorView: View<Frame, Choices> = {
-  css: gaugeCss + timelineCss + panelsCss,
+  css: gaugeCss + timelineCss + panelsCss + profileCss,
   choices: { selected: null },
   draw: (frame, link) => <Monitor frame={frame} link={link} />,
 };

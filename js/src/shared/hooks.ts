@@ -27,11 +27,17 @@ export function useNow(): number {
   return Date.now() / 1000;
 }
 
+/** The kernel's answer to `question`, or null until it comes. */
+export function useAnswer<Answer>(ask: Ask | null, question: object | null): Answer | null {
+  const [answer, isCurrent] = useLatestAnswer<Answer>(ask, question);
+  return isCurrent ? answer : null;
+}
+
 /**
- * The kernel's answer to `question`, or null until it comes. One question is out at a time, so a
+ * The kernel's latest answer, and whether it is to `question`. One question is out at a time, so a
  * busy kernel is not left with a queue of stale ones.
  */
-export function useAnswer<Answer>(ask: Ask | null, question: object | null): Answer | null {
+export function useLatestAnswer<Answer>(ask: Ask | null, question: object | null) {
   const key = question && JSON.stringify(question);
   const [latest, setLatest] = useState<{ key: string; answer: Answer; ask: Ask } | null>(null);
   const isAsking = useRef(false);
@@ -44,5 +50,5 @@ export function useAnswer<Answer>(ask: Ask | null, question: object | null): Ans
       setLatest({ key, answer: answer as Answer, ask });
     });
   }, [ask, key, latest]);
-  return latest?.key === key ? latest.answer : null;
+  return [latest?.answer ?? null, latest?.key === key] as const;
 }
