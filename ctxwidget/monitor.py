@@ -193,39 +193,43 @@ class ContextMonitor(HasFigures):
         `request` is what was sent: the call's keywords or its JSON. With it, the monitor tells
         conversations apart and breaks the prompt down, as under `watch`.
         """
+        if self._meter.ledger.simulation is not None:  # Spares each event two calls.
+            self._measuring("feed")
         if not self._feeder.skips(event):
             self._feeder.feed(event, _sent(request))
 
     def track(self, stream: _Stream, *, request: RequestBody | None = None) -> _Stream:
         """Pass a stream, a stream helper or a whole response through, measuring it on the way."""
-        return tracking.track(self._meter, stream, _sent(request))  # type: ignore[no-any-return]
+        return tracking.track(self._measuring("track"), stream, _sent(request))  # type: ignore[no-any-return]
 
     def watch(self) -> AbstractContextManager[object]:
         """Observe every model call that is made in the block, whatever the SDK."""
         from .capture.watching import watch
 
-        return watch(self._meter)
+        return watch(self._measuring("watch"))
 
     def span_processor(self) -> Any:
         """An OpenTelemetry span processor that feeds this monitor with GenAI spans."""
         from .capture.spans import SpanProcessor
 
-        return SpanProcessor(self._meter)
+        return SpanProcessor(self._measuring("span_processor"))
 
     def conversation(self, name: str, *, overhead: bool = False) -> AbstractContextManager[None]:
         """Give the block's requests to the conversation `name`, which begins if it is new.
 
         With `overhead`, it serves the experiment and not the agent: a judge or a simulated user.
         """
-        return labels.conversation(self._meter, str(name), is_overhead=bool(overhead))
+        return labels.conversation(
+            self._measuring("conversation"), str(name), is_overhead=bool(overhead)
+        )
 
     def subagent(self, name: str = "subagent") -> AbstractContextManager[None]:
         """Give the block's requests to a new subagent of the conversation at hand."""
-        return labels.subagent(self._meter, str(name))
+        return labels.subagent(self._measuring("subagent"), str(name))
 
     def compacting(self, *, trigger: str = "manual") -> AbstractContextManager[None]:
         """Mark a block that summarises the history. Its requests are billed and are not context."""
-        return labels.compacting(self._meter, str(trigger))
+        return labels.compacting(self._measuring("compacting"), str(trigger))
 
     def mark_compaction(
         self,
@@ -242,15 +246,15 @@ class ContextMonitor(HasFigures):
             pre_tokens=sizes.input,
             post_tokens=sizes.output,
         )
-        labels.mark(self._meter, compaction)
+        labels.mark(self._measuring("mark_compaction"), compaction)
 
     def mark_turn(self) -> None:
         """Say that a turn begins. From here on, only these marks begin turns."""
-        labels.mark(self._meter, ev.TurnStarted())
+        labels.mark(self._measuring("mark_turn"), ev.TurnStarted())
 
     def mark_cleared(self) -> None:
         """Say that the conversation was emptied. The bill stays."""
-        labels.mark(self._meter, ev.ConversationCleared())
+        labels.mark(self._measuring("mark_cleared"), ev.ConversationCleared())
 
     def on_warning(self, callback: _Callback) -> _Callback:
         """Call `callback(crossing)` each time context crosses a threshold. Works as a decorator."""
@@ -352,6 +356,15 @@ class ContextMonitor(HasFigures):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (b"".join(saved.lines_of(self._meter)), self.locale)
+
+    def _measuring(self, method: str) -> Meter:
+        """The meter, for a method that records what really happened."""
+        if self.is_simulated:
+            raise ValueError(
+                f"{method}() cannot add to a replay, whose figures are simulated; "
+                "use the monitor that was replayed, or a new ContextMonitor"
+            )
+        return self._meter
 
     def _publish(self) -> None:
         meter = self._meter

@@ -44,6 +44,7 @@ REQUEST_COLUMNS = {
     "is_guessed": "boolean",
     "is_complete": "boolean",
     "is_run_complete": "boolean",
+    "is_simulated": "boolean",
 }
 
 
@@ -55,8 +56,8 @@ def request_rows(meter: Meter) -> list[tuple[Any, ...]]:
     """A row of `REQUEST_COLUMNS` for each request, with times in seconds."""
     with meter.lock:
         numbered = enumerate(meter.ledger.requests(), 1)
-        is_complete = meter.billed().is_complete
-        return [(*_row(meter, number, request), is_complete) for number, request in numbered]
+        marks = meter.billed().is_complete, meter.ledger.simulation is not None
+        return [(*_row(meter, number, request), *marks) for number, request in numbered]
 
 
 def typed_dataframe(rows: Iterable[Sequence[Any]], columns: Mapping[str, str]) -> "pd.DataFrame":
@@ -76,6 +77,15 @@ def typed_dataframe(rows: Iterable[Sequence[Any]], columns: Mapping[str, str]) -
         else:
             table[name] = pd.Series(values, dtype=dtype)
     return pd.DataFrame(table)
+
+
+def _table(
+    meter: Meter, rows: Iterable[Sequence[Any]], columns: Mapping[str, str]
+) -> "pd.DataFrame":
+    """A replay's has one more column, since no other mark survives an export."""
+    if meter.ledger.simulation is None:
+        return typed_dataframe(rows, columns)
+    return typed_dataframe([(*row, True) for row in rows], {**columns, "is_simulated": "boolean"})
 
 
 def _row(meter: Meter, number: int, request: Request) -> tuple[Any, ...]:
@@ -167,9 +177,9 @@ def breakdown(meter: Meter, request: int | None = None) -> "pd.DataFrame":
         seq = _seq_of(meter, request)
         split = None if seq is None else answers_for(meter).split(seq)
     if split is None:
-        return typed_dataframe((), _BREAKDOWN)
+        return _table(meter, (), _BREAKDOWN)
     basis = "harness" if split.is_stated else "estimate"
-    return typed_dataframe([(*part, split.share(part), basis) for part in split.parts], _BREAKDOWN)
+    return _table(meter, [(*part, split.share(part), basis) for part in split.parts], _BREAKDOWN)
 
 
 def changes(meter: Meter, request: int | None = None) -> "pd.DataFrame":
@@ -177,7 +187,7 @@ def changes(meter: Meter, request: int | None = None) -> "pd.DataFrame":
     with meter.lock:
         seq = _seq_of(meter, request)
         rows = () if seq is None else answers_for(meter).changes(seq)
-    return typed_dataframe(rows, _CHANGES)
+    return _table(meter, rows, _CHANGES)
 
 
 def largest(meter: Meter, request: int | None = None, *, count: int = 10) -> "pd.DataFrame":
@@ -194,7 +204,7 @@ def largest(meter: Meter, request: int | None = None, *, count: int = 10) -> "pd
                 (kind, tool, tokens, tokens / reading.prompt, ledger.number_of(since), *calls[at])
                 for kind, tool, tokens, since, at in answers_for(meter).largest(seq, int(count))
             ]
-    return typed_dataframe(rows, _LARGEST)
+    return _table(meter, rows, _LARGEST)
 
 
 def profile(meter: Meter) -> "pd.DataFrame":
@@ -221,7 +231,7 @@ def profile(meter: Meter) -> "pd.DataFrame":
             )
             for life in lives
         ]
-    return typed_dataframe(rows, _PROFILE)
+    return _table(meter, rows, _PROFILE)
 
 
 def forecast(meter: Meter) -> Forecast | None:
@@ -241,7 +251,7 @@ def cache_misses(meter: Meter) -> "pd.DataFrame":
                 request, number = ledger.request(miss.seq), ledger.number_of(miss.seq)
                 figures = miss.cause, miss.tokens, miss.cost, request.model, request.started_at
                 rows.append((number, history.declaration.name, *figures))
-    return typed_dataframe(sorted(rows), _CACHE_MISSES)
+    return _table(meter, sorted(rows), _CACHE_MISSES)
 
 
 def subagents(meter: Meter) -> "pd.DataFrame":
@@ -249,7 +259,7 @@ def subagents(meter: Meter) -> "pd.DataFrame":
     with meter.lock:
         is_complete = meter.billed().is_complete
         rows = [(*_subagent_row(each), is_complete) for each in subagent_tree(meter)]
-    return typed_dataframe(rows, _SUBAGENTS)
+    return _table(meter, rows, _SUBAGENTS)
 
 
 def _subagent_row(subagent: SubagentNode) -> tuple[Any, ...]:

@@ -13,7 +13,7 @@ from ..core.encoding import printable
 from ..storage.files import user_path
 from ..view.words import LOCALES
 
-_COMMANDS = ("summary", "report", "check", "course")
+_COMMANDS = ("summary", "report", "suggest", "check", "course")
 _NUMBER = r"(\d{1,3}(?:[,_]\d{3})+|\d+(?:\.\d+)?|\.\d+)"
 _MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
 
@@ -47,6 +47,7 @@ def _parser() -> _Parser:
 
     _summary(command("summary", "print each run's context and bill"))
     _report(command("report", "write an interactive HTML report that opens offline"))
+    _suggest(command("suggest", "print the changes that would have lowered the bill, by replay"))
     _check(command("check", "exit with 1 if a run is over a limit, or is not fully measured"))
     _course(command("course", "copy the lessons into a folder"))
     return parser
@@ -63,12 +64,22 @@ def _locale(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--locale", choices=LOCALES, default="en", help="the language")
 
 
+def _forms(parser: argparse.ArgumentParser, row: str) -> None:
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help=f"print a JSON array, one object a {row}")
+    form.add_argument("--csv", action="store_true", help=f"print CSV, one row a {row}")
+
+
+def _suggest(parser: argparse.ArgumentParser) -> None:
+    _input(parser)
+    _locale(parser)
+    _forms(parser, "change")
+
+
 def _summary(parser: argparse.ArgumentParser) -> None:
     _input(parser)
     _locale(parser)
-    form = parser.add_mutually_exclusive_group()
-    form.add_argument("--json", action="store_true", help="print a JSON array, one object a run")
-    form.add_argument("--csv", action="store_true", help="print CSV, one row a run")
+    _forms(parser, "run")
     parser.add_argument(
         "--requests", action="store_true", help="with --json or --csv, one row a request"
     )
@@ -107,7 +118,7 @@ def _check(parser: argparse.ArgumentParser) -> None:
         type=_names,
         default=[],
         metavar="KIND",
-        help="a kind of notice that does not fail a run, such as no_usage; may be repeated",
+        help="what does not fail a run: a kind of notice, such as no_usage, or simulated",
     )
     baseline = parser.add_argument_group("baseline").add_argument
     baseline("--baseline", type=_path, metavar="FILE", help="the stored figures to compare with")

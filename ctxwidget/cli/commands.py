@@ -8,7 +8,7 @@ from ..core.encoding import printable
 from ..runs.collection import Runs
 from ..runs.finding import FoundFiles, describe_failure
 from ..runs.loading import read_runs
-from ..runs.tables import requests_table, runs_table, with_unread
+from ..runs.tables import TypedTable, requests_table, runs_table, with_unread
 from ..runs.text import describe_run, describe_runs
 from ..storage.files import real_path
 from ..testing import verdicts
@@ -16,6 +16,7 @@ from ..testing.baselines import DEFAULT_TOLERANCE
 from ..testing.limits import Limits, Rules
 from .command_line import OK, OVER_LIMIT, TROUBLE, complain, say
 from .export import as_csv, as_json
+from .suggesting import SuggestionReport
 
 
 def summary(options: Namespace) -> int:
@@ -29,8 +30,7 @@ def summary(options: Namespace) -> int:
             if options.requests
             else with_unread(runs_table(entries), runs._set.unread_logs)
         )
-        text = as_json(table) if options.json else as_csv(table, is_shown=sys.stdout.isatty())
-        sys.stdout.buffer.write(text)
+        _export(table, options)
         _remark(runs)
     elif len(entries) == 1:
         say(describe_run(entries[0], options.locale))
@@ -52,6 +52,21 @@ def report(options: Namespace) -> int:
     if runs:
         say(printable(f"Wrote {options.output}"))
         _remark(runs)
+    return status
+
+
+def suggest(options: Namespace) -> int:
+    runs, status = _load(options)
+    if not runs:
+        return status
+    found = SuggestionReport(runs._set, options.locale)
+    if options.json or options.csv:
+        _export(found.table(), options)
+        sys.stdout.flush()
+        for remark in found.remarks():
+            complain(remark)
+    else:
+        say(found.text())
     return status
 
 
@@ -84,7 +99,7 @@ def check(options: Namespace) -> int:
         return status
     counted = "1 run is" if len(runs) == 1 else f"{len(runs):,} runs are"
     verdict = f"Wrote {baseline}" if options.update_baseline else f"{counted} within the limits."
-    say(printable(verdict))
+    say(printable(f"{verdict} (simulated)" if runs.is_simulated else verdict))
     _remark(runs)
     return OK
 
@@ -94,6 +109,11 @@ def course(options: Namespace) -> int:
 
     say(repr(copy_course(options.folder, solutions=options.solutions)))
     return OK
+
+
+def _export(table: TypedTable, options: Namespace) -> None:
+    text = as_json(table) if options.json else as_csv(table, is_shown=sys.stdout.isatty())
+    sys.stdout.buffer.write(text)
 
 
 def _remark(runs: Runs) -> None:

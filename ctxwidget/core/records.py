@@ -291,6 +291,7 @@ class Simulation(_Record, frozen=True, tag="simulation"):
         margin: How many more steps the agent could take before that saving is gone.
         outgrown_at: The number of the first request whose prompt is larger than its window.
         accepted: By model, the largest prompt that it really took, which can refute a window.
+        has_measured: Measured runs were merged with the replays.
     """
 
     call: str
@@ -298,6 +299,7 @@ class Simulation(_Record, frozen=True, tag="simulation"):
     margin: Whole | None = None
     outgrown_at: Whole | None = None
     accepted: tuple[tuple[str | None, Whole], ...] = ()
+    has_measured: bool = False
 
     def __repr__(self) -> str:
         return (

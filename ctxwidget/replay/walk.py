@@ -64,13 +64,16 @@ class Walk:
     """Making one does the replay.
 
     Attributes:
-        records: The replay's, with no mark of a simulation yet.
+        records: The replay's. The first is a bare mark, so that a file that is cut short has one.
         outgrown_at: The number of the first request whose prompt is larger than its window.
     """
 
     def __init__(self, recording: Recording, change: Change, *, keeps_contents: bool) -> None:
         self.recording, self.change, self._keeps_contents = recording, change, keeps_contents
-        self.records: list[Record] = []
+        earlier = recording.simulation
+        call = f"{earlier.call}.{change}" if earlier else str(change)
+        self._opening = rec.Simulation(0, call, has_measured=bool(earlier and earlier.has_measured))
+        self.records: list[Record] = [self._opening]
         self.requests: list[Request] = []
         self.outgrown_at: int | None = None
         self._cache, self._threads = Cache(), dict[str, _Thread]()
@@ -114,10 +117,14 @@ class Walk:
     def marked_records(self) -> Iterator[Record]:
         yield from self.records
         seq = len(self.records)
-        earlier = self.recording.simulation
-        call = f"{earlier.call}.{self.change}" if earlier else str(self.change)
-        accepted = tuple(self.recording.accepted.items())
-        yield rec.Simulation(seq, call, self.saving, self.margin(), self.outgrown_at, accepted)
+        yield replace(
+            self._opening,
+            seq=seq,
+            saving=self.saving,
+            margin=self.margin(),
+            outgrown_at=self.outgrown_at,
+            accepted=tuple(self.recording.accepted.items()),
+        )
         traces = self.recording.traces.values()
         unseen = sum(not each.is_seen and len(each.sent) > 1 for each in traces)
         notices = {

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -12,7 +13,7 @@ from ..storage.files import user_path
 from ..view.notices import Notice, notices_of
 from ..view.words import Words
 from .finding import ReadFailure, StrPath
-from .members import Member
+from .members import Member, in_total
 from .merging import merge
 from .run_set import RunSet
 from .tables import requests_table, runs_table
@@ -21,10 +22,12 @@ from .text import describe_runs
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ..replay.change import AnyPolicy
+    from ..replay.serving import CacheChoice
     from .comparing.widget import CompareWidget
     from .reporting.reporter import Reporter
 
-Monitors = Iterable[ContextMonitor] | Mapping[str, ContextMonitor]
+Monitors = Iterable["ContextMonitor | Runs"] | Mapping[str, "ContextMonitor | Runs"]
 _Pickled = tuple[ContextMonitor, str | None, Path | None]
 
 
@@ -34,7 +37,8 @@ class Runs:
     Iterate over it for the monitors, or index it by name or position.
 
     Args:
-        monitors: The first runs, or a mapping from their names to them.
+        monitors: The first runs, or a mapping from their names to them. A `Runs` among them
+            stands for all of its runs.
 
     Attributes:
         errors: By path, why `load_runs` could not read a file.
@@ -43,12 +47,12 @@ class Runs:
     def __init__(self, monitors: Monitors = ()) -> None:
         self._set = RunSet()
         self.errors = self._set.errors
-        if isinstance(monitors, Mapping):
-            for name, monitor in monitors.items():
-                self.add(monitor, name=name)
-        else:
-            for monitor in monitors:
-                self.add(monitor)
+        given = monitors.items() if isinstance(monitors, Mapping) else zip(repeat(None), monitors)
+        for name, each in given:
+            if isinstance(each, Runs):
+                self._add_all(each, "" if name is None else f"{name}/")
+            else:
+                self.add(each, name=name)
         if isinstance(monitors, Runs):
             self.errors.update(monitors.errors)
             self._set.unread_logs += monitors._set.unread_logs
@@ -61,6 +65,13 @@ class Runs:
         if meter not in self._set and not self._set.was_reported(meter):
             self._set.join(Member(monitor, label=None if name is None else str(name)))
         return monitor
+
+    def _add_all(self, runs: "Runs", prefix: str) -> None:
+        for name, run in runs._set.named().items():
+            if run.meter not in self._set:
+                self._set.join(Member(run.monitor, label=prefix + name, path=run.path))
+        self.errors.update(runs.errors)
+        self._set.unread_logs[:] = dict.fromkeys(self._set.unread_logs + runs._set.unread_logs)
 
     def reporter(self, client: Any = None) -> "Reporter":
         """Let other processes add runs here, live: on this machine, or with a Dask `client`."""
@@ -75,8 +86,16 @@ class Runs:
 
     @property
     def billed(self) -> Bill:
-        """What all the runs processed, each request counted once."""
+        """What all the runs processed, each request counted once.
+
+        Beside measured runs, replays are left out.
+        """
         return self._set.billed()
+
+    @property
+    def is_simulated(self) -> bool:
+        """Whether any run is a replay, and no measurement."""
+        return any(run.simulation for run in self._set.members())
 
     @property
     def notices(self) -> tuple[Notice, ...]:
@@ -91,6 +110,42 @@ class Runs:
         """One row for each request, under the run that made it."""
         with self._set.lock:
             return requests_table(self._set.entries()).to_frame()
+
+    def suggestions(self) -> "pd.DataFrame":
+        """Changes that would have lowered `billed` or made the runs fit, each tried by a replay."""
+        from ..view.suggestions import suggestions_table
+
+        with self._set.lock:
+            meters = [run.own for run in in_total([each.run for each in self._set.entries()])]
+        is_complete = not self._set.unread_logs
+        return suggestions_table(meters, "runs", Words("en"), is_complete=is_complete)
+
+    def replay(
+        self,
+        *policies: "AnyPolicy",
+        cache: "CacheChoice | None" = None,
+        model: str | None = None,
+        capacity: int | None = None,
+    ) -> "Runs":
+        """Each run's replay, under its name. It takes the arguments of `ContextMonitor.replay`.
+
+        A run is replayed without what it inherited, so forks and resumes are still billed once.
+        """
+        from ..replay.change import Change
+        from ..replay.recording import Recording
+        from ..replay.walk import replay
+
+        change = Change(policies, cache, model, capacity)
+        with self._set.lock:
+            entries = self._set.entries()
+            recordings = [Recording(entry.run.own) for entry in entries]
+        change.check(*recordings)
+        replays: list[_Pickled] = []
+        for (name, _, _, run), recording in zip(entries, recordings, strict=True):
+            meter = replay(recording, change)
+            meter.configure(name=name)
+            replays.append((ContextMonitor._of(meter, run.monitor.locale), None, run.path))
+        return _assemble(replays, self.errors, self._set.unread_logs)
 
     def merge(self) -> ContextMonitor:
         """One monitor with every run as a conversation, and their whole bill."""

@@ -69,6 +69,7 @@ def compare(
 
     Args:
         runs: A `Runs`, some monitors, a mapping from names to monitors, or a folder or glob.
+            Monitors and `Runs` can share a list, as in `[runs, runs.replay(...)]`.
         group_by: The parameter to colour and summarise by, "folder", "model", or "" for none. By
             default it is the first parameter in which the runs differ.
         locale: The language, "en" or "zh-CN".

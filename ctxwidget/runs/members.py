@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import msgspec
 
@@ -13,7 +13,7 @@ from ..core.bills import Bill
 from ..core.context import State
 from ..core.meter import Meter
 from ..core.notices import Subject
-from ..core.records import UPPER_BOUNDS, Record, Request
+from ..core.records import UPPER_BOUNDS, Record, Request, Simulation
 from ..core.settings import Parameter
 from ..core.usage import add_counts
 from ..monitor import ContextMonitor
@@ -41,6 +41,10 @@ class Member:
     def monitor(self) -> ContextMonitor:
         self._monitor = self._monitor or ContextMonitor._of(self.meter)
         return self._monitor
+
+    @property
+    def simulation(self) -> Simulation | None:
+        return self.meter.ledger.simulation
 
     @property
     def own(self) -> Meter:
@@ -74,7 +78,7 @@ class RunSummary(msgspec.Struct, frozen=True, kw_only=True):
     """
 
     model: str | None
-    state: State
+    state: State | Literal["simulated"]
     requests: int
     turns: int
     peak_context: int | None
@@ -95,6 +99,7 @@ class RunSummary(msgspec.Struct, frozen=True, kw_only=True):
     updated_at: float | None
     guessed_subagents: int
     is_complete: bool
+    is_simulated: bool
 
     @classmethod
     def of(cls, run: Member) -> Self:
@@ -105,7 +110,9 @@ class RunSummary(msgspec.Struct, frozen=True, kw_only=True):
             requests = list(run.own.ledger.requests())
             return cls(
                 model=context.model,
-                state=context.state,
+                state="simulated"
+                if run.simulation and context.state == "measured"
+                else context.state,
                 requests=bill.requests,
                 turns=ledger.main.turn if ledger.main else 0,
                 peak_context=context_of(peak) if peak else None,
@@ -128,6 +135,7 @@ class RunSummary(msgspec.Struct, frozen=True, kw_only=True):
                     each.declaration.is_guess for each in ledger.histories.values()
                 ),
                 is_complete=bill.is_complete,
+                is_simulated=run.simulation is not None,
             )
 
 
@@ -138,6 +146,11 @@ class NamedRun(NamedTuple):
     params: Mapping[str, Parameter]
     summary: RunSummary
     run: Member
+
+
+def in_total(runs: Sequence[Member]) -> Sequence[Member]:
+    """The runs that a total is of. Replays are never added to what was measured."""
+    return [run for run in runs if run.simulation is None] or runs
 
 
 def add_bills(bills: Sequence[Bill]) -> Bill:

@@ -12,9 +12,13 @@ from ..core.encoding import spelled_out
 from ..core.forks import new_lock
 from ..core.meter import Meter
 from ..core.notices import BROKEN_REPORT, Subject
+from ..core.settings import Parameter
 from .copies import Families, as_limited, find_corrections
 from .finding import ReadFailure, may_hide_usage
-from .members import Member, NamedRun, RunSummary, add_bills
+from .members import Member, NamedRun, RunSummary, add_bills, in_total
+
+# The parameter that holds a replay's call.
+REPLAY = "replay"
 
 
 class RunSet:
@@ -55,7 +59,7 @@ class RunSet:
     def billed(self) -> Bill:
         with self.lock:
             self._catch_up()
-            bill = add_bills([run.own.billed() for run in self.members()])
+            bill = add_bills([run.own.billed() for run in in_total(self.members())])
         return replace(bill, is_complete=False) if self.unread_logs else bill
 
     def note_errors(self, errors: Mapping[Path, ReadFailure]) -> None:
@@ -98,8 +102,17 @@ class RunSet:
     def named(self) -> dict[str, Member]:
         named: dict[str, Member] = {}
         uses: Counter[str] = Counter()
-        for number, run in enumerate(self.members(), 1):
-            name = wanted = spelled_out(run.label or run.meter.settings.name or f"run {number}")
+        given = {
+            run: spelled_out(run.label or run.meter.settings.name or f"run {number}")
+            for number, run in enumerate(self.members(), 1)
+        }
+        # A replay that shares its name with its original, or with another replay, adds its call.
+        variants = {(name, run.simulation and run.simulation.call) for run, name in given.items()}
+        sharers = Counter(name for name, _ in variants)
+        for run, wanted in given.items():
+            if run.simulation and sharers[wanted] > 1:
+                wanted = spelled_out(f"{wanted}: {run.simulation.call}")
+            name = wanted
             while name in named:
                 uses[wanted] += 1
                 name = f"{wanted} ({uses[wanted] + 1})"
@@ -114,8 +127,14 @@ class RunSet:
             for run in named.values():
                 if run not in self._summaries:
                     self._summaries[run] = RunSummary.of(run)
+            has_replays = any(run.simulation for run in named.values())
             return [
-                NamedRun(name, run.meter.settings.params, self._summaries[run], run)
+                NamedRun(
+                    name,
+                    _with_call(run) if has_replays else run.meter.settings.params,
+                    self._summaries[run],
+                    run,
+                )
                 for name, run in named.items()
             ]
 
@@ -143,6 +162,14 @@ class RunSet:
         for run in changed:
             run.note_change()
             self._summaries.pop(run, None)
+
+
+def _with_call(run: Member) -> dict[str, Parameter]:
+    """A run's parameters in a collection that has replays."""
+    params = dict(run.meter.settings.params)
+    if REPLAY in params:
+        params[f"param_{REPLAY}"] = params.pop(REPLAY)
+    return {REPLAY: spelled_out(run.simulation.call), **params} if run.simulation else params
 
 
 class _Memberships:

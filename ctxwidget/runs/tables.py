@@ -13,6 +13,7 @@ from ..core.settings import Parameter
 from ..view.notices import advice
 from ..view.words import Words
 from .members import NamedRun, RunSummary
+from .run_set import REPLAY
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +23,7 @@ _TYPES = {
     "state": "string",
     "is_upper_bound": "boolean",
     "is_complete": "boolean",
+    "is_simulated": "boolean",
     "cost": "Float64",
     "cache_share": "Float64",
     "started_at": TIME,
@@ -101,7 +103,9 @@ def label_table(entries: Sequence[NamedRun]) -> TypedTable:
 
 
 def parameter_names(entries: Sequence[NamedRun]) -> list[str]:
-    return list(dict.fromkeys(name for entry in entries for name in entry.params))
+    names = dict.fromkeys(name for entry in entries for name in entry.params)
+    has_replays = any(entry.summary.is_simulated for entry in entries)
+    return sorted(names, key=lambda name: not (has_replays and name == REPLAY))
 
 
 def _type_of(values: Sequence[Parameter]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ..core.bills import Bill
 from ..core.encoding import printable
-from ..view.notices import advice
+from ..view.notices import advice, assumptions
 from ..view.text import bill_text, describe
 from ..view.words import Words, money, percent
 from .members import NamedRun
@@ -21,7 +21,7 @@ def describe_runs(runs: RunSet, locale: str = "en", most: int | None = MOST_ROWS
     words = Words(locale, "compare")
     with runs.lock:
         entries, bill, notices = runs.entries(), runs.billed(), advice(runs.notices(), words)
-    notices = unread_files(runs, words) + notices
+    notices = assumed(entries, words) + unread_files(runs, words) + notices
     if not entries:
         return "\n".join([words("compare.empty"), *notices])
     rows, labels = cells(entries[:most], words)
@@ -52,10 +52,18 @@ def unread_files(runs: RunSet, words: Words) -> list[str]:
     return [words("compare.unreadable", n=len(runs.errors))] if runs.errors else []
 
 
+def assumed(entries: Sequence[NamedRun], words: Words) -> list[str]:
+    return assumptions((entry.run.simulation for entry in entries), words)
+
+
 def headline(entries: Sequence[NamedRun], bill: Bill, words: Words) -> str:
-    return words(
-        "compare.headline", runs=words("compare.runs", n=len(entries)), bill=bill_text(bill, words)
-    )
+    count, total = sum(entry.summary.is_simulated for entry in entries), bill_text(bill, words)
+    replays = words("compare.replays", n=count)
+    if count == len(entries):
+        return words("compare.headline_simulated", runs=replays, bill=total)
+    runs = words("compare.runs", n=len(entries) - count)
+    beside = words("text.comma") + words("compare.beside", replays=replays) if count else ""
+    return words("compare.headline", runs=runs, bill=total) + beside
 
 
 def cells(entries: Sequence[NamedRun], words: Words) -> tuple[list[list[str]], int]:
@@ -76,7 +84,8 @@ def cells(entries: Sequence[NamedRun], words: Words) -> tuple[list[list[str]], i
             "-" if run.cache_share is None else percent(run.cache_share),
             f"{run.compactions:,}",
         )
-        rows.append([name, *(str(params.get(each, "-")) for each in parameters), *figures])
+        shown = words("compare.simulated_group", group=name) if run.is_simulated else name
+        rows.append([shown, *(str(params.get(each, "-")) for each in parameters), *figures])
     return rows, 1 + len(parameters)
 
 

@@ -76,6 +76,9 @@ def _restore(meter: Meter, path: Path) -> None:
             raise FormatError(path, None, "it is not a saved monitor, so it cannot be a journal")
         file.on_damage = lambda error: (damage.append if error.cause == CUT_OFF else refuse)(error)
         saved.Restorer(meter).read_file(file)
+    if meter.ledger.simulation is not None:
+        cause = "it holds a replay, whose figures are simulated, so it cannot be a journal"
+        raise FormatError(path, None, cause)
     file.warn_of_skips()
     saved.settle(meter)
     if damage:

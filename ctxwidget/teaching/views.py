@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from ..monitor import ContextMonitor
 from ..view.base_widget import FrameWidget
-from ..view.notices import advice
+from ..view.notices import advice, assumptions
 from ..view.words import Words
 from .columns import Picture, picture_of
 from .still import columns_html, wrong_meters_html
@@ -34,7 +34,8 @@ class _MonitorView(FrameWidget):
 
     def _advice(self) -> list[str]:
         with self._meter.lock:
-            return advice(self._meter.ledger.notices, self._words)
+            ledger, words = self._meter.ledger, self._words
+            return assumptions([ledger.simulation], words) + advice(ledger.notices, words)
 
 
 class Columns(_MonitorView):

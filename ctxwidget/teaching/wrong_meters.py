@@ -160,7 +160,9 @@ def lineups_of(meter: Meter) -> Lineups:
             context = stop.context
             figures = (context.tokens, context.is_upper_bound, context.capacity, context.fraction)
             readings = _readings(stop, seen)
-            lineups.append(Lineup(title_of(meter, stop), context.state, *figures, readings))
+            is_simulated = context.state == "measured" and meter.ledger.simulation is not None
+            state = "simulated" if is_simulated else context.state
+            lineups.append(Lineup(title_of(meter, stop), state, *figures, readings))
         earlier = len(meter.ledger.request_seqs) - sum(stop.cut is None for stop in stops)
     worst = [_worst(lineups, index) for index in range(len(MISTAKES))]
     return Lineups(MISTAKES, lineups, worst, earlier)

@@ -47,6 +47,7 @@ def assert_budget(
         max_requests: The most requests.
         subagents: Whether the limits on context and compactions hold for stated subagents too.
         allow: The kinds of notice that do not fail it, such as "no_usage", or "overflow".
+            A replay needs "simulated".
         capacity: The window for `max_fraction`, for a run that does not state its own.
 
     Raises:
@@ -90,6 +91,7 @@ def assert_baseline(
         update: Write the baseline instead, as `CTXWIDGET_UPDATE_BASELINES=1` does too.
         subagents: Whether `peak_context` and `compactions` cover stated subagents too.
         allow: The kinds of notice that do not fail it, such as "no_usage", or "overflow".
+            A replay needs "simulated".
 
     Raises:
         BudgetError: It names the request that went past the baseline, and what filled it.

@@ -27,7 +27,7 @@ LIMIT_OF = {
 _Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
-class BaselineFigures(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class BaselineFigures(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """One run's figures. One that is `None` is not checked."""
 
     peak_context: _Count | None
@@ -35,12 +35,15 @@ class BaselineFigures(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cost: Annotated[float, msgspec.Meta(ge=0, le=1e15)] | None
     cache_share: Annotated[float, msgspec.Meta(ge=0, le=1)] | None
     compactions: _Count | None
+    is_simulated: bool = False
 
     @classmethod
     def of(cls, run: Inspection) -> Self:
         bill = run.bill
         cost = None if bill.unpriced else bill.cost
-        return cls(run.peak, bill.total, cost, bill.cache_share, len(run.compactions))
+        return cls(
+            run.peak, bill.total, cost, bill.cache_share, len(run.compactions), run.is_simulated
+        )
 
     def limits(self, tolerances: Mapping[str, float]) -> Limits:
         limits: dict[str, float] = {}

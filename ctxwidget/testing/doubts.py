@@ -9,7 +9,7 @@ from ..runs.members import Member
 from ..view.notices import Notice, notices_of
 from ..view.words import Words
 from .explaining import name_of
-from .limits import OVERFLOW, SMALL_COUNT, Limits
+from .limits import OVERFLOW, SIMULATED, SMALL_COUNT, Limits
 
 _ON_CONTEXT = {"max_context", "max_fraction"}
 _DOUBTED = {SMALL_COUNT: _ON_CONTEXT, "unread_context": {*_ON_CONTEXT, "max_compactions"}}
@@ -35,6 +35,11 @@ def doubts(
     """The cause and the remedy of each. `in_scope` has the requests whose context is limited."""
     names, notices = limits.given().keys(), notices_in(run)
     requests = list(run.own.ledger.requests())
+    if run.simulation and SIMULATED not in allow:
+        yield ["The run is a replay, and no measurement.", to_allow(SIMULATED)]
+    for notice in notices:
+        if notice.kind == "outgrown" and notice.kind not in allow:
+            yield [notice.message]
     if not run.meter.ledger.request_seqs:
         if not any(each.kind == "empty_log" and each.kind in allow for each in notices):
             remedy = "Run the agent inside `with monitor.watch():`, or feed or track its responses."

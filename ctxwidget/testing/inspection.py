@@ -48,6 +48,7 @@ class Inspection:
         )
         self._explained: set[int] = set()
         self._main_model = run.meter.context().model
+        self.is_simulated = run.simulation is not None
         self.bill = run.own.billed()
         self._at_least = "" if self.bill.is_complete else "at least "
         self.peak = max(map(context_of, self._readings), default=None)

@@ -11,8 +11,8 @@ from ..core.notices import NOTICE_KINDS
 from ..core.settings import Settings
 
 Kinds = str | Iterable[str]
-OVERFLOW, SMALL_COUNT = "overflow", "small_count"
-_ALLOWABLE = sorted({*NOTICE_KINDS, OVERFLOW})
+OVERFLOW, SIMULATED, SMALL_COUNT = "overflow", "simulated", "small_count"
+_ALLOWABLE = sorted({*NOTICE_KINDS, OVERFLOW, SIMULATED})
 _WHOLE = ("max_context", "max_billed", "max_compactions", "max_requests")
 _SHARES = ("max_fraction", "min_cache_share")
 

@@ -10,20 +10,24 @@ from ..following import FollowingMonitor
 from ..runs.collection import Runs
 from ..runs.finding import describe_failure
 from ..runs.members import NamedRun
+from ..view.notices import assumptions
+from ..view.words import Words
 from . import baselines
 from .baselines import LIMIT_OF, BaselineFigures, Tolerance
 from .doubts import notices_in, to_allow
 from .inspection import Finding, Inspection
-from .limits import Limits, Rules
+from .limits import SIMULATED, Limits, Rules
+from .remedies import Remedies
 
 
 def over_budget(runs: Runs, limits: Limits, rules: Rules) -> list[str]:
     """A paragraph for each run that is not within the limits."""
     entries = _up_to_date(runs)
-    problems = _missing(runs, rules)
+    problems, remedies = _missing(runs, rules), Remedies(rules)
     for entry in entries:
         with _inspect(entry, rules) as run:
-            problems += _paragraph(entry, len(runs), run.findings(limits))
+            findings = run.findings(limits)
+        problems += _paragraph(entry, len(runs), remedies.added_to(findings, entry, limits))
     return problems
 
 
@@ -36,15 +40,20 @@ def over_baseline(runs: Runs, path: Path, tolerance: Tolerance, rules: Rules) ->
     if len(stored) == len(entries) == 1:
         # A harness names each log afresh.
         stored = dict.fromkeys([entries[0].name], *stored.values())
-    problems = _missing(runs, rules)
+    problems, remedies = _missing(runs, rules), Remedies(rules)
     for entry in entries:
         figures = stored.pop(entry.name, None)
         if figures is None:
             problems.append(f"{printable(entry.name)} is not in the baseline.")
             continue
+        limits = figures.limits(tolerances)
         with _inspect(entry, rules) as run:
-            findings = run.findings(figures.limits(tolerances))
+            findings = run.findings(limits)
+        findings = remedies.added_to(findings, entry, limits)
         explained = [_with_baseline(each, figures, tolerances) for each in findings]
+        if figures.is_simulated and SIMULATED not in rules.allow:
+            cause = "The baseline is a replay's, and no measurement."
+            explained.append(Finding(None, [cause, to_allow(SIMULATED)]))
         problems += _paragraph(entry, len(entries), explained)
     return problems + [f"{printable(name)} is in the baseline, and was not run." for name in stored]
 
@@ -76,9 +85,10 @@ def _as_baseline(runs: Runs, rules: Rules) -> tuple[list[str], dict[str, Baselin
 
 def remarks(runs: Runs) -> list[str]:
     """A line for each notice of each run, whether or not it would fail a limit."""
-    return [
+    entries = _up_to_date(runs)
+    return assumptions((entry.run.simulation for entry in entries), Words("en")) + [
         printable(f"{entry.name}: {notice.message}")
-        for entry in _up_to_date(runs)
+        for entry in entries
         for notice in notices_in(entry.run)
     ]
 
@@ -138,6 +148,7 @@ def _paragraph(entry: NamedRun, count: int, findings: Sequence[Finding]) -> list
         return []
     is_named = count > 1 or entry.run.label or entry.run.meter.settings.name
     heading = [f"{printable(entry.name)}:"] if is_named else []
+    heading += assumptions([entry.run.simulation], Words("en"))
     return [
         "\n".join(heading + ["- " + "\n  ".join(map(printable, each.lines)) for each in findings])
     ]

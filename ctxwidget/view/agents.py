@@ -102,7 +102,9 @@ def _agent(meter: Meter, branch: SubagentNode) -> ConversationRow:
         depth=branch.depth,
         is_subagent=is_subagent,
         is_guessed=conversation.is_guessed,
-        state=branch.state if is_subagent else shown_state(context),
+        state=branch.state
+        if is_subagent
+        else shown_state(context, meter.ledger.simulation is not None),
         model=context.model,
         tokens=context.tokens,
         is_bound=context.is_upper_bound,

@@ -41,6 +41,7 @@ class Setup(msgspec.Struct, frozen=True):
     is_complete: bool
     is_turn_complete: bool
     is_request_complete: bool
+    is_simulated: bool
     # The tools whose results take the most room, by name. A row's `by_tool` has their tokens.
     tools: tuple[str, ...] = ()
 
@@ -53,12 +54,13 @@ class Setup(msgspec.Struct, frozen=True):
         bill: Bill,
         *,
         is_turn_complete: bool,
+        is_simulated: bool,
     ) -> Self:
         status = (
             None if request is None else "summary" if request.kind == "summary" else request.status
         )
         return cls(
-            shown_state(context),
+            shown_state(context, is_simulated),
             context.source,
             context.is_upper_bound,
             level,
@@ -73,6 +75,7 @@ class Setup(msgspec.Struct, frozen=True):
             bill.is_complete,
             is_turn_complete,
             request is None or not is_gap(request),
+            is_simulated,
         )
 
 
@@ -145,8 +148,10 @@ class Charge(msgspec.Struct):
         return cls(bill.total, segments_of(bill), *figures, by_model, bill.is_complete)
 
 
-def shown_state(context: Context) -> str:
-    return "doubted" if context.is_doubted and context.state == "measured" else context.state
+def shown_state(context: Context, is_simulated: bool) -> str:
+    if context.state != "measured":
+        return context.state
+    return "simulated" if is_simulated else "doubted" if context.is_doubted else "measured"
 
 
 def segments_of(usage: Usage) -> Segments:

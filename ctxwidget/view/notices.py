@@ -1,7 +1,7 @@
 """What the monitor missed or doubts, in words."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 
 import msgspec
@@ -9,10 +9,12 @@ import msgspec
 from ..core.encoding import printable
 from ..core.meter import Meter
 from ..core.notices import Subject
+from ..core.records import Simulation
 from .words import Words
 
 # A thousand empty logs have one remedy, and must not push the figures off the screen.
 _MOST_ALIKE = 5
+_MOST_CALLS = 2
 
 
 class Notice(msgspec.Struct, frozen=True):
@@ -51,12 +53,27 @@ def advice(counts: Mapping[Subject, int], words: Words) -> list[str]:
 
 
 def advice_for(meter: Meter, words: Words) -> list[str]:
-    """The same for one meter, after what it is waiting for. Hold its lock."""
-    lines = advice(meter.ledger.notices, words)
+    """The same for one meter, after what it is waiting for or assumes. Hold its lock."""
+    lines = assumptions([meter.ledger.simulation], words) + advice(meter.ledger.notices, words)
     if awaited := meter.awaited:
         cause, path = awaited
         lines.insert(0, printable(words(f"follow.{cause}", path=path)))
     return lines
+
+
+def assumptions(marks: Iterable[Simulation | None], words: Words) -> list[str]:
+    """If any run is a replay, the calls that made them and what they assume."""
+    simulations = [each for each in marks if each is not None]
+    if not simulations:
+        return []
+    calls = list(dict.fromkeys(each.call for each in simulations))
+    named = words("text.comma").join(calls[:_MOST_CALLS])
+    if len(calls) > _MOST_CALLS:
+        named = words("simulation.more", calls=named, n=len(calls) - _MOST_CALLS)
+    lines = [words("simulation.of", calls=named, assumption=words("simulation.assumption"))]
+    if any(each.has_measured for each in simulations):
+        lines.append(words("simulation.mixed"))
+    return list(map(printable, lines))
 
 
 def _in_order(counts: Mapping[Subject, int], words: Words) -> list[tuple[Subject, int]]:

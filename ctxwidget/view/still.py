@@ -62,7 +62,8 @@ def _brief_bill(frame: Frame, words: Words) -> str:
     is_complete = cell.is_complete if cell else setup.is_complete
     is_priced = is_complete and not (cell.unpriced if cell else setup.is_partly_priced)
     tokens = "—" if total is None else ("" if is_complete else "≥ ") + short(total, is_complete)
-    text = words("bill.brief_cell" if cell else "bill.brief", tokens=tokens)
+    whole = "bill.brief_simulated" if setup.is_simulated else "bill.brief"
+    text = words("bill.brief_cell" if cell else whole, tokens=tokens)
     return text if cost is None else f"{text} · {'' if is_priced else '≥ '}{money(cost, is_priced)}"
 
 
@@ -106,7 +107,8 @@ def _bills(frame: Frame, words: Words) -> str:
     billed = frame.now.details.billed if frame.now.details else None
     if billed is None or billed.total is None:
         return ""
-    charges = {"bill.turn": frame.turn, "bill.cell": frame.cell, "bill.total": billed}
+    whole = "bill.total_simulated" if frame.now.setup.is_simulated else "bill.total"
+    charges = {"bill.turn": frame.turn, "bill.cell": frame.cell, whole: billed}
     stats = [
         _stat(
             words(key),

@@ -1,7 +1,7 @@
 """Suggestions in words, and as a table."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..analysis.dataframes import typed_dataframe
 from ..core.encoding import printable
@@ -14,7 +14,7 @@ from .words import Words
 if TYPE_CHECKING:
     import pandas as pd
 
-_COLUMNS = {
+SUGGESTION_COLUMNS = {
     "change": "string",
     "replay": "string",
     "cost": "Float64",
@@ -24,6 +24,7 @@ _COLUMNS = {
     "is_lossless": "boolean",
     "billed": "Int64",
     "is_complete": "boolean",
+    "is_simulated": "boolean",
 }
 
 
@@ -44,15 +45,24 @@ def doubts(recordings: Sequence[Recording], words: Words) -> list[str]:
     return [words(key, n=count) for key, count in counts.items() if count]
 
 
-def suggestions_table(meters: Sequence[Meter], owner: str, words: Words) -> "pd.DataFrame":
+def suggestions_table(
+    meters: Sequence[Meter], owner: str, words: Words, *, is_complete: bool = True
+) -> "pd.DataFrame":
     """`owner` is the name before `.replay` in the text to paste."""
     recordings = [Recording(meter) for meter in meters]
     for doubt in doubts(recordings, words):
         warn(doubt)
-    is_complete = all(each.billed.is_complete for each in recordings)
+    is_complete &= all(each.billed.is_complete for each in recordings)
+    rows = suggestion_rows(suggest(recordings), owner, words, is_complete)
+    return typed_dataframe(rows, SUGGESTION_COLUMNS)
+
+
+def suggestion_rows(
+    suggestions: Sequence[Suggestion], owner: str, words: Words, is_complete: bool
+) -> list[tuple[Any, ...]]:
     rows = []
-    for each in suggest(recordings):
+    for each in suggestions:
         change, cost, saving, billed, peak, margin, _ = each.outcome
-        figures = cost, saving, peak, margin, each.is_lossless, billed, is_complete
+        figures = cost, saving, peak, margin, each.is_lossless, billed, is_complete, True
         rows.append((sentence(each, words), f"{owner}.{change}", *figures))
-    return typed_dataframe(rows, _COLUMNS)
+    return rows

@@ -21,10 +21,11 @@ def describe(meter: Meter, *, locale: str = "en", cell: CellScope | None = None)
         bills = {"bill.turn": standing.turn}
         if cell:
             bills["bill.cell"] = cell.bill.read()
-        bills["bill.total"] = standing.billed
+        is_simulated = meter.ledger.simulation is not None
+        bills["bill.total_simulated" if is_simulated else "bill.total"] = standing.billed
         asides = _asides(meter, words)
         hints = advice_for(meter, words)
-    lines = [_gauge(standing.context, words)]
+    lines = [_gauge(standing.context, is_simulated, words)]
     lines += [
         f"{words(key)}: {bill_text(bill, words, is_priced=key != 'bill.turn')}"
         for key, bill in bills.items()
@@ -61,7 +62,7 @@ def warning_text(crossing: Crossing, words: Words) -> str:
     )
 
 
-def _gauge(context: Context, words: Words) -> str:
+def _gauge(context: Context, is_simulated: bool, words: Words) -> str:
     tokens, capacity, fraction = context.tokens, context.capacity, context.fraction
     reading = words("text.unknown") if tokens is None else f"{tokens:,}"
     if context.is_upper_bound:
@@ -71,7 +72,10 @@ def _gauge(context: Context, words: Words) -> str:
     if fraction is not None:
         filled = min(round(fraction * _BAR_WIDTH), _BAR_WIDTH)
         pieces.append(f"[{'#' * filled:.<{_BAR_WIDTH}}] {percent(fraction)}")
-    notes = [] if context.state == "unknown" else [words(f"state.{shown_state(context)}")]
+    state = shown_state(context, is_simulated)
+    notes = [] if state == "unknown" else [words(f"state.{state}")]
+    if is_simulated and state != "simulated":
+        notes.append(words("state.simulated"))
     if tokens is None and context.last_known is not None:
         notes.append(words("gauge.last_known", tokens=context.last_known))
     if context.model:

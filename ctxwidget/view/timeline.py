@@ -178,7 +178,14 @@ def gauge_row(
         billed_cost=trimmed(billed.cost),
         cached=billed.cache_share and _not_rounded_across(billed.cache_share),
     )
-    setup = Setup.of(context, level, request, billed, is_turn_complete=turn.is_complete)
+    setup = Setup.of(
+        context,
+        level,
+        request,
+        billed,
+        is_turn_complete=turn.is_complete,
+        is_simulated=meter.ledger.simulation is not None,
+    )
     split = _split_behind(meter, context, request)
     if split and (culprit := split.culprit):
         if (share := split.share(culprit)) >= _CULPRIT_FROM:

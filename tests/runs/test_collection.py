@@ -48,6 +48,7 @@ def test_the_summary_of_a_run(runs):
         "subagents": 1,
         "guessed_subagents": 0,
         "is_complete": True,
+        "is_simulated": False,
         "notices": None,
     }
 

@@ -14,6 +14,7 @@ from ..finding import describe_failure
 from ..members import Member, NamedRun, RunSummary, context_of, main_requests
 from ..run_set import RunSet
 from ..tables import parameter_names
+from ..text import assumed
 from .groups import Grouping, folder_of, groupings, key_problem
 from .parameters import ParameterColumn, column_of
 
@@ -134,7 +135,8 @@ class ComparisonBuilder:
                 bill.cache_share,
                 bill.is_complete,
             ),
-            advice=key_problem(entries, group_by, self._words)
+            advice=assumed(entries, self._words)
+            + key_problem(entries, group_by, self._words)
             + advice(self._runs.notices(), self._words),
             errors=[printable(describe_failure(*each)) for each in errors[:_ERRORS_SHOWN]],
             error_count=len(errors),

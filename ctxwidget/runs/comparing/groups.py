@@ -7,6 +7,7 @@ import msgspec
 from ...core.encoding import printable
 from ...view.words import Words
 from ..members import NamedRun
+from ..run_set import REPLAY
 from ..tables import parameter_names
 from .parameters import column_of
 
@@ -16,10 +17,14 @@ UNGROUPED, FOLDER, MODEL = "", "folder", "model"
 
 
 class RunGroup(msgspec.Struct):
-    """The positions of runs. `label` is `None` for the rest."""
+    """The positions of runs. `label` is `None` for the rest.
+
+    Replays share no group with measured runs, so that no median is of both.
+    """
 
     label: str | None
     members: list[int]
+    is_simulated: bool
 
 
 class Grouping(msgspec.Struct):
@@ -33,7 +38,18 @@ def groupings(entries: Sequence[NamedRun], wanted: str | None) -> list[Grouping]
     for key in dict.fromkeys([*_keys(entries), UNGROUPED]):
         members = _members(entries, key)
         if 1 < len(members) <= MOST_GROUPS or key in (wanted, UNGROUPED):
-            groups = [RunGroup(label, positions) for label, positions in members.items()]
+            groups = [
+                RunGroup(label, own, is_simulated)
+                for label, positions in members.items()
+                for is_simulated in (False, True)
+                if (
+                    own := [
+                        at for at in positions if entries[at].summary.is_simulated == is_simulated
+                    ]
+                )
+            ]
+            if key == REPLAY:
+                groups.sort(key=lambda group: group.is_simulated)
             found.append(Grouping(key, groups))
     # A few runs with no parameters are best told apart by name, and many by model.
     is_few = len(entries) <= MOST_GROUPS and MODEL not in parameter_names(entries)

@@ -15,8 +15,8 @@ from ...view.report import MOST_REQUESTS, past_moments, write_page
 from ...view.timeline import RECENT_ROWS
 from ...view.words import Words, money, short
 from ..members import NamedRun, RunSummary
-from ..run_set import RunSet
-from ..text import MOST_ROWS, cells, headline, unread_files
+from ..run_set import REPLAY, RunSet
+from ..text import MOST_ROWS, assumed, cells, headline, unread_files
 from .frame import ComparisonBuilder, Curve, curve_of, points_for
 from .groups import MOST_GROUPS, RunGroup, check_key, chosen, groupings, key_problem
 
@@ -29,7 +29,8 @@ _LONGEST_LINE = 28
 def still_html(runs: RunSet, group_by: str | None, words: Words) -> str:
     """It has no script, and the same runs give the same HTML."""
     entries = runs.entries()
-    sentences = key_problem(entries, group_by, words) + unread_files(runs, words)
+    sentences = assumed(entries, words) + key_problem(entries, group_by, words)
+    sentences += unread_files(runs, words)
     notices = [notice_box(each) for each in sentences + advice(runs.notices(), words)]
     if not entries:
         return still_card(muted(words("compare.empty")) + "".join(notices), words.locale)
@@ -75,7 +76,8 @@ def _curves(entries: Sequence[NamedRun], groups: Sequence[RunGroup], words: Word
     yield f'<g fill="none" stroke-width="2" stroke-linecap="round" stroke-opacity="{opacity:.2f}">'
     for group, colour in zip(groups, itertools.cycle(_COLOURS)):
         for member in group.members:
-            dots = ' stroke-dasharray="2 4"' if curves[member].bounds else ""
+            dashes = "2 4" if curves[member].bounds else "7 5" if group.is_simulated else ""
+            dots = dashes and f' stroke-dasharray="{dashes}"'
             yield f'<path d="{"".join(line(curves[member]))}" stroke="{colour}"{dots}/>'
     yield "</g>"
 
@@ -88,9 +90,14 @@ def _bills(
     medians = [
         median([run.billed for run in runs if run.billed is not None] or [0]) for runs in shown
     ]
+    has_replays = any(group.is_simulated for group in groups)
+    rest = "compare.unset" if key else "compare.all"
+    rest = "state.measured" if has_replays and key == REPLAY else rest
     yield f"<div>{muted(words('compare.median_bill'))}</div>"
     for group, runs, billed, colour in zip(groups, shown, medians, itertools.cycle(_COLOURS)):
-        label = group.label or words("compare.unset" if key else "compare.all")
+        label = group.label or words(rest)
+        if group.is_simulated:
+            label = words("compare.simulated_group", group=label)
         width = billed / max(1, *medians)
         yield (
             '<div style="margin:4px 0;overflow-wrap:anywhere">'

@@ -94,7 +94,9 @@ function Lines({ members, scales }: { members: Member[]; scales: Scales }) {
           key={run.name}
           d={pathOf(run.curve, scales)}
           style={{ stroke: group.colour }}
-          stroke-dasharray={run.curve.bounds.length > 0 ? "2 4" : undefined}
+          stroke-dasharray={
+            run.curve.bounds.length > 0 ? "2 4" : run.figures.is_simulated ? "7 5" : undefined
+          }
         />
       ))}
     </g>
@@ -154,6 +156,7 @@ function Reading({ point, scales, width }: { point: Point; scales: Scales; width
     >
       <p>
         <b class="runs-name">{run.name}</b>
+        {run.figures.is_simulated && <span class="caveat">{t("state.simulated")}</span>}
       </p>
       <p class="clip muted">{settingsOf(run)}</p>
       <p>

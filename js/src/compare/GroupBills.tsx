@@ -66,6 +66,7 @@ export function GroupBills({ groups, hidden, onToggle, onSpotlight }: Props) {
                   )}
                 </span>
                 <Spread group={group} unit={unit} most={most ?? 1} />
+                {group.isSimulated && <span class="caveat">{t("state.simulated")}</span>}
                 {omissions(group.runs, words).map((omission) => (
                   <span key={omission} class="caveat">
                     {omission}

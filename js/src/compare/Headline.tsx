@@ -16,6 +16,11 @@ export function Headline({ frame, groupedBy, onGroup }: Props) {
   const { t, count, short, percent } = words;
   const { runs, whole, groupings, errors } = frame;
   const running = runs.filter((run) => run.figures.state === "updating").length;
+  // The whole bill is of the measured runs, or if there are none, of the replays.
+  const simulated = runs.filter((run) => run.figures.is_simulated).length;
+  const measured = runs.length - simulated;
+  const replays = t("compare.replays", { n: simulated });
+  const total = t(measured ? "bill.total" : "bill.total_simulated");
   const unpriced =
     whole.unpriced.length > 0 && t("cost.unpriced", { models: whole.unpriced.join(", ") });
   const notes = [
@@ -26,20 +31,23 @@ export function Headline({ frame, groupedBy, onGroup }: Props) {
   return (
     <div class="runs-headline line">
       <b class="runs-count">
-        {runs.length ? t("compare.runs", { n: runs.length }) : t("compare.empty")}
+        {measured ? t("compare.runs", { n: measured }) : simulated ? replays : t("compare.empty")}
       </b>
       {runs.length > 0 && (
         <span
           {...explained(
-            `${t("bill.total")} ${floor(words, count(whole.billed), whole.is_complete)}`,
+            `${total} ${floor(words, count(whole.billed), whole.is_complete)}`,
             t("compare.once"),
             unpriced,
           )}
         >
-          <span class="muted">{t("bill.total")}</span>{" "}
+          <span class="muted">{total}</span>{" "}
           <b>{floor(words, short(whole.billed, whole.is_complete), whole.is_complete)}</b>
           <span class="muted"> · {notes.filter(Boolean).join(" · ")}</span>
         </span>
+      )}
+      {measured > 0 && simulated > 0 && (
+        <span class="muted">{t("compare.beside", { replays })}</span>
       )}
       {running > 0 && <span class="runs-running">{t("compare.running", { n: running })}</span>}
       {errors.length > 0 && (

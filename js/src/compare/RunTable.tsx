@@ -118,6 +118,7 @@ export function RunTable({
                 {["updating", "stale"].includes(run.figures.state) && (
                   <span class="runs-state muted">{t(`state.${run.figures.state}`)}</span>
                 )}
+                {run.figures.is_simulated && <span class="caveat">{t("state.simulated")}</span>}
                 {run.advice.length > 0 && (
                   <span class="caveat" title={run.advice.join("\n")}>
                     {t("runs.notices", { n: run.advice.length })}

@@ -87,6 +87,7 @@ export function csvRows(
     unpriced: ({ unpriced }) => unpriced.join(", ") || null,
     unread_files: () => unreadFiles,
     is_complete: ({ figures }) => figures.is_complete,
+    is_simulated: ({ figures }) => figures.is_simulated,
     notices: ({ advice }) => advice.join(" ") || null,
   };
   const cells = [...columns.map(({ cell }) => cell), ...Object.values(marks)];

@@ -30,6 +30,7 @@ export interface Figures {
   cache_share: number | null;
   compactions: number;
   is_complete: boolean;
+  is_simulated: boolean;
 }
 
 export interface Curve {
@@ -53,7 +54,7 @@ export interface Run extends RunRow {
 
 export interface Grouping {
   key: string;
-  groups: { label: string | null; members: number[] }[];
+  groups: { label: string | null; members: number[]; is_simulated: boolean }[];
 }
 
 export interface Frame {
@@ -86,6 +87,7 @@ export interface Group {
   label: string;
   shortLabel: string;
   colour: string;
+  isSimulated: boolean;
   runs: Run[];
 }
 
@@ -122,9 +124,11 @@ export const settingsOf = ({ params }: Run) =>
 
 export function groupsOf(runs: Run[], { key, groups }: Grouping, { t }: Words): Group[] {
   const shorten = shortener(groups.flatMap(({ label }) => label ?? []));
-  const rest = t(key ? "compare.unset" : "compare.all");
-  return groups.map(({ label, members }, index) => ({
-    id: JSON.stringify([key, label]),
+  const isByReplay = key === "replay" && groups.some((group) => group.is_simulated);
+  const rest = t(isByReplay ? "state.measured" : key ? "compare.unset" : "compare.all");
+  return groups.map(({ label, members, is_simulated }, index) => ({
+    id: JSON.stringify([key, label, is_simulated]),
+    isSimulated: is_simulated,
     label: label ?? rest,
     shortLabel: shorten(label ?? rest),
     colour: colourOf(index, groups.length),

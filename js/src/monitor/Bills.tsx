@@ -49,7 +49,7 @@ export function Bills({
         </Stat>
       )}
       <Stat
-        label={t("bill.total")}
+        label={t(row.setup.is_simulated ? "bill.total_simulated" : "bill.total")}
         about={[t("about.total", { n: row.billed_requests })]}
         value={floor(words, count(row.billed_tokens), is_complete)}
       >

@@ -21,9 +21,9 @@ export function Compact({ frame, moment }: { frame: Frame; moment: FrameMoment }
   ) =>
     t(key, { tokens: briefFloor(short(total, isComplete), isComplete) }) +
     (cost === null ? "" : ` · ${costText(words, cost, isPartial || !isComplete)}`);
-  const { is_partly_priced, is_complete } = row.setup;
+  const { is_partly_priced, is_complete, is_simulated } = row.setup;
   const total = processed(
-    "bill.brief",
+    is_simulated ? "bill.brief_simulated" : "bill.brief",
     row.billed_tokens,
     row.billed_cost,
     is_partly_priced,

@@ -66,7 +66,9 @@ export function Reading({ row, thresholds }: { row: TimelineRow; thresholds: num
   const { capacity, is_bound, source, format } = setup;
   const aboutTokens = explained(
     t(tokens === null ? "about.unknown" : "about.context"),
-    source && t(`source.${source}`, { format: format ?? "" }),
+    setup.is_simulated
+      ? t("about.simulated")
+      : source && t(`source.${source}`, { format: format ?? "" }),
   );
   const aboutCapacity = explained(
     t(`capacity.${setup.capacity_source ?? "unknown"}`),
@@ -104,9 +106,9 @@ export function Reading({ row, thresholds }: { row: TimelineRow; thresholds: num
 
 export function Status({ moment: { row, isPast } }: { moment: FrameMoment }) {
   const { t } = useWords();
-  const { state, status } = row.setup;
+  const { state, status, is_simulated } = row.setup;
   const about = explained(t(`about.${state}`), state === "stale" && status && t(`ended.${status}`));
-  const hasAge = state !== "updating" && row.tokens !== null && row.at !== null;
+  const hasAge = !is_simulated && state !== "updating" && row.tokens !== null && row.at !== null;
   return (
     <span class="status" data-state={state} {...about}>
       <i class="dot" />
@@ -130,7 +132,7 @@ function Legend({ row }: { row: TimelineRow }) {
   const { t, count, short } = useWords();
   const { threshold, format } = row.setup;
   const origin = (index: number) => {
-    const field = fieldsOf(format)[index];
+    const field = !row.setup.is_simulated && fieldsOf(format)[index];
     return field ? t("about.field", { field }) : null;
   };
   return (

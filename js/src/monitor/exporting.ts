@@ -25,6 +25,7 @@ const COLUMNS: [name: string, cell: (row: TimelineRow) => Cell][] = [
   ["trigger", (row) => row.drop?.trigger ?? null],
   ["cache_miss", (row) => row.miss?.[0] ?? null],
   ["is_complete", (row) => row.setup.is_request_complete],
+  ["is_simulated", (row) => row.setup.is_simulated],
 ];
 
 export const tableOf = (rows: TimelineRow[], isRunComplete: boolean): Cell[][] => [

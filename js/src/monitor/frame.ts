@@ -3,7 +3,8 @@ import type { Profile } from "./bands";
 
 export type Figure = number | null;
 export type Level = "calm" | "notice" | "warning" | "critical";
-export type State = "unknown" | "updating" | "measured" | "doubted" | "stale" | "upper_bound";
+export type State =
+  "unknown" | "updating" | "measured" | "simulated" | "doubted" | "stale" | "upper_bound";
 
 export const SEGMENTS = ["cache_read", "cache_write", "input", "output"] as const;
 export type Segments = [Figure, Figure, Figure, Figure];
@@ -25,6 +26,7 @@ export interface Setup {
   is_complete: boolean;
   is_turn_complete: boolean;
   is_request_complete: boolean;
+  is_simulated: boolean;
   tools: string[];
 }
 
