@@ -98,6 +98,7 @@ class RequestStarted(RequestUpdated, kw_only=True):
             to the fields that follow it, and keeps none of it.
         answers_tool: The prompt ends with a tool's result, so the turn goes on even if the call
             was written in prose.
+        started_at: When it was sent, if that was before `at`.
     """
 
     request: Any = None
@@ -106,6 +107,7 @@ class RequestStarted(RequestUpdated, kw_only=True):
     asked_window: int | None = None
     least_prompt: int = 0
     answers_tool: bool = False
+    started_at: float | None = None
 
 
 class RequestWithdrawn(Event, kw_only=True):

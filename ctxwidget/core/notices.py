@@ -12,12 +12,13 @@ from .records import Incident, Record, Request
 # Tokens may have been processed and not counted.
 GapKind = Literal[
     "no_usage", "unread_call", "unwatched_call", "unread_event", "unread_line", "hook", "fault",
-    "broken_report", "empty_log", "unknown_row", "guessed_fork", "no_result",
+    "broken_report", "empty_log", "unknown_row", "guessed_fork", "no_result", "abandoned_attempt",
 ]  # fmt: skip
 # The bill stands, and something else is in doubt.
 DoubtKind = Literal[
     "joined_late", "journal_taken", "journal_unwritten", "small_count", "unknown_event",
     "unread_request", "other_secret", "unread_context", "outgrown", "not_replayed",
+    "unlisted_requests",
 ]  # fmt: skip
 NoticeKind = Literal[GapKind, DoubtKind]
 

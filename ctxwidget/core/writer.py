@@ -342,7 +342,7 @@ def _blank_request(
         asked_window=started.asked_window if started else None,
         least_prompt=started.least_prompt if started else 0,
         venue=channel.venue,
-        started_at=at,
+        started_at=channel.time_of(started.started_at) if started and started.started_at else at,
         updated_at=at,
         session=event.session and sys.intern(event.session),
         is_reported=event.awaits_totals,

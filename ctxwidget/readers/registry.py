@@ -8,10 +8,11 @@ from ..core.settings import Settings
 from ..prompts.labelling import LabelCalls
 from ..recording.recorder import recorder_of
 from ..storage.errors import FormatError
+from .inspect.reader import InspectReader
 from .json_log import JsonLogReader
 from .reader import LoggedRun, Reader
 
-_readers: list[type[Reader]] = [JsonLogReader]
+_readers: list[type[Reader]] = [InspectReader, JsonLogReader]
 
 
 def add(reader: type[Reader]) -> None:

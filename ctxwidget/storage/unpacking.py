@@ -18,9 +18,9 @@ else:
     from backports import zstd
 
 # What a file may unpack to, or so many times its own size if that is more.
-_ALWAYS_ALLOWED, _LARGEST_RATIO = 64 * 2**20, 500
+ALWAYS_ALLOWED, LARGEST_RATIO = 64 * 2**20, 500
 _TOO_LARGE = (
-    f"it unpacks to over {_ALWAYS_ALLOWED // 2**20} MB and over {_LARGEST_RATIO} times its size, "
+    f"it unpacks to over {ALWAYS_ALLOWED // 2**20} MB and over {LARGEST_RATIO} times its size, "
     f"which is the limit for a compressed file; if you trust it, unpack it first"
 )
 _UNPACKERS: dict[bytes, Callable[[Any], io.BufferedIOBase]] = {
@@ -54,7 +54,7 @@ class Unpacked(io.RawIOBase):
             with unpack(packed) as trial:
                 while piece := trial.read1(_PIECE):
                     self.size += len(piece)
-                    if self.size > max(_ALWAYS_ALLOWED, _LARGEST_RATIO * packed.tell()):
+                    if self.size > max(ALWAYS_ALLOWED, LARGEST_RATIO * packed.tell()):
                         raise FormatError(path, None, _TOO_LARGE)
         except EOFError:
             self.is_cut = True

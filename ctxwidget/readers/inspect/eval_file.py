@@ -1,0 +1,71 @@
+"""The samples of an `.eval` log, which is a zip archive."""
+
+import re
+from collections.abc import Hashable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec import Raw
+
+from ...storage.archive import Archive
+from .schema import Event, Header, Pool, Sample, parse
+
+_Schema = TypeVar("_Schema")
+# The first is written last.
+_HEADERS = ("header.json", "_journal/start.json")
+# A sample is one member, or a folder of chunks. Its id may have slashes in it.
+_SAMPLE = re.compile(
+    r"samples/(.*_epoch_\d+)(?:|/sample|/metadata|/(?:events|messages|attachments)/\d+)\.json",
+    re.DOTALL,
+)
+
+
+def samples_in(
+    path: Path, known: Mapping[str, Hashable]
+) -> Iterator[tuple[Header, Sample, Hashable]]:
+    """Each sample and its revision. One whose revision is `known` is not unpacked."""
+    with Archive(path) as archive:
+        name = next((each for each in _HEADERS if each in archive.members), None)
+        if name is None:
+            raise ValueError(f"it is no log of Inspect: it has neither {' nor '.join(_HEADERS)}")
+        header = parse(archive.read(name), Header, name)
+        for key, names in _members_by_sample(archive).items():
+            members = map(archive.members.__getitem__, names)
+            revision = tuple((each.CRC, each.file_size) for each in members)
+            if known.get(key) != revision:
+                yield header, _sample(archive, f"samples/{key}", names), revision
+
+
+def _members_by_sample(archive: Archive) -> dict[str, list[str]]:
+    samples: dict[str, list[str]] = {}
+    for name in archive.members:
+        if found := _SAMPLE.fullmatch(name):
+            samples.setdefault(found[1], []).append(name)
+    return samples
+
+
+def _sample(archive: Archive, folder: str, names: list[str]) -> Sample:
+    def read(name: str, schema: type[_Schema]) -> _Schema:
+        return parse(archive.read(name), schema, name)
+
+    def joined(sequence: str, schema: Any) -> list[Any]:
+        prefix, items = f"{folder}/{sequence}/", list[Any]()
+        chunks = {int(Path(each).stem): each for each in names if each.startswith(prefix)}
+        for start, name in sorted(chunks.items()):
+            if start != len(items):
+                raise ValueError(f"the chunk before {name} is missing")
+            items += read(name, schema)
+        return items
+
+    if f"{folder}.json" in names:
+        return read(f"{folder}.json", Sample)
+    if f"{folder}/sample.json" not in names:
+        raise ValueError(f"{folder}/sample.json is missing")
+    archive.check_size(names, folder)
+    sample = read(f"{folder}/sample.json", Sample)
+    if f"{folder}/metadata.json" in names:
+        sample.metadata = read(f"{folder}/metadata.json", dict[str, Any])
+    sample.events = joined("events", list[Event])
+    sample.events_data = Pool(joined("messages", list[Raw]))
+    sample.attachments = {str(at): text for at, text in enumerate(joined("attachments", list[str]))}
+    return sample

@@ -1,0 +1,107 @@
+"""The samples of a `.json` log, which is one object, read without holding all of it."""
+
+import json
+import re
+from collections.abc import Hashable, Iterator, Mapping
+from pathlib import Path
+
+from ...prompts.digests import hash_of
+from ...storage.archive import MOST_BYTES, too_large
+from ...storage.unpacking import OpenLog, beginning_of, open_log
+from .schema import Eval, Header, Plan, Sample, parse
+
+_BEGINNING = re.compile(
+    rb'(?:\xef\xbb\xbf)?\s*\{(?:\s*"\w+"\s*:\s*[\w"]+\s*,)*\s*"eval"\s*:\s*\{.*"task"\s*:',
+    re.DOTALL,
+)
+_BYTES_TO_SAMPLE, _BLOCK = 2**16, 2**20
+_SPACE = re.compile(r"[\s\xef\xbb\xbf]*")
+# A number or a word that a block cuts short fails this near to the block's end.
+_LONGEST_TOKEN = 64
+# Only where a value ends is wanted, so its objects are dropped as they are made.
+_scan = json.JSONDecoder(object_pairs_hook=len).raw_decode
+
+
+def is_json_log(path: Path) -> bool:
+    return _BEGINNING.match(beginning_of(path, _BYTES_TO_SAMPLE)) is not None
+
+
+def samples_in(
+    path: Path, known: Mapping[str, Hashable]
+) -> Iterator[tuple[Header, Sample, Hashable]]:
+    """Each sample and its revision, but for those whose revision is `known`."""
+    header, revisions = Header(Eval("")), set(known.values())
+    with open_log(path) as file:
+        values = _Values(file)
+        for _ in values.members("{", "}"):
+            name = parse(values.take(), str, "a key")
+            values.expect(":")
+            if name == "samples" and values.peek() == "[":
+                for number in values.members("[", "]"):
+                    data = values.take()
+                    if (revision := hash_of(data)) not in revisions:
+                        yield header, parse(data, Sample, f"sample {number}"), revision
+            elif name == "eval":
+                header.eval = parse(values.take(), Eval, name)
+            elif name == "plan":
+                header.plan = parse(values.take(), Plan, name)
+            else:
+                values.take()
+        if values.peek():
+            raise ValueError("there is more after the log's end; give each log a file of its own")
+
+
+class _Values:
+    """A window on a file. It is decoded as Latin-1, so that a character is a byte."""
+
+    def __init__(self, file: OpenLog) -> None:
+        self._file, self._text, self._at, self._passed = file, "", 0, 0
+
+    def members(self, opening: str, closing: str) -> Iterator[int]:
+        """Stop before each member of an object or a list, for the caller to take it."""
+        self.expect(opening)
+        number = 0
+        while self.peek() != closing:
+            if number:
+                self.expect(",")
+            yield (number := number + 1)
+        self.expect(closing)
+
+    def peek(self) -> str:
+        while True:
+            self._at = _SPACE.match(self._text, self._at).end()  # type: ignore[union-attr]
+            if self._at < len(self._text) or not self._read_more():
+                return self._text[self._at : self._at + 1]
+
+    def expect(self, mark: str) -> None:
+        if (found := self.peek()) != mark:
+            raise self._damage(f"Expecting {mark!r}", self._at, is_cut=not found)
+        self._at += 1
+
+    def take(self) -> bytes:
+        self.peek()
+        while True:
+            try:
+                _, end = _scan(self._text, self._at)
+            except json.JSONDecodeError as error:
+                is_at_end = error.pos > len(self._text) - _LONGEST_TOKEN
+                is_cut = is_at_end or error.msg.startswith("Unterminated")
+                if not (is_cut and self._read_more()):
+                    raise self._damage(error.msg, error.pos, is_cut=is_cut) from None
+            else:
+                if end < len(self._text) or not self._read_more():
+                    start, self._at = self._at, end
+                    return self._text[start:end].encode("latin-1")
+
+    def _read_more(self) -> bool:
+        held = len(self._text) - self._at
+        if held >= MOST_BYTES:
+            raise too_large("a sample")
+        if more := self._file.read(min(max(_BLOCK, held), MOST_BYTES - held)):
+            self._passed += self._at
+            self._text, self._at = self._text[self._at :] + more.decode("latin-1"), 0
+        return bool(more)
+
+    def _damage(self, cause: str, at: int, *, is_cut: bool) -> ValueError:
+        problem = "is cut off" if is_cut else "is malformed"
+        return ValueError(f"its JSON {problem} ({cause}: byte {self._passed + at:,})")
