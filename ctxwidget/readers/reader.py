@@ -1,7 +1,7 @@
 """What a reader of logs has to provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -57,6 +57,11 @@ class Reader(ABC):
     @abstractmethod
     def recognises(cls, path: Path) -> bool:
         """Whether this file or folder is its own. It is asked about all that a search finds."""
+
+    @classmethod
+    def companions(cls, found: Sequence[Path]) -> Iterable[Path]:
+        """Which of the paths that a search found are no runs, or are read with another of them."""
+        return ()
 
     @abstractmethod
     def read(self, path: Path) -> Iterable[LoggedRun]:

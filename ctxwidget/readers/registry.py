@@ -8,11 +8,13 @@ from ..core.settings import Settings
 from ..prompts.labelling import LabelCalls
 from ..recording.recorder import recorder_of
 from ..storage.errors import FormatError
+from .atif.reader import AtifReader
 from .inspect.reader import InspectReader
 from .json_log import JsonLogReader
+from .mini_swe_agent import MiniSweAgentReader
 from .reader import LoggedRun, Reader
 
-_readers: list[type[Reader]] = [InspectReader, JsonLogReader]
+_readers: list[type[Reader]] = [InspectReader, AtifReader, MiniSweAgentReader, JsonLogReader]
 
 
 def add(reader: type[Reader]) -> None:

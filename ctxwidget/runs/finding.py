@@ -47,6 +47,9 @@ class FoundFiles:
             for file in self._files.values()
             if file in self._named or not _is_part_of_session(file, sessions)
         ]
+        for reader in registry.readers():
+            companions = set(reader.companions(files)) - self._named
+            files = [file for file in files if file not in companions] or files
         # With nothing else to read, the error says what they are not.
         files = [file for file in files if not is_own_output(file)] or files
         self.earlier = {

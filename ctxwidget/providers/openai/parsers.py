@@ -125,7 +125,7 @@ class OpenAIResponsesParser(RequestParser):
             [
                 (read_tool, request.tools or ()),
                 (PromptWriter.instructions, present(request.instructions)),
-                (_read_item, [given] if isinstance(given, str) else given),
+                (read_item, [given] if isinstance(given, str) else given),
             ],
             model,
             previous=request.previous_response_id,
@@ -144,7 +144,7 @@ class OpenAIResponsesParser(RequestParser):
         writer.is_whole = True
         response = event["response"] if event.get("type") in _LAST_EVENTS else event
         for item in response.get("output") or ():
-            _read_item(writer, item)
+            read_item(writer, item)
 
 
 def cache_seconds(call: object) -> int:
@@ -161,7 +161,7 @@ def _threshold(entries: Any) -> int | None:
     return next(filter(None, (count(dig(each, "compact_threshold")) for each in entries)), None)
 
 
-def _read_item(writer: PromptWriter, item: Any) -> None:
+def read_item(writer: PromptWriter, item: Any) -> None:
     if isinstance(item, str):
         writer.text("user", item)
         return

@@ -11,7 +11,8 @@ from ...core.usage import NO_USAGE, Usage, add, increase
 from ...prompts.labelling import Labeller
 from ...providers import fields
 from ...providers.decoder import Decoder
-from .counts import model_and_seller, usage_of
+from ..model_names import model_and_seller
+from .counts import usage_of
 from .places import Place, placed
 from .prompts import Prompts, Sent
 from .schema import Choice, Config, Event, Output, Sample

@@ -1,25 +1,15 @@
 """A sample's settings and scores, as the parameters of its run."""
 
 import math
-import re
-from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-import msgspec
-
 from ...core.settings import Parameter
-from ...prompts import digests
+from ..parameters import SECRET, is_label, settings_in
 from .schema import Header, Sample
 
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
-# What reads as a name or a label. Any other text may be a prompt's.
-_LABEL = re.compile(r"[^\n]{0,40}|\S{0,120}")
-_PROMPT = re.compile(
-    r"prompt|message|template|instruction|question|answer|solution|input|text\b", re.IGNORECASE
-)
-_SECRET = re.compile(r"key$|token$|secret|passw|credential|auth|headers|url$", re.IGNORECASE)
 _OF_A_SAMPLE = ("task", "epoch", "score")
 
 
@@ -32,7 +22,7 @@ def of_eval(header: Header) -> dict[str, Parameter]:
         own["solver"] = ", ".join(step.solver for step in steps)
     params = {
         f"task_args.{name}" if name in own or name in _OF_A_SAMPLE else name: value
-        for name, value in _settings(spec.task_args)
+        for name, value in settings_in(spec.task_args)
     } | own
     limits = {name: each for name, each in (spec.config or {}).items() if name.endswith("_limit")}
     for settings in (
@@ -42,7 +32,7 @@ def of_eval(header: Header) -> dict[str, Parameter]:
         spec.model_generate_config,
         limits,
     ):
-        for name, value in _settings(settings):
+        for name, value in settings_in(settings):
             if name not in _OF_A_SAMPLE:
                 params.setdefault(name, value)
     return params
@@ -66,30 +56,11 @@ def of_sample(header: Header, shared: dict[str, Parameter], sample: Sample) -> d
     for scorer, score in scores.items():
         for name, value in _parts(scorer, score.value):
             number = _number(value)
-            add("scores", name, value if number is None and _is_label(name, value) else number)
+            add("scores", name, value if number is None and is_label(name, value) else number)
     for name, value in (sample.metadata or {}).items():
-        if not _SECRET.search(name) and (isinstance(value, int | float) or _is_label(name, value)):
+        if not SECRET.search(name) and (isinstance(value, int | float) or is_label(name, value)):
             add("metadata", name, value)
     return params
-
-
-def _settings(values: Mapping[str, Any] | None, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """What may hold a prompt is given as a keyed hash, which still tells two settings apart."""
-    for key, value in (values or {}).items():
-        name = prefix + key
-        if value is None or _SECRET.search(key):
-            continue
-        if isinstance(value, dict) and not prefix:
-            yield from _settings(value, f"{name}.")
-        elif isinstance(value, int | float) or _is_label(name, value):
-            yield name, value
-        else:
-            digest = digests.keyed_hash(digests.hash_of(msgspec.json.encode(value)))
-            yield name, f"#{digest >> 32:08x}"
-
-
-def _is_label(name: str, value: object) -> bool:
-    return isinstance(value, str) and bool(_LABEL.fullmatch(value)) and not _PROMPT.search(name)
 
 
 def _parts(scorer: str, value: object) -> list[tuple[str, Any]]:
