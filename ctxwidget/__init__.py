@@ -7,11 +7,21 @@ if TYPE_CHECKING:
     from .following import follow
     from .monitor import ContextMonitor, load
     from .runs.collection import Runs
+    from .runs.following.collection import follow_runs
     from .runs.loading import compare, load_runs
     from .storage.errors import FormatError
 
 __version__ = "0.1.0"
-__all__ = ["ContextMonitor", "FormatError", "Runs", "compare", "follow", "load", "load_runs"]
+__all__ = [
+    "ContextMonitor",
+    "FormatError",
+    "Runs",
+    "compare",
+    "follow",
+    "follow_runs",
+    "load",
+    "load_runs",
+]
 
 # Each name is imported on first use, so that pytest's plugin and workers start quickly.
 _HOMES = {
@@ -20,6 +30,7 @@ _HOMES = {
     "Runs": ".runs.collection",
     "compare": ".runs.loading",
     "follow": ".following",
+    "follow_runs": ".runs.following.collection",
     "load": ".monitor",
     "load_runs": ".runs.loading",
 }

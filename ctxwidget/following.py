@@ -1,9 +1,6 @@
 """A monitor that keeps up with a file that another process writes."""
 
 import errno
-import threading
-import time
-import weakref
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -20,11 +17,8 @@ from .recording.recorder import recorder_of
 from .storage.errors import FormatError
 from .storage.files import user_path
 from .storage.growing import RotatingFile, Stamp
+from .storage.polling import Poller
 from .view.words import checked_locale
-
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
-# A session with hundreds of subagents' files is looked at less often.
-_IDLE_SHARE_OF_CORE = 0.005
 
 
 class FollowingMonitor(ContextMonitor):
@@ -81,7 +75,8 @@ class _Follower:
     """Its thread holds it only while reading, so it goes when the meter and its views do."""
 
     def __init__(self, meter: Meter, path: Path) -> None:
-        self.stopped = threading.Event()
+        self._poller = Poller(self.catch_up, path.name)
+        self.stopped = self._poller.stopped
         self._meter, self._path = meter, path
         self._file = RotatingFile(path, partial(_note_fault, meter))
         self._log = JsonLog(recorder_of(meter), self._file)
@@ -92,9 +87,7 @@ class _Follower:
 
     def start(self) -> None:
         self._log.input.go_live()
-        arguments = (weakref.ref(self), self.stopped)
-        name = f"ctxwidget follows {self._path.name}"
-        threading.Thread(target=_keep_up, args=arguments, name=name, daemon=True).start()
+        self._poller.start()
 
     def read(self) -> bool:
         """Whether there was news."""
@@ -161,13 +154,3 @@ class _Follower:
 def _note_fault(meter: Meter, error: FormatError) -> None:
     meter.faults.record(error)
     meter.attachment(UnreadLines).note(error)
-
-
-def _keep_up(reference: "weakref.ref[_Follower]", stopped: threading.Event) -> None:
-    pause = _SHORTEST_PAUSE
-    while not stopped.wait(pause) and (follower := reference()) is not None:
-        start = time.thread_time()
-        has_news = follower.catch_up()
-        del follower
-        idle_cost = 0 if has_news else time.thread_time() - start
-        pause = min(max(idle_cost / _IDLE_SHARE_OF_CORE, _SHORTEST_PAUSE), _LONGEST_PAUSE)

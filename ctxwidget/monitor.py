@@ -21,7 +21,7 @@ from .core.settings import Parameter, Settings, checked_score, score_of
 from .core.usage import Usage
 from .prompts.labelling import LabelCalls, check_label_calls
 from .readers.own_files import protect_log
-from .readers.registry import read_meters
+from .readers.registry import read_log
 from .recording import labels
 from .recording.recorder import Sent, recorder_of
 from .storage import journal as journals
@@ -389,7 +389,7 @@ def load(path: StrPath, *, label_calls: LabelCalls | None = None) -> ContextMoni
     """
     file = user_path(path)
     check_label_calls(label_calls)
-    meters = list(islice(read_meters(file, label_calls=label_calls), 2))
+    meters = [run.meter for run in islice(read_log(file, label_calls=label_calls), 2)]
     if len(meters) > 1:
         raise FormatError(file, None, "it holds several runs; use load_runs")
     return ContextMonitor._of(meters[0])

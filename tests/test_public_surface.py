@@ -16,6 +16,7 @@ from ctxwidget.cli import command_line
 from ctxwidget.core.alarms import Crossing
 from ctxwidget.following import FollowingMonitor
 from ctxwidget.runs.comparing.widget import CompareWidget
+from ctxwidget.runs.following.collection import FollowingRuns
 from ctxwidget.runs.reporting.reporter import Reporter
 from ctxwidget.view.widget import MonitorWidget
 
@@ -32,6 +33,7 @@ MODULES = [
 ]
 BASES = (
     ctxwidget.ContextMonitor,
+    ctxwidget.Runs,
     ipywidgets.VBox,
     ipywidgets.DOMWidget,
     traitlets.HasTraits,
@@ -90,7 +92,15 @@ def policies():
 def handed_out():
     monitor = fed(body(usage(1, out=1)))
     values = (monitor.context, monitor.billed, monitor.conversations["main"])
-    kinds = (Crossing, Forecast, FollowingMonitor, MonitorWidget, CompareWidget, Reporter)
+    kinds = (
+        Crossing,
+        Forecast,
+        FollowingMonitor,
+        MonitorWidget,
+        CompareWidget,
+        Reporter,
+        FollowingRuns,
+    )
     for kind in (*map(type, values), *kinds):
         yield from members(kind.__name__, kind)
     names = ("to_frame", "breakdown", "changes", "largest", "cache_misses", "subagents")

@@ -4,12 +4,16 @@ import logging
 import os
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import TracebackType
 
 from .encoding import printable
 
 logger = logging.getLogger("ctxwidget")
 HIDE_VARIABLE = "CTXWIDGET_HIDE"
+_held: ContextVar[list[str] | None] = ContextVar("held_warnings", default=None)
 
 
 def is_hidden() -> bool:
@@ -19,7 +23,21 @@ def is_hidden() -> bool:
 
 def warn(message: str) -> None:
     """Log one line. Any name in it stays text."""
-    logger.log(logging.DEBUG if is_hidden() else logging.WARNING, "%s", printable(message))
+    if (held := _held.get()) is not None:
+        held.append(message)
+    else:
+        logger.log(logging.DEBUG if is_hidden() else logging.WARNING, "%s", printable(message))
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """Collect this thread's warnings, and log none."""
+    held: list[str] = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
 
 
 class Guard(ABC):

@@ -37,13 +37,17 @@ class TranscriptFiles:
 
     A report of the session's totals includes the subagents' requests that are older than it. Files
     that are followed can arrive in any order, so there the times decide, and not the order.
+
+    Attributes:
+        is_out_of_order: A row came after a later one of another file.
     """
 
     def __init__(self, recorder: Recorder, target: Input, file: JsonFile) -> None:
         self._recorder, self._target, self._own = recorder, target, _SessionFile(target, file)
-        self._folder = without_packing(file.log_path).with_suffix("") / "subagents"
+        self._folder = subagents_folder(file.log_path)
         self._subagents: dict[Path, _SubagentFile] = {}
         self._unreadable: set[Path] = set()
+        self.is_out_of_order = False
 
     def read(self) -> None:
         """Record the rows that were not read yet."""
@@ -53,7 +57,10 @@ class TranscriptFiles:
         ledger = self._recorder.meter.ledger
         changes, reports = ledger.changes, ledger.latest_totals
         if self._subagents:
-            _record_by_time([self._own, *self._subagents.values()])
+            files = [self._own, *self._subagents.values()]
+            latest = max(each.time for each in files)
+            earliest = _record_by_time(files)
+            self.is_out_of_order |= earliest is not None and earliest < latest
         else:
             for rows in self._own.blocks():
                 self._own.record(rows)
@@ -62,17 +69,21 @@ class TranscriptFiles:
             self._settle_by_time(has_new_report=ledger.latest_totals is not reports)
 
     def finish(self) -> None:
-        """Notice the subagents that gave no row, unless the session's totals cover all."""
-        ledger = self._recorder.meter.ledger
         if self._own.file.may_grow:
             for subagent in self._subagents.values():
                 subagent.file.end()
             self.read()
-        if ledger.latest_totals is None or any(ledger.unreported.values()):
-            heard = {each.agent for each in self._subagents.values() if each.has_rows}
-            silent = (path for path, each in self._subagents.items() if each.agent not in heard)
-            for path in (*silent, *sorted(self._unreadable)):
-                self._recorder.notice("empty_log", path.name)
+        for path in self.silent_files():
+            self._recorder.notice("empty_log", path.name)
+
+    def silent_files(self) -> list[Path]:
+        """Those of subagents that gave no row, unless the session's totals cover all."""
+        ledger = self._recorder.meter.ledger
+        if ledger.latest_totals is not None and not any(ledger.unreported.values()):
+            return []
+        heard = {each.agent for each in self._subagents.values() if each.has_rows}
+        silent = (path for path, each in self._subagents.items() if each.agent not in heard)
+        return [*silent, *sorted(self._unreadable)]
 
     def _add(self, path: Path) -> None:
         if not path.is_file():
@@ -99,6 +110,10 @@ class TranscriptFiles:
                     if is_reported != request.is_reported:
                         revised.append(msgspec.structs.replace(request, is_reported=is_reported))
             self._recorder.restore(revised)
+
+
+def subagents_folder(session: Path) -> Path:
+    return without_packing(session).with_suffix("") / "subagents"
 
 
 def is_subagents_file(path: Path) -> bool:
@@ -197,7 +212,7 @@ class _Position:
 
     def __init__(self, file: _File) -> None:
         self._file, self._blocks = file, file.blocks()
-        self._times = [_NO_TIME]
+        self._times = [file.time]
         self._at = 1
 
     def next_time(self) -> datetime | None:
@@ -226,15 +241,17 @@ def _time_of(row: Row) -> datetime:
     return row.timestamp or _NO_TIME
 
 
-def _record_by_time(files: list[_File]) -> None:
-    """Of rows with equal times, the earlier file's come first."""
+def _record_by_time(files: list[_File]) -> datetime | None:
+    """Return the first row's time. Of rows with equal times, the earlier file's come first."""
     positions = list(map(_Position, files))
     times = (each.next_time() for each in positions)
     waiting = [(time, at) for at, time in enumerate(times) if time is not None]
     heapq.heapify(waiting)
+    earliest = waiting[0][0] if waiting else None
     while waiting:
         _, turn = heapq.heappop(waiting)
         rival_time, rival = waiting[0] if waiting else (None, turn)
         positions[turn].record_until(rival_time, is_inclusive=turn < rival)
         if (time := positions[turn].next_time()) is not None:
             heapq.heappush(waiting, (time, turn))
+    return earliest

@@ -18,7 +18,7 @@ from ..storage.json_file import JoinedFiles, JsonFile
 from ..storage.objects import CUT_OFF, END_OF_STREAM
 from ..storage.rotation import ROTATION_MARK
 from ..storage.unpacking import beginning_of, without_packing
-from .claude_transcripts import TranscriptFiles
+from .claude_transcripts import TranscriptFiles, subagents_folder
 from .reader import LoggedRun, Reader
 from .unread_lines import UnreadLines
 
@@ -38,6 +38,10 @@ class JsonLogReader(Reader):
     @classmethod
     def recognises(cls, path: Path) -> bool:
         return bool(_LOG_NAME.search(without_packing(path).name)) and not path.is_dir()
+
+    @classmethod
+    def sources(cls, path: Path) -> list[Path]:
+        return [subagents_folder(path)]
 
     def read(self, path: Path) -> Iterator[LoggedRun]:
         if path.is_dir():
@@ -86,7 +90,7 @@ class JsonLog:
         file.on_damage = self._note_damage
         self._read_on: Callable[[], None] | None = None
         self._saved: saved.Restorer | None = None
-        self._transcript: TranscriptFiles | None = None
+        self.transcript: TranscriptFiles | None = None
 
     @property
     def is_recognised(self) -> bool:
@@ -102,8 +106,8 @@ class JsonLog:
 
     def finish(self) -> None:
         """Nothing more will be read, so requests in flight stay unfinished."""
-        if self._transcript is not None:
-            self._transcript.finish()
+        if self.transcript is not None:
+            self.transcript.finish()
         try:
             self.input.end()
         except Exception as error:
@@ -144,10 +148,10 @@ class JsonLog:
             return None
         self.input.expect(kind, None)
         if kind is ClaudeTranscriptDecoder:
-            self._transcript = self._transcript or TranscriptFiles(
+            self.transcript = self.transcript or TranscriptFiles(
                 self._recorder, self.input, self._file
             )
-            return self._transcript.read
+            return self.transcript.read
         return self._read_each
 
     def _read_each(self) -> None:

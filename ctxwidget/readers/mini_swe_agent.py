@@ -80,6 +80,10 @@ class MiniSweAgentReader(Reader):
         named = (path for path in found if without_packing(path).name == "preds.json")
         return (path for path in named if _PREDICTIONS.match(opening_text(path)))
 
+    @classmethod
+    def sources(cls, path: Path) -> list[Path]:
+        return []
+
     def read(self, path: Path) -> Iterator[LoggedRun]:
         for trajectory in documents_in(path, _Trajectory):
             yield TrajectoryRun([trajectory], params=_params(trajectory), decoder=_Decoder)

@@ -1,8 +1,9 @@
 """What a reader of logs has to provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -66,3 +67,19 @@ class Reader(ABC):
     @abstractmethod
     def read(self, path: Path) -> Iterable[LoggedRun]:
         """Each run. One is recorded before the next is asked for. Bad input raises `ValueError`."""
+
+    @classmethod
+    def sources(cls, path: Path) -> Iterable[Path]:
+        """The other files that `read` may open, whether or not they exist, for `follow_runs`.
+
+        A folder stands for each file below it that is no log of its own.
+        """
+        return [] if path.is_dir() else [path.parent]
+
+    def revisions(self, path: Path) -> Iterator[tuple[Hashable, Callable[[], LoggedRun]]]:
+        """For each run, its revision and a function that reads it, or is not called at all.
+
+        `follow_runs` passes over a run whose revision it has seen in this log. So a revision must
+        differ between runs, and change with all that the run is read from. `None` is unknown.
+        """
+        return ((None, partial(lambda run: run, run)) for run in self.read(path))

@@ -1,7 +1,8 @@
 """The readers that are known, and the meters that a path gives."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ..core.meter import Meter
 from ..core.settings import Settings
@@ -41,26 +42,43 @@ def recognise(path: Path) -> type[Reader] | None:
     return None
 
 
-def read_meters(
-    path: Path, earlier: Sequence[Path] = (), label_calls: LabelCalls | None = None
-) -> Iterator[Meter]:
-    """A meter for each run at `path`, at least one. A file that no reader claims may hold JSON.
+class LoadedRun(NamedTuple):
+    """`settings` are those that the log gave, before the run was named after its file."""
 
-    `earlier` has the files that a log of JSON was rotated into, oldest first.
+    meter: Meter
+    settings: Settings
+    revision: Hashable = None
+
+
+def read_log(
+    path: Path,
+    earlier: Sequence[Path] = (),
+    label_calls: LabelCalls | None = None,
+    known: Iterable[LoadedRun] = (),
+) -> Iterator[LoadedRun]:
+    """Each run at `path`, at least one. A file that no reader claims may hold JSON.
+
+    `earlier` has the files that a log of JSON was rotated into, oldest first. Those of the `known`
+    runs that the log still has in the same revision are not read again.
     """
     # A reader need not check this, and SQLite would make the file.
     path.stat()
     reader, meter = recognise(path) or JsonLogReader, None
+    unchanged = {run.revision: run for run in known if run.revision is not None}
     try:
-        for run in (JsonLogReader(earlier) if earlier else reader()).read(path):
-            if not isinstance(run, LoggedRun):
+        for revision, read in (JsonLogReader(earlier) if earlier else reader()).revisions(path):
+            if kept := unchanged.pop(revision, None):
+                meter = kept.meter
+                yield kept
+                continue
+            if not isinstance(run := read(), LoggedRun):
                 raise ValueError(
                     f"{reader.__name__} must yield LoggedRun, not {type(run).__name__}"
                 )
             meter = Meter(Settings(name=run.name, params=dict(run.params or {})))
             recorder_of(meter).label_calls(label_calls)
             run.record(recorder_of(meter))
-            yield meter
+            yield LoadedRun(meter, meter.settings, revision)
     except (FormatError, OSError):
         raise
     except Exception as error:

@@ -11,4 +11,5 @@ own ledger is never changed, so a monitor reads the same inside a collection as 
 
 Runs arrive in three ways. A user adds a monitor. `loading.py` reads files, which `finding.py` lists
 and `pool.py` spreads over the cores. Or other processes send theirs live, through `reporting/`.
+`following/` loads a folder and then keeps up with it.
 """

@@ -39,14 +39,10 @@ class Runs:
     Args:
         monitors: The first runs, or a mapping from their names to them. A `Runs` among them
             stands for all of its runs.
-
-    Attributes:
-        errors: By path, why `load_runs` could not read a file.
     """
 
     def __init__(self, monitors: Monitors = ()) -> None:
         self._set = RunSet()
-        self.errors = self._set.errors
         given = monitors.items() if isinstance(monitors, Mapping) else zip(repeat(None), monitors)
         for name, each in given:
             if isinstance(each, Runs):
@@ -78,6 +74,11 @@ class Runs:
         from .reporting.reporter import Reporter
 
         return Reporter._open(self._set.welcome, client)
+
+    @property
+    def errors(self) -> dict[Path, ReadFailure]:
+        """By path, why `load_runs` could not read a file."""
+        return self._set.errors
 
     @property
     def names(self) -> list[str]:

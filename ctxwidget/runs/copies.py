@@ -43,7 +43,8 @@ class Families:
     def __init__(self) -> None:
         self._cursors: dict[Member, Cursor] = {}
         self._holders: dict[Hashable, Member] = {}
-        self._ends: dict[Hashable, Member] = {}
+        self._held: dict[Member, list[Hashable]] = {}
+        self._ends: dict[Hashable, list[Member]] = {}
         self._forks: dict[Hashable, list[Member]] = {}
         self._reporters: set[Member] = set()
         self._families: dict[Member, list[Member]] = {}
@@ -58,23 +59,42 @@ class Families:
             changes = self._cursors[run].changes()
         records = [record for _, record in changes]
         for key in _shared_keys(run, records):
-            if (holder := self._holders.setdefault(key, run)) is not run:
+            if (holder := self._holders.get(key)) is None:
+                self._holders[key] = run
+                self._held.setdefault(run, []).append(key)
+            elif holder is not run:
                 self._unite(holder, run)
         for record in records:
             if type(record) is Totals and record.role == "cover":
                 self._match_totals(run, record)
+
+    def dissolve(self, run: Member) -> list[Member]:
+        """Forget a run and its family, and return them. Those that stay must catch up anew."""
+        family = self._families.get(run, [])
+        for each in family:
+            del self._cursors[each], self._families[each]
+            for key in self._held.pop(each, ()):
+                del self._holders[key]
+        if not self._reporters.isdisjoint(family):
+            self._reporters.difference_update(family)
+            for table in (self._ends, self._forks):
+                for key, runs in list(table.items()):
+                    runs[:] = filter(self._reporters.__contains__, runs)
+                    if not runs:
+                        del table[key]
+        return family
 
     def _match_totals(self, run: Member, totals: Totals) -> None:
         """A fork's stream has a new session and no copies. Its totals begin where others end."""
         is_first = run not in self._reporters
         self._reporters.add(run)
         for end in _counts(totals.stated):
-            self._ends.setdefault(end, run)
+            self._ends.setdefault(end, []).append(run)
             for fork in self._forks.pop(end, ()):
                 self._unite(fork, run)
         for start in _counts(totals.carried or (_unexplained(run, totals) if is_first else ())):
-            if origin := self._ends.get(start):
-                self._unite(origin, run)
+            if origins := self._ends.get(start):
+                self._unite(origins[0], run)
             else:
                 self._forks.setdefault(start, []).append(run)
 

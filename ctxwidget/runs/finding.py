@@ -3,7 +3,7 @@
 import errno
 import glob
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from ..readers import registry
 from ..readers.claude_transcripts import is_subagents_file
 from ..readers.json_log import SUFFIXES, JsonLogReader, begins_like_log
 from ..readers.own_files import is_own_output, is_saved
+from ..readers.reader import Reader
 from ..storage.errors import FormatError
 from ..storage.files import real_path, user_path
 from ..storage.rotation import rotated_logs
@@ -33,10 +34,12 @@ class FoundFiles:
 
     Attributes:
         earlier: For the newest piece of a rotated log, the others, oldest first.
+        readers: Who claimed each file that was come upon, be it a log or a part of one.
     """
 
     def __init__(self, sources: Iterable[StrPath]) -> None:
         self.errors: dict[Path, ReadFailure] = {}
+        self.readers: dict[Path, type[Reader]] = {}
         self._files: dict[str, Path] = {}
         self._named: set[Path] = set()
         for source in sources:
@@ -86,30 +89,14 @@ class FoundFiles:
             if at >= len(parts) - 1:
                 yield top
             elif top.is_dir():
-                for folder, _, _ in self._walk(top):
+                for folder, _, _ in walk(top, self._note):
                     yield from self._matches(Path(glob.escape(folder), *parts[at + 1 :]))
-
-    def _walk(self, top: Path) -> Iterator[tuple[str, list[str], list[str]]]:
-        """Like `os.walk`, without what is hidden. Links are followed last, to new folders only."""
-        seen: set[str] = set()
-        tops = [str(top)]
-        for start in tops:
-            for folder, folders, names in os.walk(start, onerror=self._note):
-                if (real := os.path.realpath(folder)) in seen:
-                    folders.clear()
-                    continue
-                seen.add(real)
-                folders[:] = sorted(name for name in folders if not name.startswith("."))
-                yield folder, folders, [name for name in names if not name.startswith(".")]
-                links = filter(Path.is_symlink, (Path(folder, name) for name in folders))
-                # One that leads back up would bring in all that lies beside the folder.
-                tops += (str(each) for each in links if not _is_above(each, top))
 
     def _files_in(self, match: Path) -> Iterator[Path]:
         if not match.is_dir() or self._is_log(match):
             yield match
             return
-        for folder, folders, names in self._walk(match):
+        for folder, folders, names in walk(match, self._note):
             for path in (Path(folder, name) for name in sorted((*names, *folders))):
                 if self._is_log(path):
                     yield path
@@ -120,13 +107,33 @@ class FoundFiles:
 
     def _is_log(self, path: Path) -> bool:
         try:
-            return registry.recognise(path) is not None
+            if reader := registry.recognise(path):
+                self.readers[path] = reader
         except FormatError as error:
             self.errors[path] = error
-            return False
+        return path in self.readers
 
     def _note(self, error: OSError) -> None:
         self.errors[Path(error.filename)] = error
+
+
+def walk(
+    top: Path, on_error: Callable[[OSError], object]
+) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Like `os.walk`, without what is hidden. Links are followed last, to new folders only."""
+    seen: set[str] = set()
+    tops = [str(top)]
+    for start in tops:
+        for folder, folders, names in os.walk(start, onerror=on_error):
+            if (real := os.path.realpath(folder)) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            yield folder, folders, [name for name in names if not name.startswith(".")]
+            links = filter(Path.is_symlink, (Path(folder, name) for name in folders))
+            # One that leads back up would bring in all that lies beside the folder.
+            tops += (str(each) for each in links if not _is_above(each, top))
 
 
 def names_of(files: Sequence[Path]) -> dict[Path, str]:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from ..core.faults import is_hidden, warn
 from ..core.meter import Meter
 from ..monitor import ContextMonitor
 from ..prompts.labelling import LabelCalls, check_label_calls
+from ..readers.registry import LoadedRun
 from ..view.notebook import notebook_shell
 from . import pool
 from .collection import Monitors, Runs
@@ -48,18 +49,26 @@ def load_runs(
     Raises:
         FileNotFoundError: `source` stands for no file at all.
     """
-    if processes is not None and (type(processes) is not int or processes < 1):
-        raise ValueError(f"processes must be a whole number above 0, not {processes!r}")
-    check_label_calls(label_calls)
+    check_options(processes, label_calls)
     found = FoundFiles([source] if isinstance(source, str | os.PathLike) else source)
     if found.errors and not found.files:
         raise next(iter(found.errors.values()))
     runs = read_runs(found, processes, progress, label_calls)
-    for path, error in list(runs.errors.items())[:_MOST_WARNINGS]:
-        warn(f"ctxwidget skipped {describe_failure(path, error)}")
-    if len(runs.errors) > _MOST_WARNINGS:
-        warn(f"ctxwidget skipped {len(runs.errors) - _MOST_WARNINGS} more; see `errors`")
+    warn_of_failures(runs.errors)
     return runs
+
+
+def check_options(processes: int | None, label_calls: LabelCalls | None) -> None:
+    if processes is not None and (type(processes) is not int or processes < 1):
+        raise ValueError(f"processes must be a whole number above 0, not {processes!r}")
+    check_label_calls(label_calls)
+
+
+def warn_of_failures(errors: Mapping[Path, ReadFailure]) -> None:
+    for path, error in list(errors.items())[:_MOST_WARNINGS]:
+        warn(f"ctxwidget skipped {describe_failure(path, error)}")
+    if len(errors) > _MOST_WARNINGS:
+        warn(f"ctxwidget skipped {len(errors) - _MOST_WARNINGS} more; see `errors`")
 
 
 def compare(
@@ -99,29 +108,45 @@ def read_runs(
     progress: bool | None = None,
     label_calls: LabelCalls | None = None,
 ) -> Runs:
+    results = read_files(found.files, found.earlier, processes, progress, label_calls)
+    logs = {path: each for path, each in results.items() if isinstance(each, list)}
+    failures = {path: each for path, each in results.items() if not isinstance(each, list)}
+    runs = Runs()
+    runs._set.set_errors(found.errors | failures)
+    for meter, path in name_runs(logs):
+        runs._set.join(Member(meter, path=path))
+    return runs
+
+
+def read_files(
+    files: Sequence[Path],
+    earlier: Mapping[Path, Sequence[Path]],
+    processes: int | None,
+    progress: bool | None,
+    label_calls: LabelCalls | None,
+) -> dict[Path, list[LoadedRun] | ReadFailure]:
+    """In the order of `files`."""
     work = {
-        path: sum(map(_size, (path, *found.earlier.get(path, ())))) + _BYTES_PER_FILE
-        for path in found.files
+        path: sum(map(_size, (path, *earlier.get(path, ())))) + _BYTES_PER_FILE for path in files
     }
-    results: dict[Path, list[Meter] | ReadFailure] = {}
-    reading = pool.read_all(work, pool.process_count(work, processes), found.earlier, label_calls)
+    results: dict[Path, list[LoadedRun] | ReadFailure] = {}
+    reading = pool.read_all(work, pool.process_count(work, processes), earlier, label_calls)
     with _progress_bar(sum(work.values()), progress) as advance, contextlib.closing(reading):
         for path, result in reading:
             results[path] = result
             advance(work[path])
-    runs = Runs()
-    runs._set.note_errors(found.errors)
-    names = names_of([path for path in found.files if isinstance(results[path], list)])
-    for path in found.files:
-        result = results[path]
-        if isinstance(result, list):
-            for number, meter in enumerate(result, 1):
-                name = names[path] if len(result) == 1 else f"{names[path]}/{number}"
-                meter.configure(name=meter.settings.name or name)
-                runs._set.join(Member(meter, path=path))
-        else:
-            runs._set.note_errors({path: result})
-    return runs
+    return {path: results[path] for path in files}
+
+
+def name_runs(logs: Mapping[Path, Sequence[LoadedRun]]) -> Iterator[tuple[Meter, Path]]:
+    """Give each run that has no name that of its file."""
+    names = names_of(list(logs))
+    for path, runs in logs.items():
+        for number, (meter, given, _) in enumerate(runs, 1):
+            name = given.name or (names[path] if len(runs) == 1 else f"{names[path]}/{number}")
+            if name != meter.settings.name:
+                meter.configure(name=name)
+            yield meter, path
 
 
 @contextlib.contextmanager

@@ -15,16 +15,15 @@ import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
 from ..core import catalogue
 from ..core.faults import logger, warn
-from ..core.meter import Meter
 from ..prompts.labelling import LabelCalls
 from ..providers.registry import decoders
-from ..readers.registry import read_meters, readers
+from ..readers.registry import LoadedRun, read_log, readers
 from ..storage import saved
 from ..storage.errors import FormatError
 from .finding import ReadFailure
@@ -38,9 +37,9 @@ _READY = b"ctxwidget\n"
 
 
 class _ChildAnswer(NamedTuple):
-    """A file's runs as `saved` would write them, or why it cannot be read."""
+    """A file's runs as `saved` would write them and their revisions, or why it cannot be read."""
 
-    outcome: list[bytes] | ReadFailure
+    outcome: list[tuple[bytes, Hashable]] | ReadFailure
     warnings: list[str]
 
 
@@ -65,7 +64,7 @@ def read_all(
     processes: int,
     earlier: _Rotated,
     label_calls: LabelCalls | None = None,
-) -> Generator[tuple[Path, list[Meter] | ReadFailure], None, None]:
+) -> Generator[tuple[Path, list[LoadedRun] | ReadFailure], None, None]:
     """Read each file of `work`, which gives their sizes, and yield them as they are done."""
     # The user's function cannot be sent to a child.
     processes = processes if label_calls is None else 1
@@ -151,11 +150,13 @@ def _take(waiting: deque[Path]) -> Path | None:
         return None
 
 
-def _unpack(answer: _ChildAnswer) -> list[Meter] | ReadFailure:
+def _unpack(answer: _ChildAnswer) -> list[LoadedRun] | ReadFailure:
     for message in answer.warnings:
         warn(message)
-    outcome = answer.outcome
-    return list(map(saved.from_bytes, outcome)) if isinstance(outcome, list) else outcome
+    if not isinstance(answer.outcome, list):
+        return answer.outcome
+    meters = ((saved.from_bytes(data), revision) for data, revision in answer.outcome)
+    return [LoadedRun(meter, meter.settings, revision) for meter, revision in meters]
 
 
 def _cores() -> int:
@@ -164,10 +165,13 @@ def _cores() -> int:
 
 
 def read_file(
-    path: Path, earlier: Sequence[Path] = (), label_calls: LabelCalls | None = None
-) -> list[Meter] | ReadFailure:
+    path: Path,
+    earlier: Sequence[Path] = (),
+    label_calls: LabelCalls | None = None,
+    known: Iterable[LoadedRun] = (),
+) -> list[LoadedRun] | ReadFailure:
     try:
-        return list(read_meters(path, earlier, label_calls))
+        return list(read_log(path, earlier, label_calls, known))
     except (FormatError, OSError) as error:
         return error.with_traceback(None)
 
@@ -193,7 +197,7 @@ def serve() -> None:
     while True:
         result = read_file(*pickle.load(sys.stdin.buffer))
         outcome = (
-            [b"".join(saved.lines_of(each)) for each in result]
+            [(b"".join(saved.lines_of(each.meter)), each.revision) for each in result]
             if isinstance(result, list)
             else result
         )

@@ -2,7 +2,7 @@
 
 import weakref
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -27,11 +27,13 @@ class RunSet:
     Attributes:
         errors: By path, why a file could not be read.
         unread_logs: Those of them that may hold usage, which leave the bill incomplete.
+        awaited: The followed folder, while it does not exist.
     """
 
     def __init__(self) -> None:
         self.errors: dict[Path, ReadFailure] = {}
         self.unread_logs: list[Path] = []
+        self.awaited: Path | None = None
         self.lock = new_lock()
         self._runs: dict[int, Member] = {}
         self._reported: dict[str, Member] = {}
@@ -62,9 +64,9 @@ class RunSet:
             bill = add_bills([run.own.billed() for run in in_total(self.members())])
         return replace(bill, is_complete=False) if self.unread_logs else bill
 
-    def note_errors(self, errors: Mapping[Path, ReadFailure]) -> None:
-        self.errors.update(errors)
-        self.unread_logs += [path for path, error in errors.items() if may_hide_usage(error)]
+    def set_errors(self, errors: dict[Path, ReadFailure]) -> None:
+        self.errors = errors
+        self.unread_logs = [path for path, error in errors.items() if may_hide_usage(error)]
 
     def notices(self) -> Counter[Subject]:
         """Those of all runs, each counted once, and one for each log that could not be read."""
@@ -77,12 +79,35 @@ class RunSet:
         return counts
 
     def join(self, run: Member) -> None:
-        self._runs[id(run.meter)] = run
+        with self.lock:
+            self._runs[id(run.meter)] = run
         run.meter.attachment(_Memberships).add(self)
         self.note_change(run.meter)
 
+    def exchange(self, old: Collection[Member], new: Collection[Member]) -> None:
+        """Put `new` in place of `old`, ahead of any other runs. Then `publish` it."""
+        with self.lock:
+            runs = {id(run.meter): run for run in new}
+            leaving = {run for run in old if id(run.meter) not in runs}
+            others = {key: run for key, run in self._runs.items() if run not in leaving}
+            joining = [run for key, run in runs.items() if key not in others]
+            self._runs = runs | others
+            for run in leaving:
+                self._summaries.pop(run, None)
+                for relative in self._families.dissolve(run):
+                    relative.corrections = {}
+                    self._changed.add(relative)
+            self._changed -= leaving
+            for run in joining:
+                run.meter.attachment(_Memberships).add(self)
+            self._changed.update(joining)
+
     def note_change(self, meter: Meter) -> None:
-        self._changed.add(self._runs[id(meter)])
+        if run := self._runs.get(id(meter)):
+            self._changed.add(run)
+            self.publish()
+
+    def publish(self) -> None:
         for listener in self._listeners:
             if method := listener():
                 method()
@@ -182,7 +207,7 @@ class _Memberships:
 
     def add(self, runs: RunSet) -> None:
         with self._meter.lock:
-            living = (each for each in self._references if each() is not None)
+            living = (each for each in self._references if each() not in (None, runs))
             self._references = [*living, weakref.ref(runs)]
 
     def _tell(self) -> None:

@@ -21,7 +21,7 @@ def describe_runs(runs: RunSet, locale: str = "en", most: int | None = MOST_ROWS
     words = Words(locale, "compare")
     with runs.lock:
         entries, bill, notices = runs.entries(), runs.billed(), advice(runs.notices(), words)
-    notices = assumed(entries, words) + unread_files(runs, words) + notices
+    notices = awaited(runs, words) + assumed(entries, words) + unread_files(runs, words) + notices
     if not entries:
         return "\n".join([words("compare.empty"), *notices])
     rows, labels = cells(entries[:most], words)
@@ -50,6 +50,11 @@ def describe_run(entry: NamedRun, locale: str) -> str:
 def unread_files(runs: RunSet, words: Words) -> list[str]:
     """A sentence, if any file is missing from the runs. Only some of those are notices too."""
     return [words("compare.unreadable", n=len(runs.errors))] if runs.errors else []
+
+
+def awaited(runs: RunSet, words: Words) -> list[str]:
+    folder = runs.awaited
+    return [printable(words("follow.missing", path=str(folder)))] if folder else []
 
 
 def assumed(entries: Sequence[NamedRun], words: Words) -> list[str]:

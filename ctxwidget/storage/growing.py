@@ -8,12 +8,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from .errors import FormatError, OnFault
+from .errors import FormatError, OnFault, refuse
 from .json_file import JsonFile
 from .lines import Block
 from .objects import Value
 from .rotation import Rotations
-from .unpacking import MAGIC_BYTES, OpenLog, Unpacked, open_log, unpacked_copy
+from .unpacking import MAGIC_BYTES, OpenLog, Unpacked, is_packed, open_log, unpacked_copy
 
 
 class Stamp(NamedTuple):
@@ -24,34 +24,20 @@ class Stamp(NamedTuple):
     written_at: int = 0
 
     @classmethod
-    def of(cls, path: Path) -> "Stamp":
+    def of(cls, path: Path | str) -> "Stamp":
         try:
-            status = path.stat()
+            status = os.stat(path)  # noqa: PTH116
         except (FileNotFoundError, NotADirectoryError):
             return cls()
         return cls(status.st_ino, status.st_size, status.st_mtime_ns)
 
 
-class GrowingFile(JsonFile):
-    """Hands out each object once, up to where the file ended at the last `refresh`.
-
-    Whenever the file has done anything but grow, it is read again from the top, and the objects
-    that it still has in their old places are passed over. It holds no handle.
-    """
-
+class _UnfinishedFile(JsonFile):
     may_grow = True
 
     def __init__(self, path: Path, on_fault: OnFault) -> None:
         super().__init__(path, on_fault)
-        self._stamp = Stamp()
-        self._end = self._found = 0
-        self._hashes = array("q")
-        self._is_rest_new = False
-        self._siblings: dict[Path, GrowingFile] = {}
-
-    def sibling(self, path: Path) -> JsonFile:
-        self._siblings[path] = GrowingFile(path, self.on_fault)
-        return self._siblings[path]
+        self._siblings: dict[Path, _UnfinishedFile] = {}
 
     def half_written(self) -> list[Path]:
         """Those of this file and its siblings that end in the middle of an object."""
@@ -60,6 +46,45 @@ class GrowingFile(JsonFile):
             for each in (self, *self._siblings.values())
             if b"{" in each._lines.rest or each._finder.open_since is not None
         ]
+
+
+class AppendedFile(_UnfinishedFile):
+    """Hands out each whole line once, as quickly as a finished file does. It must only grow."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, refuse)
+        if is_packed(path):
+            raise FormatError(path, None, "it is compressed, so it cannot be read on")
+
+    def sibling(self, path: Path) -> JsonFile:
+        self._siblings[path] = AppendedFile(path)
+        return self._siblings[path]
+
+    def has_only_grown(self) -> bool:
+        """Of it and its siblings."""
+        return all(each._lines.is_unchanged() for each in (self, *self._siblings.values()))
+
+    def _next_block(self) -> Block | None:
+        return self._lines.read()
+
+
+class GrowingFile(_UnfinishedFile):
+    """Hands out each object once, up to where the file ended at the last `refresh`.
+
+    Whenever the file has done anything but grow, it is read again from the top, and the objects
+    that it still has in their old places are passed over. It holds no handle.
+    """
+
+    def __init__(self, path: Path, on_fault: OnFault) -> None:
+        super().__init__(path, on_fault)
+        self._stamp = Stamp()
+        self._end = self._found = 0
+        self._hashes = array("q")
+        self._is_rest_new = False
+
+    def sibling(self, path: Path) -> JsonFile:
+        self._siblings[path] = GrowingFile(path, self.on_fault)
+        return self._siblings[path]
 
     def refresh(self) -> None:
         stamp = Stamp.of(self.path)

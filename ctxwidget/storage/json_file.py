@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
@@ -166,6 +166,19 @@ class JsonFile:
 
     def _enqueue(self, values: Iterable[Value]) -> None:
         self._queue.extend(values)
+
+
+def ends_midway(path: Path) -> bool:
+    """Whether a regular file is empty or ends inside an object, as a half-written one does."""
+    faults: list[FormatError] = []
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with open_log(path) as opened:
+                file = JsonFile(path, faults.append, opened)
+                while file.pop():
+                    faults.clear()
+            return bool(faults) or not file.taken
+    return False
 
 
 class JoinedFiles(JsonFile):

@@ -106,6 +106,11 @@ def unpacked_copy(path: Path) -> Unpacked | None:
         return Unpacked(path, io.BytesIO(file.read()), unpack) if unpack else None
 
 
+def is_packed(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _unpacker_for(file.read(MAGIC_BYTES)) is not None
+
+
 def beginning_of(path: Path, size: int) -> bytes:
     """The first bytes of what a regular file holds, or none if they cannot be read."""
     try:

@@ -9,6 +9,7 @@ from ..core.encoding import printable
 from ..following import FollowingMonitor
 from ..runs.collection import Runs
 from ..runs.finding import describe_failure
+from ..runs.following.collection import FollowingRuns
 from ..runs.members import NamedRun
 from ..view.notices import assumptions
 from ..view.words import Words
@@ -100,6 +101,8 @@ def _inspect(entry: NamedRun, rules: Rules) -> Iterator[Inspection]:
 
 
 def _up_to_date(runs: Runs) -> list[NamedRun]:
+    if isinstance(runs, FollowingRuns):
+        runs.refresh()
     for monitor in runs:
         if isinstance(monitor, FollowingMonitor):
             monitor.refresh()

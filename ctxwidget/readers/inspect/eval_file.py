@@ -1,7 +1,8 @@
 """The samples of an `.eval` log, which is a zip archive."""
 
 import re
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,10 +21,8 @@ _SAMPLE = re.compile(
 )
 
 
-def samples_in(
-    path: Path, known: Mapping[str, Hashable]
-) -> Iterator[tuple[Header, Sample, Hashable]]:
-    """Each sample and its revision. One whose revision is `known` is not unpacked."""
+def samples_in(path: Path) -> Iterator[tuple[Header, Hashable, Callable[[], Sample]]]:
+    """For each sample, its revision and a function that reads it."""
     with Archive(path) as archive:
         name = next((each for each in _HEADERS if each in archive.members), None)
         if name is None:
@@ -32,8 +31,7 @@ def samples_in(
         for key, names in _members_by_sample(archive).items():
             members = map(archive.members.__getitem__, names)
             revision = tuple((each.CRC, each.file_size) for each in members)
-            if known.get(key) != revision:
-                yield header, _sample(archive, f"samples/{key}", names), revision
+            yield header, (key, revision), partial(_sample, archive, f"samples/{key}", names)
 
 
 def _members_by_sample(archive: Archive) -> dict[str, list[str]]:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator
+from functools import partial
 from pathlib import Path
 
 from ...prompts.digests import hash_of
@@ -26,11 +27,9 @@ def is_json_log(path: Path) -> bool:
     return _BEGINNING.match(beginning_of(path, _BYTES_TO_SAMPLE)) is not None
 
 
-def samples_in(
-    path: Path, known: Mapping[str, Hashable]
-) -> Iterator[tuple[Header, Sample, Hashable]]:
-    """Each sample and its revision, but for those whose revision is `known`."""
-    header, revisions = Header(Eval("")), set(known.values())
+def samples_in(path: Path) -> Iterator[tuple[Header, Hashable, Callable[[], Sample]]]:
+    """For each sample, its revision and a function that reads it."""
+    header = Header(Eval(""))
     with open_log(path) as file:
         values = _Values(file)
         for _ in values.members("{", "}"):
@@ -39,8 +38,7 @@ def samples_in(
             if name == "samples" and values.peek() == "[":
                 for number in values.members("[", "]"):
                     data = values.take()
-                    if (revision := hash_of(data)) not in revisions:
-                        yield header, parse(data, Sample, f"sample {number}"), revision
+                    yield header, hash_of(data), partial(parse, data, Sample, f"sample {number}")
             elif name == "eval":
                 header.eval = parse(values.take(), Eval, name)
             elif name == "plan":

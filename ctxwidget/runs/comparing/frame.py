@@ -14,7 +14,7 @@ from ..finding import describe_failure
 from ..members import Member, NamedRun, RunSummary, context_of, main_requests
 from ..run_set import RunSet
 from ..tables import parameter_names
-from ..text import assumed
+from ..text import assumed, awaited
 from .groups import Grouping, folder_of, groupings, key_problem
 from .parameters import ParameterColumn, column_of
 
@@ -123,6 +123,7 @@ class ComparisonBuilder:
     def compose(self, entries: Sequence[NamedRun], group_by: str | None) -> ComparisonFrame:
         bill, points = self._runs.billed(), points_for(len(entries))
         errors = list(self._runs.errors.items())
+        self._rows = {each.run: self._rows[each.run] for each in entries if each.run in self._rows}
         return ComparisonFrame(
             runs=[self._row(entry, points) for entry in entries],
             parameters=[column_of(entries, name) for name in parameter_names(entries)],
@@ -135,7 +136,8 @@ class ComparisonBuilder:
                 bill.cache_share,
                 bill.is_complete,
             ),
-            advice=assumed(entries, self._words)
+            advice=awaited(self._runs, self._words)
+            + assumed(entries, self._words)
             + key_problem(entries, group_by, self._words)
             + advice(self._runs.notices(), self._words),
             errors=[printable(describe_failure(*each)) for each in errors[:_ERRORS_SHOWN]],

@@ -16,7 +16,7 @@ from ...view.timeline import RECENT_ROWS
 from ...view.words import Words, money, short
 from ..members import NamedRun, RunSummary
 from ..run_set import REPLAY, RunSet
-from ..text import MOST_ROWS, assumed, cells, headline, unread_files
+from ..text import MOST_ROWS, assumed, awaited, cells, headline, unread_files
 from .frame import ComparisonBuilder, Curve, curve_of, points_for
 from .groups import MOST_GROUPS, RunGroup, check_key, chosen, groupings, key_problem
 
@@ -30,7 +30,7 @@ def still_html(runs: RunSet, group_by: str | None, words: Words) -> str:
     """It has no script, and the same runs give the same HTML."""
     entries = runs.entries()
     sentences = assumed(entries, words) + key_problem(entries, group_by, words)
-    sentences += unread_files(runs, words)
+    sentences += awaited(runs, words) + unread_files(runs, words)
     notices = [notice_box(each) for each in sentences + advice(runs.notices(), words)]
     if not entries:
         return still_card(muted(words("compare.empty")) + "".join(notices), words.locale)

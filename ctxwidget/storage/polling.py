@@ -1,0 +1,39 @@
+"""The thread that looks again and again at what another process writes."""
+
+import threading
+import time
+import weakref
+from collections.abc import Callable
+
+_SHORTEST_PAUSE, _LONGEST_IDLE_PAUSE = 0.1, 2.0
+# Hundreds of files are looked at less often, and so is a large one that keeps being rewritten.
+_IDLE_SHARE_OF_CORE, _BUSY_SHARE_OF_CORE = 0.005, 0.25
+
+
+class Poller:
+    """Calls `look`, a method that says whether there was news, for as long as its object lives."""
+
+    def __init__(self, look: Callable[[], bool], name: str) -> None:
+        self.stopped = threading.Event()
+        self._look = weakref.WeakMethod(look)
+        self._thread = threading.Thread(
+            target=self._run, name=f"ctxwidget follows {name}", daemon=True
+        )
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def join(self) -> None:
+        """Wait for the thread's end, once it is `stopped`. Hold no lock that a look takes."""
+        if self._thread.is_alive() and self._thread is not threading.current_thread():
+            self._thread.join()
+
+    def _run(self) -> None:
+        pause = _SHORTEST_PAUSE
+        while not self.stopped.wait(pause) and (look := self._look()) is not None:
+            start = time.thread_time()
+            has_news = look()
+            del look
+            cost = time.thread_time() - start
+            idle_pause = 0 if has_news else min(cost / _IDLE_SHARE_OF_CORE, _LONGEST_IDLE_PAUSE)
+            pause = max(_SHORTEST_PAUSE, idle_pause, cost / _BUSY_SHARE_OF_CORE)
