@@ -1,4 +1,6 @@
-"""OpenTelemetry's GenAI spans, in OTLP/JSON or as the SDK's objects.
+"""OpenTelemetry's spans, in the GenAI conventions or those of `openinference` or `mlflow`.
+
+`containers` takes them out of whatever they came in, and all get the GenAI conventions' names.
 
 One request can have several spans, as when a framework and its SDK are both instrumented, and an
 agent's span may repeat the sum of all below it. So spans are first put in their `tree`. The

@@ -12,11 +12,13 @@ from ..anthropic import spans as anthropic_spans
 from ..anthropic.usage import compactions_in
 from ..counts import overlay
 from ..decoder import Decoder
-from ..fields import dollars, own_fields, text
-from . import spans
+from ..fields import dollars, text
+from . import containers, mlflow
 from .parser import SpanParser, reply_of, request_of
-from .spans import RunningSpan, Span
+from .spans import REMAINDER, RunningSpan, Span
 from .tree import Node, Place, Tree, inform_ancestors
+
+_EVALUATOR = "overhead/evaluator"
 
 
 class OTelDecoder(Decoder):
@@ -32,14 +34,12 @@ class OTelDecoder(Decoder):
 
     @classmethod
     def recognises(cls, event: object) -> bool:
-        is_live = isinstance(event, RunningSpan) or spans.is_sdk_span(event)
-        return is_live or spans.is_export(own_fields(event))
+        return isinstance(event, RunningSpan) or containers.holds_spans(event)
 
     def decode(self, event: object) -> Iterable[ev.Event]:
         if isinstance(event, RunningSpan):
             return self._begin(event)
-        is_span = spans.is_sdk_span(event)
-        batch = [spans.from_sdk(event)] if is_span else [*spans.from_export(own_fields(event))]
+        batch = [*containers.spans_in(event)]
         if not self.is_replay:
             return self._read(batch)
         # A collector writes a line for each batch, in no order. A bad count is named by its line.
@@ -51,11 +51,13 @@ class OTelDecoder(Decoder):
 
     def finish(self) -> Iterable[ev.Event]:
         held, self._held = self._held, []
+        if held and not any(span.is_request or span.may_hold_usage for span in held):
+            return [ev.Noticed(kind="empty_log", about="spans")]
         return self._read(held)
 
     def _begin(self, running: RunningSpan) -> Iterator[ev.Event]:
         """Learn of a span that is still running. The first sight of a request announces it."""
-        span = spans.from_sdk(running.span)
+        span = containers.from_sdk(running.span)
         span.texts.clear()
         node = self._tree.add(span)
         node.is_accounted_for |= not running.announces
@@ -94,6 +96,11 @@ class OTelDecoder(Decoder):
             return node.place
 
         subagents = node.subagents()
+        if any(each.span and each.span.is_evaluator for each in (node, *node.ancestors())):
+            yield ev.ConversationBegun(key=_EVALUATOR, name="evaluator", is_overhead=True)
+            yield ev.ConversationEntered(by="span", key=_EVALUATOR)
+            node.place = Place(_EVALUATOR, None)
+            return node.place
         lineage = (each.span for each in (node, *node.ancestors()) if each.span)
         name = next(filter(None, (each.get("conversation.id") for each in lineage)), None)
         is_first = span.trace not in self._conversations and not subagents
@@ -142,10 +149,18 @@ class OTelDecoder(Decoder):
         )
 
     def _read_other(self, node: Node, span: Span) -> Iterator[ev.Event]:
-        usage = span.counts().usage() if span.is_embedding else None
+        is_remainder = span.get("operation.name") == REMAINDER
+        is_aside = span.is_embedding or is_remainder
+        # MLflow puts counts on a span of any type, and here no span below it has them.
+        usage = span.counts().usage() if is_aside or mlflow.USAGE in span.attributes else None
         if usage is None:
             yield ev.Noticed(kind="unread_event", about=span.get("operation.name") or "span")
             return
+        if not is_aside:
+            yield from self._read_request(node, span)
+            return
+        if is_remainder:
+            yield ev.Noticed(kind="unlisted_requests", about=f"{usage.total:,}")
         place = yield from self._enter(node, span)
         ending = _ending(node, span, place)
         yield ev.RequestStarted(agent=place.agent, id=ending.id, at=span.start, is_aside=True)

@@ -7,6 +7,7 @@ import msgspec
 from ...prompts.parser import ParsedRequest, RequestParser
 from ...prompts.writer import PromptWriter, ReplyWriter, Role
 from ..bodies import Json, dig, role_of
+from . import api_calls, openinference
 from .spans import Span
 
 _MEDIA = ("blob", "file", "uri")
@@ -19,22 +20,41 @@ class _Body(msgspec.Struct, gc=False):
     messages: list[msgspec.Raw]
 
 
+class _Call(msgspec.Struct, gc=False):
+    """A body in the format of the API that it was sent to."""
+
+    api: str
+    body: msgspec.Raw
+
+
 def request_of(span: Span) -> bytes | None:
     """A body for `SpanParser`, if the span holds its prompt."""
-    if not span.texts.get("gen_ai.input.messages"):
+    texts, model = span.texts, msgspec.json.encode(span.get("request.model"))
+    if texts.get("gen_ai.input.messages"):
+        names = ("gen_ai.tool.definitions", "gen_ai.system_instructions", "gen_ai.input.messages")
+        lists = [_json(texts.get(name)) for name in names]
+    elif call := api_calls.request_in(texts):
+        return b'{"api":"%b","body":%b}' % (call[0].encode(), call[1])
+    elif messages := openinference.messages_in(texts, openinference.INPUT):
+        tools = b"[%b]" % b",".join(map(_json, openinference.tools_in(texts)))
+        lists = [tools, b"[]", _json(messages)]
+    else:
         return None
-    names = ("gen_ai.tool.definitions", "gen_ai.system_instructions", "gen_ai.input.messages")
-    model = msgspec.json.encode(span.get("request.model"))
-    lists = (_json(span.texts.get(name)) for name in names)
     return b'{"model":%b,"tools":%b,"system":%b,"messages":%b}' % (model, *lists)
 
 
 def reply_of(span: Span) -> dict[str, Any]:
-    return {"messages": span.texts.get("gen_ai.output.messages")}
+    messages = span.texts.get("gen_ai.output.messages")
+    if not messages and (call := api_calls.response_in(span.texts)):
+        return {"api": call[0], "body": call[1]}
+    return {"messages": messages or openinference.messages_in(span.texts, openinference.OUTPUT)}
 
 
 class SpanParser(RequestParser):
     def parse(self, body: bytes, path: str) -> ParsedRequest | None:
+        if body.startswith(b'{"api":'):
+            call = msgspec.json.decode(body, type=_Call)
+            return api_calls.PARSERS[call.api].parse(bytes(call.body), "")
         request = msgspec.json.decode(body, type=_Body)
         return ParsedRequest(
             [
@@ -46,6 +66,9 @@ class SpanParser(RequestParser):
         )
 
     def read_reply(self, writer: ReplyWriter, event: Json) -> None:
+        if "api" in event:
+            api_calls.PARSERS[event["api"]].read_reply(writer, msgspec.json.decode(event["body"]))
+            return
         for message in msgspec.json.decode(_json(event["messages"]))[:1]:
             _read_message(writer, message)
 

@@ -1,7 +1,6 @@
-"""One shape for a span, from OTLP/JSON or from the SDK. Only the attributes in use are kept."""
+"""One shape for a span, whatever it came in. Only the attributes in use are kept."""
 
 import re
-from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -9,8 +8,8 @@ from ...core import catalogue
 from ..anthropic import spans as anthropic_spans
 from ..charges import unusual
 from ..counts import Inclusive
-from ..fields import Count, convert, field, first_count, listed, seconds, text
-from . import openinference
+from ..fields import Count, convert, first_count, listed, text
+from . import api_calls, mlflow, openinference
 
 _USAGE = "gen_ai.usage."
 _COUNT_SPELLINGS = (
@@ -21,6 +20,7 @@ _COUNT_SPELLINGS = (
     ("output_tokens", "completion_tokens"),
     ("reasoning.output_tokens", "reasoning_tokens", "details.reasoning_tokens"),
     ("total_tokens",),
+    ("cache_creation_input_tokens_above_1hr",),
 )  # fmt: skip
 _TIERS = ("openai.response.service_tier", "gen_ai.openai.response.service_tier")
 _KEPT = frozenset(
@@ -29,6 +29,7 @@ _KEPT = frozenset(
      "gen_ai.response.finish_reasons", "gen_ai.usage.cost", "error.type",
      "server.address", "gen_ai.provider.name", "gen_ai.system", *_TIERS,
      "gen_ai.request.choice.count", *anthropic_spans.ATTRIBUTES, *openinference.ATTRIBUTES,
+     *mlflow.ATTRIBUTES,
      *(_USAGE + name for names in _COUNT_SPELLINGS for name in names))
 )  # fmt: skip
 _TEXTS = frozenset(
@@ -44,9 +45,13 @@ _REQUESTS = frozenset(("chat", *_CALLS, *(f"a{name}" for name in _CALLS)))
 _TOOL_REASONS = ("tool_call", "tool_use", "function_call")
 # A reply holds a tool's response only if the server ran that tool. It may be JSON or a list.
 _SERVER_TOOL = re.compile(r"""["']type["']: ?["'](?:server_tool_call|tool_call_response)""")
-# Counts under any convention's name, such as the AI SDK's or MLflow's.
+# Counts under any convention's name, such as the AI SDK's.
 _ANY_COUNT = re.compile(r"usage\.\w*tokens|token_?(?:count|usage)", re.IGNORECASE)
-_ERROR_CODES = (2, "2", "STATUS_CODE_ERROR")
+# The operation of a made-up span, for what a trace's total has beyond its own spans.
+REMAINDER = "remainder"
+# OpenInference and MLflow name these spans after the agent or the tool.
+_NAMED = {"invoke_agent": "gen_ai.agent.name", "execute_tool": "gen_ai.tool.name"}
+_LONGEST_NAME = 80
 
 
 class Span(NamedTuple):
@@ -80,6 +85,10 @@ class Span(NamedTuple):
         return self.get("operation.name") == "invoke_agent"
 
     @property
+    def is_evaluator(self) -> bool:
+        return self.get("operation.name") == "evaluate"
+
+    @property
     def is_embedding(self) -> bool:
         return self.get("operation.name") in ("embeddings", "embedding", "aembedding")
 
@@ -110,7 +119,10 @@ class Span(NamedTuple):
 
     @property
     def is_sum(self) -> bool:
-        """Whether its counts add up several choices, or the passes around a server's own tools."""
+        """Whether its counts may add up several requests, choices, or passes around a tool."""
+        is_several = self.get("operation.name") in ("invoke_agent", "invoke_workflow")
+        if is_several or api_calls.RAN_SERVER_TOOL in self.attributes:
+            return True
         reasons = listed(self.attributes.get("gen_ai.response.finish_reasons"))
         asked = str(self.attributes.get("gen_ai.request.choice.count", 1))
         reply = str(self.texts.get("gen_ai.output.messages"))
@@ -134,73 +146,37 @@ class RunningSpan(NamedTuple):
     announces: bool
 
 
-def is_export(fields: Mapping[str, Any]) -> bool:
-    return isinstance(fields.get("resourceSpans", fields.get("batches")), list)
-
-
-def is_sdk_span(event: object) -> bool:
-    return hasattr(type(event), "instrumentation_scope") and hasattr(type(event), "start_time")
-
-
-def from_export(export: Mapping[str, Any]) -> Iterator[Span]:
-    """`batches` and `instrumentationLibrarySpans` are the names that Tempo uses."""
-    for resource in listed(export.get("resourceSpans") or export.get("batches")):
-        scopes = field(resource, "scopeSpans") or field(resource, "instrumentationLibrarySpans")
-        for scope in listed(scopes):
-            yield from map(_from_json, listed(field(scope, "spans")))
-
-
-def from_sdk(span: Any) -> Span:
-    attributes = {name: value for name, value in span.attributes.items() if _is_kept(name)}
-    texts = {name: value for name, value in span.attributes.items() if name in _TEXTS}
+def span_of(
+    ids: tuple[object, object, object],
+    name: object,
+    times: tuple[float | None, float | None],
+    stated: dict[str, Any],
+    error: object,
+    *,
+    has_failed: bool,
+) -> Span:
+    """`ids` are the trace's, its own and its parent's. `stated` has its wanted attributes."""
+    implied = openinference.implied(stated) | mlflow.implied(stated)
+    texts = {key: stated.pop(key) for key in [*stated] if _is_text(key)}
+    operation = implied.get("gen_ai.operation.name")
+    if operation == "chat" or mlflow.USAGE in stated:
+        implied |= api_calls.implied(texts)
+    elif texts:
+        texts = {key: texts[key] for key in _TEXTS.intersection(texts)}
+    if operation in _NAMED and (label := text(name)):
+        implied.setdefault(_NAMED[operation], label[:_LONGEST_NAME])
+    trace, own, parent = map(text, ids)
+    has_failed |= "error.type" in stated
     return Span(
-        f"{span.context.trace_id:032x}",
-        f"{span.context.span_id:016x}",
-        span.parent and f"{span.parent.span_id:016x}",
-        _time(span.start_time),
-        _time(span.end_time),
-        not span.status.is_ok or "error.type" in attributes,
-        openinference.standardised(attributes),
-        texts | {"error": span.status.description},
+        trace or "", own, parent, *times, has_failed, implied | stated, texts | {"error": error}
     )
 
 
-@lru_cache(maxsize=1024)
-def _is_kept(name: str) -> bool:
-    return name in _KEPT or bool(_ANY_COUNT.search(name))
+@lru_cache(maxsize=4096)
+def is_wanted(name: str) -> bool:
+    return name in _KEPT or _is_text(name) or bool(_ANY_COUNT.search(name))
 
 
-def _from_json(span: object) -> Span:
-    attributes = {
-        name: _value(field(attribute, "value"))
-        for attribute in listed(field(span, "attributes"))
-        if (name := text(field(attribute, "key"))) and (_is_kept(name) or name in _TEXTS)
-    }
-    texts = {name: attributes.pop(name) for name in _TEXTS.intersection(attributes)}
-    return Span(
-        text(field(span, "traceId")) or "",
-        text(field(span, "spanId")),
-        text(field(span, "parentSpanId")),
-        _time(field(span, "startTimeUnixNano")),
-        _time(field(span, "endTimeUnixNano")),
-        field(field(span, "status"), "code") in _ERROR_CODES or "error.type" in attributes,
-        openinference.standardised(attributes),
-        texts | {"error": field(field(span, "status"), "message")},
-    )
-
-
-def _value(typed: object) -> object:
-    """What is inside `{"intValue": "12"}` and its like."""
-    match typed:
-        case {"arrayValue": {"values": list(values)}}:
-            return [_value(each) for each in values]
-        case {"kvlistValue": {"values": list(pairs)}}:
-            return {str(field(each, "key")): _value(field(each, "value")) for each in pairs}
-    return next(iter(typed.values()), None) if isinstance(typed, dict) else typed
-
-
-def _time(nanoseconds: object) -> float | None:
-    try:
-        return seconds(convert(nanoseconds, float) / 1e9)
-    except ValueError:
-        return None
+def _is_text(name: str) -> bool:
+    is_call = name in api_calls.ATTRIBUTES
+    return is_call or name in _TEXTS or name.startswith(openinference.TEXT_PREFIXES)
