@@ -238,16 +238,23 @@ def _has_orphaned_copy(trace: Trace) -> bool:
     return False
 
 
+def has_marked_cache(recording: Recording, key: str) -> bool:
+    """Whether a conversation's cache has marks and lifetimes to choose from."""
+    if not (sent := recording.traces[key].sent):
+        return False
+    rules = rules_of(sent[-1].request, recording.habits[key], is_same_model=True)
+    return bool(rules and rules.is_marked and LIFETIMES["1h"] in rules.lifetimes)
+
+
 def _cache_ideas(recordings: Sequence[Recording], is_stamped: bool) -> Iterator[_Idea]:
     """Only a marked cache is the user's to set."""
     uncached = unmarked = False
     lifetimes: set[str] = set()
     for recording in recordings:
         for key, trace in recording.traces.items():
-            habits, last = recording.habits[key], trace.sent[-1] if trace.sent else None
-            rules = last and rules_of(last.request, habits, is_same_model=True)
-            if not (last and rules and rules.is_marked and LIFETIMES["1h"] in rules.lifetimes):
+            if not has_marked_cache(recording, key):
                 continue
+            habits, last = recording.habits[key], trace.sent[-1]
             if habits.has_reads or habits.has_writes:
                 lifetimes.add("1h" if habits.is_long_lived else "5m")
                 unmarked |= habits.has_marks and all(mark.anchor != "end" for mark in last.marks)

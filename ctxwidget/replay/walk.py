@@ -1,5 +1,6 @@
 """One replay: the run's records, made again under a change."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -113,6 +114,10 @@ class Walk:
             return None
         own = [each for each in self.requests if each.conversation == self.recording.main]
         return steps_for(saving, own, self.recording.prices)
+
+    def recorded_seq(self, request: Request) -> int:
+        """The seq of the recorded request that one of the replay's stands or summarises for."""
+        return bisect_right(self._seqs, request.seq) - 1
 
     def marked_records(self) -> Iterator[Record]:
         yield from self.records

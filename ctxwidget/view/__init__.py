@@ -9,7 +9,7 @@ While a cell is busy the kernel can send to the page, but cannot answer it. So a
 whole, and has what hovering and zooming need. It stays small however long the run is, because the
 timeline is reduced to buckets that keep their peaks and drops. Each request's row is worked out
 once, and `pacing.py` draws 15 times a second at most, so that an agent hardly pays for a view.
-Where the bill went (`bands.py`) is worked out only when the page asks.
+Where the bill went (`bands.py`) and the replays (`what_if.py`) wait until the page asks.
 
 A saved notebook has no kernel. Each live widget is therefore displayed with a still view, which it
 hides, and which is brought up to date as the run goes on (`notebook.py`). Widgets share one copy of

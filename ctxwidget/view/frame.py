@@ -18,6 +18,7 @@ from .figures import Charge, NamedRow, Setup
 from .notices import advice_for
 from .series import TurnSoFar
 from .timeline import RECENT_ROWS, SortKey, Stretch, Timeline, gauge_row
+from .what_if import WhatIf, what_if
 from .words import Words
 
 _TIMELINES_KEPT = 4
@@ -44,6 +45,7 @@ class Frame(msgspec.Struct, kw_only=True):
         then: Earlier moments: the chosen request's, or in a report many.
         compaction: The status of a compaction that is under way or has just failed.
         profile: Where the bill went, for a page that cannot ask.
+        what_if: The replays, for such a page. `None` says that the run is too long for them.
     """
 
     name: str | None
@@ -62,6 +64,7 @@ class Frame(msgspec.Struct, kw_only=True):
     advice: list[str]
     faults: int
     profile: Profile | msgspec.UnsetType | None = msgspec.UNSET
+    what_if: WhatIf | msgspec.UnsetType | None = msgspec.UNSET
 
 
 class StretchQuestion(msgspec.Struct, tag="stretch"):
@@ -87,7 +90,14 @@ class ProfileQuestion(msgspec.Struct, tag="profile"):
     request: Annotated[int, msgspec.Meta(ge=1)] | None = None
 
 
-Question = StretchQuestion | RankingQuestion | ProfileQuestion
+class WhatIfQuestion(msgspec.Struct, tag="what_if"):
+    """The replays of the run up to the request with this number, or up to now."""
+
+    locale: str
+    request: Annotated[int, msgspec.Meta(ge=1)] | None = None
+
+
+Question = StretchQuestion | RankingQuestion | ProfileQuestion | WhatIfQuestion
 
 
 class FrameBuilder:
@@ -163,7 +173,9 @@ class FrameBuilder:
             details = details_of(meter, timeline.series.history, billed, seq)
             return FrameMoment(NamedRow(**asdict(row)), setup, details)
 
-    def answer(self, question: Question) -> Stretch | Profile | None:
+    def answer(self, question: Question) -> Stretch | Profile | WhatIf | None:
+        if isinstance(question, WhatIfQuestion):
+            return what_if(self._meter, Words(question.locale), question.request)
         if isinstance(question, ProfileQuestion):
             return profile_of(self._meter, question.conversation, question.request)
         with self._meter.lock:

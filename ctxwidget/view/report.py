@@ -12,6 +12,7 @@ from .bands import profile_of
 from .frame import Frame, FrameBuilder, FrameMoment
 from .markup import bundle
 from .still import still_html
+from .what_if import what_if_for_report
 from .words import Words
 
 MOST_REQUESTS = 5000
@@ -53,6 +54,7 @@ def write_html(meter: Meter, path: Path, *, locale: str = "en") -> None:
         frame.then = list(past_moments(meter, builder, frame))
         frame.profile = profile_of(meter, frame.conversation)
         still = still_html(meter, words)
+    frame.what_if = what_if_for_report(meter, words)
     title = meter.settings.name or words("report.title")
     write_page(path, "monitor", frame, words, title=title, still=still)
 

@@ -9,7 +9,7 @@ import traitlets
 from ..core.meter import Meter
 from .base_widget import FrameWidget
 from .cell_scope import CellScope
-from .frame import Frame, FrameBuilder, ProfileQuestion, Question
+from .frame import Frame, FrameBuilder, ProfileQuestion, Question, WhatIfQuestion
 from .notebook import notebook_shell, publish
 from .still import still_html
 from .text import describe
@@ -115,7 +115,7 @@ class MonitorWidget(FrameWidget):
 
     def _answer(self, question: Any) -> object:
         asked = msgspec.convert(question, Question)
-        if isinstance(asked, ProfileQuestion):
+        if isinstance(asked, ProfileQuestion | WhatIfQuestion):
             asked.request = asked.request or self._frozen_at
         return self._frame_builder.answer(asked)
 

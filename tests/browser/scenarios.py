@@ -111,6 +111,28 @@ def working(steps=6, **settings):
     return agent
 
 
+def stamped(steps=36):
+    """A timestamp in its system prompt loses the cache each time, and it reads files again."""
+    rng, monitor = random.Random(6), ContextMonitor()
+    tools = [{"name": "read_file", "input_schema": {"type": "object"}}]
+    messages = [{"role": "user", "content": "Find out why the parser is slow. " * 40}]
+    for step in range(steps):
+        system = f"It is 09:{step:02}. " + "You are a careful engineer. " * 600
+        request = {"model": SONNET, "system": system, "tools": tools, "messages": messages}
+        request["cache_control"] = {"type": "ephemeral"}
+        call = {"type": "tool_use", "id": f"toolu_{step}", "name": "read_file", "input": {}}
+        usage = {"input_tokens": 0, "output_tokens": 30, "cache_read_input_tokens": 0}
+        usage["cache_creation_input_tokens"] = len(json.dumps(request)) // 4
+        reply = {"type": "message", "id": f"msg_{step}", "role": "assistant", "model": SONNET}
+        monitor.feed(reply | {"content": [call], "usage": usage}, request=request)
+        name, lines = ("parser", 1500) if step % 5 == 2 else (step, rng.randint(150, 800))
+        text = f"a line of {name:>6}.py " * lines
+        result = {"type": "tool_result", "tool_use_id": call["id"], "content": text}
+        messages = [*messages, {"role": "assistant", "content": [call]}]
+        messages += [{"role": "user", "content": [result]}]
+    return monitor
+
+
 def short_run():
     """Three turns of a coding agent, with one compaction and an expired cache."""
     rng = random.Random(5)

@@ -9,6 +9,7 @@ from ...core.meter import Meter
 from ...core.records import UPPER_BOUNDS
 from ...view.frame import Frame
 from ...view.notices import advice
+from ...view.suggestions import Listing
 from ...view.words import Words
 from ..finding import describe_failure
 from ..members import Member, NamedRun, RunSummary, context_of, main_requests
@@ -101,6 +102,7 @@ class ComparisonFrame(msgspec.Struct, kw_only=True):
         runs: A `_RunRow` for each run, already encoded.
         errors: Why the first of `error_count` files could not be read.
         details: By name, the full view of the runs that can be opened.
+        suggestions: In a report, what would have helped all the runs.
     """
 
     runs: list[msgspec.Raw]
@@ -111,6 +113,7 @@ class ComparisonFrame(msgspec.Struct, kw_only=True):
     errors: list[str]
     error_count: int
     details: dict[str, Frame] = {}
+    suggestions: Listing | None = None
 
 
 class ComparisonBuilder:

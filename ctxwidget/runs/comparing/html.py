@@ -12,6 +12,7 @@ from ...view.frame import Frame, FrameBuilder
 from ...view.markup import INK, WIDTH, image, muted, notice_box, plain, spread, still_card, svg_text
 from ...view.notices import advice
 from ...view.report import MOST_REQUESTS, past_moments, write_page
+from ...view.suggestions import listing
 from ...view.timeline import RECENT_ROWS
 from ...view.words import Words, money, short
 from ..members import NamedRun, RunSummary
@@ -162,6 +163,8 @@ def write_html(runs: RunSet, path: Path, *, group_by: str | None, locale: str) -
     first = chosen(frame.groupings, group_by)
     frame.groupings.sort(key=lambda each: each is not first)
     frame.details = _details(entries, words)
+    if meters := [entry.run.own for entry in entries]:
+        frame.suggestions = listing(meters, runs.billed(), words)
     title, still = words("compare.title"), still_html(runs, group_by, words)
     write_page(path, "compare", frame, words, title=title, still=still)
 

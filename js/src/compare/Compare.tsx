@@ -9,6 +9,7 @@ import { type Choices, type Frame, groupsOf, runsOf, type Spotlight } from "./fr
 import { GroupBills } from "./GroupBills";
 import { Headline } from "./Headline";
 import { RunTable } from "./RunTable";
+import { Suggestions } from "./Suggestions";
 
 export function Compare({ frame, link }: { frame: Frame; link: Link<Choices> }) {
   const words = useWords();
@@ -87,6 +88,7 @@ export function Compare({ frame, link }: { frame: Frame; link: Link<Choices> }) 
           onClose={close}
         />
       )}
+      {frame.suggestions && <Suggestions listing={frame.suggestions} />}
     </div>
   );
 }

@@ -1,5 +1,6 @@
 /** What `ctxwidget.runs.comparing.frame` sends, and the view's own look at it. */
 import type { Frame as MonitorFrame } from "../monitor/frame";
+import type { Listing } from "../monitor/replays";
 import type { Words } from "../shared/locale";
 import { shortener } from "./names";
 
@@ -73,6 +74,7 @@ export interface Frame {
   errors: string[];
   error_count: number;
   details: Record<string, MonitorFrame>;
+  suggestions: Listing | null;
 }
 
 export interface Choices {

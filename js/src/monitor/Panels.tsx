@@ -7,9 +7,10 @@ import type { Details, Frame, FrameMoment, TimelineRow } from "./frame";
 import { Misses } from "./Misses";
 import { ProfilePanel } from "./ProfilePanel";
 import { Requests } from "./Requests";
+import { WhatIfPanel } from "./WhatIfPanel";
 
 const DETAILED = { contents: Contents, misses: Misses, agents: Agents };
-type Panel = keyof typeof DETAILED | "requests" | "profile";
+type Panel = keyof typeof DETAILED | "requests" | "profile" | "what_if";
 
 interface Props {
   frame: Frame;
@@ -43,12 +44,13 @@ export function Panels({ frame, moment, onChoose, ask }: Props) {
       {t(key)} {badge !== undefined && <span class="badge">{count(badge)}</span>}
     </button>
   );
-  const Detailed = open && open !== "requests" && open !== "profile" && DETAILED[open];
+  const Detailed = open && open in DETAILED && DETAILED[open as keyof typeof DETAILED];
   return (
     <div class="panels">
       <div class="tabs">
         {tab("contents", "panel.contents")}
         {frame.count > 0 && tab("profile", "panel.profile")}
+        {frame.count > 0 && tab("what_if", "panel.what_if")}
         {present.misses.length > 0 && tab("misses", "panel.misses", misses)}
         {present.agent_count > 0 && tab("agents", agentsLabel(present), shown.agent_count)}
         {tab("requests", "panel.requests", frame.count)}
@@ -57,6 +59,8 @@ export function Panels({ frame, moment, onChoose, ask }: Props) {
         <div class="panel">
           {open === "profile" ? (
             <ProfilePanel key={frame.conversation} frame={frame} moment={moment} ask={ask} />
+          ) : open === "what_if" ? (
+            <WhatIfPanel key={frame.conversation} frame={frame} ask={ask} />
           ) : !Detailed ? (
             <Requests
               frame={frame}

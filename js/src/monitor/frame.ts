@@ -1,5 +1,6 @@
 /** The shapes that `ctxwidget.view.frame` sends. Null is a figure that is not known. */
 import type { Profile } from "./bands";
+import type { WhatIf } from "./replays";
 
 export type Figure = number | null;
 export type Level = "calm" | "notice" | "warning" | "critical";
@@ -159,6 +160,8 @@ export interface Frame {
   faults: number;
   /** Only in a page that cannot ask for it. */
   profile?: Profile | null;
+  /** The same. Null says that the run is too long for a report to replay. */
+  what_if?: WhatIf | null;
 }
 
 /** The requests at the positions from `start` to `stop`, shown by `row`, the largest of them. */
