@@ -140,12 +140,25 @@ def stills(browser: Browser, folder: Path) -> None:
         page.add_style_tag(content=FONT)
         return photograph(page, page.locator(".card"), margin=3)
 
-    def unfold(index: int) -> Callable[[Locator], object]:
-        return lambda card: (card.locator(".tabs button").nth(index).click(), page.mouse.move(0, 0))
-
     def choose(card: Locator) -> None:
-        unfold(3)(card)
+        unfold("requests")(card)
         page.mouse.click(*point_at(card.locator(".chart"), 12.5 / 42))
+
+    def unfold(name: str) -> Callable[[Locator], object]:
+        title = Words("en")(f"panel.{name}")
+        return lambda card: (
+            card.locator(".tabs").get_by_text(title).click(),
+            page.mouse.move(0, 0),
+        )
+
+    def alone(name: str) -> Callable[[Locator], object]:
+        keep_last = "card => card.replaceChildren(card.lastElementChild)"
+        return lambda card: (unfold(name)(card), card.evaluate(keep_last))
+
+    def clear_results(card: Locator) -> None:
+        alone("what_if")(card)
+        card.get_by_role("radio", name="Clear old results").check()
+        page.mouse.move(0, 0)
 
     states = [scenarios.in_state(state) for state in scenarios.STATES]
     for locale in LOCALES:
@@ -162,8 +175,10 @@ def stills(browser: Browser, folder: Path) -> None:
     short = runs["short"]
     save("widget", shoot(short, width=900))
     save("gap", shoot(scenarios.with_gaps(), width=900))
-    save("contents", shoot(short, width=900, pose=unfold(0)))
+    save("contents", shoot(short, width=900, pose=unfold("contents")))
     save("chosen", shoot(short, width=900, pose=choose))
+    save("profile", shoot(scenarios.wasteful(), width=900, pose=alone("profile")))
+    save("what-if", shoot(scenarios.stamped(), width=900, pose=clear_results))
     save("compact", sheet([[line(name, runs[name]) for name in ("short", "long", "fan-out")]]))
     narrow = zip(
         (short, runs["fan-out"], runs["long"]), (*THEMES, "light"), ("en", *LOCALES), strict=True

@@ -115,12 +115,12 @@ def test_a_report_of_many_runs_has_their_suggestions(page, tmp_path, monkeypatch
 
     expect(rows).to_contain_text(list(runs.suggestions()["change"]))
     expect(page.locator(".whatif-stamp")).to_have_text("Simulated")
+    shown = rows.all_inner_texts()
     pasted = paste(page, rows.first, runs=runs)
     expect(rows.first).to_contain_text(f"{money(runs.billed.cost)} → {money(pasted.billed.cost)}")
     assert violations(page) == []
 
     # A replay beside its original is no part of the total, and changes nothing.
-    shown = rows.all_inner_texts()
     runs.add(pasted[0])
     open_report(page, runs, tmp_path, width=380)
     assert rows.all_inner_texts() == shown

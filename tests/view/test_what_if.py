@@ -40,7 +40,7 @@ def test_each_line_gives_the_figures_beside_it(name):
     assert stops
     for stop in stops:
         pasted = eval(stop.code, {"monitor": monitor, "policies": policies})
-        simulation, row = pasted.simulation, ctxwidget.Runs([pasted]).to_frame().iloc[0]
+        simulation, row = pasted.simulation, ctxwidget.Runs([pasted]).summary().iloc[0]
         assert (stop.figures.peak, stop.figures.billed) == (row.peak_context, pasted.billed.total)
         assert stop.figures.cost == pytest.approx(pasted.billed.cost, abs=1e-9)
         assert (stop.saving, stop.margin) == (simulation.saving, simulation.margin)

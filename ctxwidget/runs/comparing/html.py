@@ -15,7 +15,7 @@ from ...view.report import MOST_REQUESTS, past_moments, write_page
 from ...view.suggestions import listing
 from ...view.timeline import RECENT_ROWS
 from ...view.words import Words, money, short
-from ..members import NamedRun, RunSummary
+from ..members import NamedRun, RunSummary, in_total
 from ..run_set import REPLAY, RunSet
 from ..text import MOST_ROWS, assumed, awaited, cells, headline, unread_files
 from .frame import ComparisonBuilder, Curve, curve_of, points_for
@@ -163,7 +163,7 @@ def write_html(runs: RunSet, path: Path, *, group_by: str | None, locale: str) -
     first = chosen(frame.groupings, group_by)
     frame.groupings.sort(key=lambda each: each is not first)
     frame.details = _details(entries, words)
-    if meters := [entry.run.own for entry in entries]:
+    if meters := [run.own for run in in_total([entry.run for entry in entries])]:
         frame.suggestions = listing(meters, runs.billed(), words)
     title, still = words("compare.title"), still_html(runs, group_by, words)
     write_page(path, "compare", frame, words, title=title, still=still)
