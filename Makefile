@@ -37,11 +37,11 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet uv
 
 .venv/demo-ready: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) --editable '.[course,dask]' --group demo
+	$(INSTALL) --editable '.[course,dask,plot]' --group demo
 	touch $@
 
 .venv/test-ready: .venv/demo-ready
-	$(INSTALL) --editable '.[course,dask,sidecar]' --group test
+	$(INSTALL) --editable '.[course,dask,plot,sidecar]' --group test
 	touch $@
 
 .venv/lint-ready: .venv/test-ready

@@ -35,6 +35,8 @@ from .view.words import Words, checked_locale
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure as PrintFigure
 
     from .replay.change import AnyPolicy
     from .replay.serving import CacheChoice
@@ -334,6 +336,13 @@ class ContextMonitor(HasFigures):
         from .view.report import write_html
 
         write_html(self._meter, user_path(path), locale=self.locale)
+
+    def plot(self, *, ax: "Axes | None" = None) -> "PrintFigure":
+        """A matplotlib figure of each conversation's context, drawn on `ax` if that is given."""
+        from .view.plot import plot_context
+
+        watchers.note_forked_calls(self._meter)
+        return plot_context(self._meter, ax, self.locale)
 
     def widget(self, *, compact: bool = False, locale: str | None = None) -> "MonitorWidget":
         """A new live view, to put in a layout or a side panel."""

@@ -42,6 +42,7 @@ REQUEST_COLUMNS = {
     "format": "string",
     "id": "string",
     "is_guessed": "boolean",
+    "is_overhead": "boolean",
     "is_complete": "boolean",
     "is_run_complete": "boolean",
     "is_simulated": "boolean",
@@ -118,6 +119,7 @@ def _row(meter: Meter, number: int, request: Request) -> tuple[Any, ...]:
         request.format,
         request.id,
         declaration.is_guess,
+        declaration.is_overhead,
         bill.is_complete,
     )
 

@@ -21,11 +21,14 @@ from .text import describe_runs
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
     from ..replay.change import AnyPolicy
     from ..replay.serving import CacheChoice
     from .comparing.widget import CompareWidget
     from .reporting.reporter import Reporter
+    from .results.groups import Keys
 
 Monitors = Iterable["ContextMonitor | Runs"] | Mapping[str, "ContextMonitor | Runs"]
 _Pickled = tuple[ContextMonitor, str | None, Path | None]
@@ -94,6 +97,11 @@ class Runs:
         return self._set.billed()
 
     @property
+    def overhead(self) -> Bill:
+        """The share of `billed` that judges and their like processed."""
+        return self._set.overhead()
+
+    @property
     def is_simulated(self) -> bool:
         """Whether any run is a replay, and no measurement."""
         return any(run.simulation for run in self._set.members())
@@ -106,6 +114,40 @@ class Runs:
     def summary(self) -> "pd.DataFrame":
         """One row for each run."""
         return runs_table(self._set.entries()).to_frame()
+
+    def table(
+        self, by: "Keys" = None, *, pair: "Keys" = None, baseline: object = None, seed: int = 0
+    ) -> "pd.DataFrame":
+        """One row for each group: its means over tasks, with intervals of 95%.
+
+        Args:
+            by: The parameter that makes the groups, or a list of them.
+            pair: The parameter that names a run's task, by default `task`, or a list of them.
+                With this or `baseline`, each group also has its differences, task by task.
+            baseline: The value of `by` that differences are from, by default the first group's.
+            seed: For the resampling.
+        """
+        from .results.table import groups_table
+
+        return groups_table(self._set, by, pair, baseline, seed).to_frame()
+
+    def plot(
+        self,
+        by: "Keys" = None,
+        *,
+        x: str = "cost",
+        pair: "Keys" = None,
+        seed: int = 0,
+        ax: "Axes | None" = None,
+        locale: str = "en",
+    ) -> "Figure":
+        """A matplotlib figure of score against "cost", "billed" or "peak_context".
+
+        `by`, `pair` and `seed` are those of `table`. It draws on `ax` if that is given.
+        """
+        from .results.plot import plot_runs
+
+        return plot_runs(self._set, by, x, pair, seed, ax, locale)
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each request, under the run that made it."""

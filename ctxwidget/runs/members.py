@@ -74,7 +74,7 @@ class Member:
 
 class RunSummary(msgspec.Struct, frozen=True, kw_only=True):
     """Context, but for the peak, is the main conversation's. The bill is all agents', less what
-    was `inherited`.
+    was `inherited` and less the overhead.
     """
 
     model: str | None
@@ -100,14 +100,20 @@ class RunSummary(msgspec.Struct, frozen=True, kw_only=True):
     guessed_subagents: int
     is_complete: bool
     is_simulated: bool
+    overhead_billed: int | None
+    overhead_cost: float | None
 
     @classmethod
     def of(cls, run: Member) -> Self:
         meter = run.meter
         with meter.lock:
-            ledger, context, bill = meter.ledger, meter.context(), run.own.billed()
+            ledger, context, bill = meter.ledger, meter.context(), run.own.agent_billed()
+            shown, overhead = meter.agent_billed().total, run.own.overhead()
+            has_overhead = bool(overhead.requests or overhead.total)
             peak = peak_request(meter)
             requests = list(run.own.ledger.requests())
+            declared = [each.declaration for each in ledger.histories.values()]
+            agents = [each for each in declared if not each.is_overhead]
             return cls(
                 model=context.model,
                 state="simulated"
@@ -123,19 +129,21 @@ class RunSummary(msgspec.Struct, frozen=True, kw_only=True):
                 cache_read=bill.cache_read,
                 cache_write=bill.cache_write,
                 output=bill.output,
-                billed=0 if bill.total is None and meter.billed().total else bill.total,
-                inherited=(meter.billed().total or 0) - (bill.total or 0),
+                billed=0 if bill.total is None and shown else bill.total,
+                inherited=(shown or 0) - (bill.total or 0),
                 cost=None if bill.unpriced else bill.cost,
                 cache_share=bill.cache_share,
                 compactions=sum(each.status == "completed" for each in meter.compactions()),
-                subagents=sum(bool(each.declaration.parent) for each in ledger.histories.values()),
+                subagents=sum(bool(each.parent) for each in agents),
                 started_at=min(filter(None, (each.started_at for each in requests)), default=None),
                 updated_at=max(filter(None, (each.updated_at for each in requests)), default=None),
-                guessed_subagents=sum(
-                    each.declaration.is_guess for each in ledger.histories.values()
-                ),
+                guessed_subagents=sum(each.is_guess for each in agents),
                 is_complete=bill.is_complete,
                 is_simulated=run.simulation is not None,
+                overhead_billed=overhead.total if has_overhead else 0,
+                overhead_cost=(None if overhead.unpriced else overhead.cost)
+                if has_overhead
+                else 0.0,
             )
 
 

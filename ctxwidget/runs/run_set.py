@@ -59,9 +59,15 @@ class RunSet:
         return twin.meter.ledger.next_seq == meter.ledger.next_seq
 
     def billed(self) -> Bill:
+        return self._total(Meter.billed)
+
+    def overhead(self) -> Bill:
+        return self._total(Meter.overhead)
+
+    def _total(self, bill_of: Callable[[Meter], Bill]) -> Bill:
         with self.lock:
             self._catch_up()
-            bill = add_bills([run.own.billed() for run in in_total(self.members())])
+            bill = add_bills([bill_of(run.own) for run in in_total(self.members())])
         return replace(bill, is_complete=False) if self.unread_logs else bill
 
     def set_errors(self, errors: dict[Path, ReadFailure]) -> None:

@@ -1,6 +1,6 @@
 """The table of runs and the table of their requests."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -25,6 +25,7 @@ _TYPES = {
     "is_complete": "boolean",
     "is_simulated": "boolean",
     "cost": "Float64",
+    "overhead_cost": "Float64",
     "cache_share": "Float64",
     "started_at": TIME,
     "updated_at": TIME,
@@ -93,13 +94,21 @@ def label_table(entries: Sequence[NamedRun]) -> TypedTable:
     cells: list[Sequence[Parameter]] = [[entry.name for entry in entries]]
     for name in parameter_names(entries):
         values = [entry.params.get(name) for entry in entries]
-        column, dtype = name, _type_of(values)
-        while column in _TAKEN or column in columns:
-            column = f"param_{column}"
+        column, dtype, typed = parameter_column(name, values, {*_TAKEN, *columns})
         columns[column] = dtype
-        is_text = dtype == "string"
-        cells.append([str(each) if is_text and each is not None else each for each in values])
+        cells.append(typed)
     return TypedTable(columns, list(zip(*cells, strict=True)))
+
+
+def parameter_column(
+    name: str, values: Sequence[Parameter], taken: Container[str]
+) -> tuple[str, str, list[Parameter]]:
+    """Its name, type and cells."""
+    while name in taken:
+        name = f"param_{name}"
+    dtype = _type_of(values)
+    is_text = dtype == "string"
+    return name, dtype, [str(each) if is_text and each is not None else each for each in values]
 
 
 def parameter_names(entries: Sequence[NamedRun]) -> list[str]:

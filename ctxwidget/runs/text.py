@@ -8,7 +8,7 @@ from ..core.encoding import printable
 from ..view.notices import advice, assumptions
 from ..view.text import bill_text, describe
 from ..view.words import Words, money, percent
-from .members import NamedRun
+from .members import NamedRun, RunSummary
 from .run_set import RunSet
 from .tables import parameter_names
 
@@ -27,7 +27,7 @@ def describe_runs(runs: RunSet, locale: str = "en", most: int | None = MOST_ROWS
     rows, labels = cells(entries[:most], words)
     rows = [list(map(printable, row)) for row in rows]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    lines = [headline(entries, bill, words)]
+    lines = [headline(entries, bill, words), *overhead_share(runs, words)]
     for row in rows:
         gaps = (" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
         padded = (
@@ -45,6 +45,13 @@ def describe_run(entry: NamedRun, locale: str) -> str:
     peak = _context(entry.summary.peak_context, entry.summary.is_upper_bound, words)
     gauge, *rest = describe(entry.run.meter, locale=locale).split("\n")
     return "\n".join([gauge, f"{words('runs.peak')}: {peak}", *rest])
+
+
+def overhead_share(runs: RunSet, words: Words) -> list[str]:
+    """A line under the headline, if there is any overhead."""
+    bill = runs.overhead()
+    has_any = bill.requests or bill.total
+    return [words("compare.overhead", bill=bill_text(bill, words))] if has_any else []
 
 
 def unread_files(runs: RunSet, words: Words) -> list[str]:
@@ -75,8 +82,10 @@ def cells(entries: Sequence[NamedRun], words: Words) -> tuple[list[list[str]], i
     """A heading and a row for each run, and how many columns come before the figures."""
     parameters = parameter_names(entries)
     rows = [[words("runs.run"), *parameters, *(words(f"runs.{name}") for name in _FIGURES)]]
+    has_overhead = any(entry.summary.overhead_billed != 0 for entry in entries)
+    rows[0] += [words("runs.overhead")] * has_overhead
     for name, params, run, member in entries:
-        no_cost = words("compare.no_price") if member.own.billed().unpriced else "-"
+        no_cost = words("compare.no_price") if member.own.agent_billed().unpriced else "-"
         unknown = words("text.unknown")
         figures = (
             f"{run.requests:,}",
@@ -88,10 +97,20 @@ def cells(entries: Sequence[NamedRun], words: Words) -> tuple[list[list[str]], i
             else words.floor(money(run.cost, run.is_complete), run.is_complete),
             "-" if run.cache_share is None else percent(run.cache_share),
             f"{run.compactions:,}",
+            *([_overhead(run, words)] if has_overhead else []),
         )
         shown = words("compare.simulated_group", group=name) if run.is_simulated else name
         rows.append([shown, *(str(params.get(each, "-")) for each in parameters), *figures])
     return rows, 1 + len(parameters)
+
+
+def _overhead(run: RunSummary, words: Words) -> str:
+    """Its cost, or with no price, its tokens."""
+    if run.overhead_cost is not None:
+        return words.floor(money(run.overhead_cost, run.is_complete), run.is_complete)
+    if run.overhead_billed is None:
+        return words("text.unknown")
+    return words.floor(words("compare.n_tokens", tokens=run.overhead_billed), run.is_complete)
 
 
 def _context(tokens: int | None, is_upper_bound: bool, words: Words) -> str:

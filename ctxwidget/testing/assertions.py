@@ -36,6 +36,8 @@ def assert_budget(
 ) -> None:
     """Assert that each run was measured throughout, and stayed within every limit that is given.
 
+    The limits are the agent's. Overhead, such as a judge, counts towards none of them.
+
     Args:
         runs: A monitor, several, or the path of a log or a folder of logs.
         max_context: The most tokens of context at any request.

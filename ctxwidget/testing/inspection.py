@@ -23,7 +23,10 @@ class Finding(NamedTuple):
 
 
 class Inspection:
-    """Hold the meter's lock while using it. What a fork inherited is left to its origin."""
+    """Hold the meter's lock while using it. What a fork inherited is left to its origin.
+
+    Limits are the agent's, so overhead counts towards none of them.
+    """
 
     def __init__(self, run: Member, rules: Rules) -> None:
         self._run, self._rules = run, rules
@@ -35,7 +38,10 @@ class Inspection:
             or (rules.subagents and not each.declaration.is_overhead)
         ]
         keys = {each.key for each in histories}
-        self._requests = list(run.own.ledger.requests())
+        self._overhead = run.meter.ledger.overhead
+        self._requests = [
+            each for each in run.own.ledger.requests() if each.conversation not in self._overhead
+        ]
         self._in_scope = [
             each
             for each in self._requests
@@ -49,7 +55,7 @@ class Inspection:
         self._explained: set[int] = set()
         self._main_model = run.meter.context().model
         self.is_simulated = run.simulation is not None
-        self.bill = run.own.billed()
+        self.bill = run.own.agent_billed()
         self._at_least = "" if self.bill.is_complete else "at least "
         self.peak = max(map(context_of, self._readings), default=None)
 
@@ -107,6 +113,7 @@ class Inspection:
             request = self._first_with(lambda bill: (bill.total or 0) > limit)
             which, total = name_of(self._meter, request), f"{self._at_least}{self.bill.total:,}"
             yield f"The bill passed {limit:,} tokens at {which}, and came to {total}."
+            yield from self._overhead_note()
             yield from self._filling(request)
         elif self.bill.total is None and self._own is self._meter:
             yield "The bill is not known."
@@ -117,6 +124,7 @@ class Inspection:
             bound = "at least " if self.bill.unpriced else self._at_least
             which, cost = name_of(self._meter, request), bound + money(self.bill.cost, not bound)
             yield f"The cost passed {money(limit)} at {which}, and came to {cost}."
+            yield from self._overhead_note()
             yield from why_it_missed(self._meter, request)
             yield from self._filling(request)
         elif self.bill.unpriced:
@@ -156,9 +164,13 @@ class Inspection:
         elif not self.bill.requests and self._own is self._meter:
             yield "The number of requests is not known: the log gives only totals."
 
+    def _overhead_note(self) -> Iterator[str]:
+        if tokens := self._own.overhead().total:
+            yield f"That leaves out {self._at_least}{tokens:,} tokens of overhead."
+
     def _first_with(self, is_over: Callable[[Bill], bool]) -> Request:
         """The request with which the bill went over, or after which a harness's totals did."""
-        bills, ledger = BillHistory(self._own), self._meter.ledger
+        bills, ledger = BillHistory(self._own, self._overhead), self._meter.ledger
         seq = bisect_left(range(ledger.next_seq), True, key=lambda at: is_over(bills.through(at)))
         return ledger.request(ledger.request_seqs[max(ledger.number_of(seq) - 1, 0)])
 

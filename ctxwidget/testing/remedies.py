@@ -56,7 +56,7 @@ class Remedies:
         figure, run = _FIGURE_OF[name], entry.run
         if name == "max_fraction":
             limit *= self._rules.capacity or entry.summary.capacity or 0
-        bill = run.own.billed()
+        bill, overhead = run.own.agent_billed(), run.own.overhead()
         now = {"cost": bill.cost, "billed": bill.total}.get(figure, entry.summary.peak_context)
         if now is None or not 0 < limit < now:
             return []
@@ -64,7 +64,10 @@ class Remedies:
         if found is None:
             return ["To see what would lower it, call suggestions() or run `ctxwidget suggest`."]
         after = ((getattr(each.outcome, figure), each) for each in found)
-        lower = [(value, each) for value, each in after if value is not None and value < now]
+        # A replay's bill has the overhead in it, unchanged.
+        apart = {"cost": overhead.cost, "billed": overhead.total}.get(figure) or 0
+        known = ((round(value - apart, 12), each) for value, each in after if value is not None)
+        lower = [(value, each) for value, each in known if value < now]
         if not lower:
             return []
         # They come lossless first and then by cost, so the first that is enough is the best.

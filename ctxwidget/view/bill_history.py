@@ -1,5 +1,7 @@
 """The overall bill as it stood at any record."""
 
+from collections.abc import Container
+
 from ..core.bills import Bill, Tally, incident_entries, request_entries, totals_entries
 from ..core.ledger import Change
 from ..core.meter import Meter
@@ -24,9 +26,13 @@ class _BillSoFar:
 
 
 class BillHistory:
-    """Replays the ledger from the nearest checkpoint. Hold the meter's lock to use it."""
+    """Replays the ledger from the nearest checkpoint. Hold the meter's lock to use it.
 
-    def __init__(self, meter: Meter) -> None:
+    The bill leaves out the conversations whose keys are in `without`.
+    """
+
+    def __init__(self, meter: Meter, without: Container[str | None] = ()) -> None:
+        self._without = without
         self._meter, self._records, self._prices = meter, meter.ledger.records, meter.prices
         self._cursor = meter.ledger.cursor()
         self._start_over()
@@ -62,12 +68,13 @@ class BillHistory:
     def _step(self, position: _BillSoFar) -> None:
         record, tally = self._records[position.seq], position.tally
         if isinstance(record, Request):
-            tally.change(request_entries(record, self._prices), 1)
+            if record.conversation not in self._without:
+                tally.change(request_entries(record, self._prices), 1)
             if record.is_reported and record.session is not None:
                 position.awaiting.setdefault(record.session, record.seq)
         elif isinstance(record, Incident):
             tally.change(incident_entries(record), 1)
-        elif isinstance(record, Totals):
+        elif isinstance(record, Totals) and record.conversation not in self._without:
             tally.change(totals_entries(record, self._prices), 1)
             first = position.awaiting.pop(record.session, record.seq)
             for each in self._records[first : record.seq]:

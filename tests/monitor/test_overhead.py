@@ -91,3 +91,28 @@ def test_a_call_with_no_label_never_joins_overhead():
         ask(monitor, "agent", 500, "Play a customer.")
     ask(monitor, "agent", 700, "Play a customer.", "ok", "Go on.")
     assert (monitor.context.tokens, monitor.overhead.total) == (700, 500)
+
+
+def test_the_summary_keeps_overhead_apart():
+    runs = ctxwidget.Runs([judged()])
+    columns = ["requests", "billed", "cost", "subagents", "overhead_billed", "overhead_cost"]
+    assert runs.summary().loc[0, columns].tolist() == [1, 1000, 0.001, 0, 20_000, 0.2]
+    assert (runs.billed.total, runs.overhead.total) == (21_000, 20_000)
+    assert runs.to_frame()["is_overhead"].tolist() == [True, False, True, True]
+    assert "of which overhead: 20,000 tokens" in repr(runs)
+
+
+def test_a_judge_with_no_price_leaves_the_agents_cost_known():
+    monitor = judged()
+    monitor.prices = {"agent": PRICES["agent"]}
+    row = ctxwidget.Runs([monitor]).summary().loc[0]
+    assert (row["cost"], row.isna()["overhead_cost"]) == (0.001, True)
+    assert_budget(monitor, max_cost=0.001)
+
+
+def test_budgets_are_the_agents():
+    assert_budget(judged(), max_billed=1000, max_cost=0.001, max_requests=1)
+    with pytest.raises(
+        AssertionError, match=r"at request 2\b.*1,000\.\n.*20,000 tokens of overhead"
+    ):
+        assert_budget(judged(), max_billed=999)

@@ -74,3 +74,17 @@ def die_once(reporter, marker):
         marker.touch()
         monitor.feed({"type": "message_start", "message": response(5000, out=1, stop=None)})
         os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+
+
+def scored(strategy, task, score, *prompts, judge=0, **params):
+    """A run that costs $1 for a million of `prompts`, and so does its judge."""
+    monitor = ctxwidget.ContextMonitor(
+        thresholds=(), prices=PRICES, params={"strategy": strategy, "task": task, **params}
+    )
+    for prompt in prompts or [1000]:
+        monitor.feed(response(prompt, out=0))
+    if judge:
+        with monitor.conversation("judge", overhead=True):
+            monitor.feed(response(judge, out=0))
+    monitor.score = score
+    return monitor

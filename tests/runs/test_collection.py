@@ -49,6 +49,8 @@ def test_the_summary_of_a_run(runs):
         "guessed_subagents": 0,
         "is_complete": True,
         "is_simulated": False,
+        "overhead_billed": 0,
+        "overhead_cost": 0.0,
         "notices": None,
     }
 

@@ -154,7 +154,7 @@ class ComparisonBuilder:
         if known != version:
             curve = curve_of(entry.run.meter, points)
             sentences = advice(notices, self._words)
-            unpriced = entry.run.own.billed().unpriced
+            unpriced = entry.run.own.agent_billed().unpriced
             shown = _RunRow(entry.name, folder_of(entry), entry.summary, unpriced, curve, sentences)
             row = msgspec.Raw(to_json(shown))
             self._rows[entry.run] = version, row

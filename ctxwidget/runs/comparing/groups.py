@@ -14,6 +14,9 @@ from .parameters import column_of
 # A parameter with more values than this, such as a seed or a task's id, is not offered unasked.
 MOST_GROUPS = 24
 UNGROUPED, FOLDER, MODEL = "", "folder", "model"
+TASK = "task"
+# These tell a sweep's runs apart, and are seldom what it compares.
+_OF_ONE_RUN = (TASK, "epoch", "score")
 
 
 class RunGroup(msgspec.Struct):
@@ -53,7 +56,7 @@ def groupings(entries: Sequence[NamedRun], wanted: str | None) -> list[Grouping]
             found.append(Grouping(key, groups))
     # A few runs with no parameters are best told apart by name, and many by model.
     is_few = len(entries) <= MOST_GROUPS and MODEL not in parameter_names(entries)
-    return sorted(found, key=lambda each: is_few and each.key == MODEL)
+    return sorted(found, key=lambda each: (each.key in _OF_ONE_RUN, is_few and each.key == MODEL))
 
 
 def chosen(offered: Sequence[Grouping], wanted: str | None) -> Grouping:
@@ -91,14 +94,14 @@ def _members(entries: Sequence[NamedRun], key: str) -> dict[str | None, list[int
     members: dict[str | None, list[int]] = {}
     for position, (entry, place) in enumerate(zip(entries, column.places, strict=True)):
         is_built_in = place is None or key == UNGROUPED
-        label = _built_in(entry, key) if is_built_in else column.values[place or 0][1]
+        label = built_in(entry, key) if is_built_in else column.values[place or 0][1]
         members.setdefault(label, []).append(position)
     numbers = [text for kind, text in column.values if kind == "number" and text in members]
     labels = sorted(dict.fromkeys([*numbers, *members]), key=lambda label: label is None)
     return {label: members[label] for label in labels}
 
 
-def _built_in(entry: NamedRun, key: str) -> str | None:
+def built_in(entry: NamedRun, key: str) -> str | None:
     if key == FOLDER:
         return folder_of(entry)
     return {UNGROUPED: entry.name, MODEL: entry.summary.model}.get(key)

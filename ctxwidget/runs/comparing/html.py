@@ -17,7 +17,7 @@ from ...view.timeline import RECENT_ROWS
 from ...view.words import Words, money, short
 from ..members import NamedRun, RunSummary, in_total
 from ..run_set import REPLAY, RunSet
-from ..text import MOST_ROWS, assumed, awaited, cells, headline, unread_files
+from ..text import MOST_ROWS, assumed, awaited, cells, headline, overhead_share, unread_files
 from .frame import ComparisonBuilder, Curve, curve_of, points_for
 from .groups import MOST_GROUPS, RunGroup, check_key, chosen, groupings, key_problem
 
@@ -38,6 +38,7 @@ def still_html(runs: RunSet, group_by: str | None, words: Words) -> str:
     grouping = chosen(groupings(entries, group_by), group_by)
     blocks = (
         muted(headline(entries, runs.billed(), words)),
+        *map(muted, overhead_share(runs, words)),
         *notices,
         image(
             "".join(_curves(entries, grouping.groups, words)), _BASE + 22, words("compare.context")
