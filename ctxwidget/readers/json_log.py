@@ -14,6 +14,7 @@ from ..providers.claude_code.transcript import ClaudeTranscriptDecoder
 from ..recording.recorder import Recorder
 from ..storage import saved
 from ..storage.errors import FormatError
+from ..storage.findings import remembered
 from ..storage.json_file import JoinedFiles, JsonFile
 from ..storage.objects import CUT_OFF, END_OF_STREAM
 from ..storage.rotation import ROTATION_MARK
@@ -50,6 +51,7 @@ class JsonLogReader(Reader):
             yield _JsonRun(JoinedFiles([*self._earlier, path], handles))
 
 
+@remembered
 def begins_like_log(path: Path) -> bool:
     """Whether one of a file's first lines is in a known format, whatever its name."""
     for line in beginning_of(path, _BYTES_TO_SAMPLE).splitlines()[:_LINES_TO_SAMPLE]:

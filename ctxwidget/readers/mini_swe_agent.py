@@ -15,6 +15,7 @@ from ..providers.bodies import Json, dig
 from ..providers.fields import Count, dollars, listed, seconds, text
 from ..providers.openai.parsers import read_item, read_message, read_tool
 from ..storage.documents import documents_in, opening_text
+from ..storage.findings import remembered
 from ..storage.unpacking import without_packing
 from .model_names import model_and_seller
 from .parameters import settings_in
@@ -72,8 +73,7 @@ class MiniSweAgentReader(Reader):
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
-        is_json = without_packing(path).suffix.lower() == ".json"
-        return is_json and _OPENING.search(opening_text(path)) is not None
+        return without_packing(path).suffix.lower() == ".json" and _is_trajectory(path)
 
     @classmethod
     def companions(cls, found: Sequence[Path]) -> Iterator[Path]:
@@ -87,6 +87,11 @@ class MiniSweAgentReader(Reader):
     def read(self, path: Path) -> Iterator[LoggedRun]:
         for trajectory in documents_in(path, _Trajectory):
             yield TrajectoryRun([trajectory], params=_params(trajectory), decoder=_Decoder)
+
+
+@remembered
+def _is_trajectory(path: Path) -> bool:
+    return _OPENING.search(opening_text(path)) is not None
 
 
 class _Decoder(TrajectoryDecoder):

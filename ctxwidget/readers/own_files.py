@@ -11,6 +11,7 @@ from ..providers import fields
 from ..providers.registry import recognise
 from ..storage import saved
 from ..storage.errors import FormatError
+from ..storage.findings import remembered
 from ..storage.json_file import JsonFile
 from ..storage.unpacking import beginning_of, open_log
 from . import registry
@@ -25,6 +26,7 @@ _OUTPUT = re.compile(
 )
 
 
+@remembered
 def is_own_output(path: Path) -> bool:
     """Whether ctxwidget wrote this file, and it is no log."""
     if path.suffix == ".jsonl" or not path.is_file():

@@ -8,5 +8,6 @@ and `checks` refuses a record that would break whatever reads the ledger later.
 `json_file` gives the objects of any text file: JSON Lines, an array, a pretty-printed value or an
 event stream, in any Unicode encoding. It stands on `lines` and `objects`, and `growing` extends it
 to a file that another process is still writing or rotating (`rotation`). `unpacking` opens
-compressed files and pipes. Every file that a user asks for is written by `files.write_file`.
+compressed files and pipes. `polling` and `findings` serve those who look at files again and again.
+Every file that a user asks for is written by `files.write_file`.
 """

@@ -1,6 +1,7 @@
 """A file that another process is writing, and may empty, rewrite or replace."""
 
 import os
+import time
 import weakref
 from array import array
 from collections.abc import Generator, Iterable
@@ -15,21 +16,31 @@ from .objects import Value
 from .rotation import Rotations
 from .unpacking import MAGIC_BYTES, OpenLog, Unpacked, is_packed, open_log, unpacked_copy
 
+# A file's time moves in steps, so a second write within one step can leave its stamp as it was.
+_CLOCK_STEP_SECONDS = 0.01
+
 
 class Stamp(NamedTuple):
-    """What changes when a file does."""
+    """What changes when a file does. A strict one also changes with its owner and permissions."""
 
     inode: int = 0
     size: int = 0
     written_at: int = 0
+    touched_at: int = 0
 
     @classmethod
-    def of(cls, path: Path | str) -> "Stamp":
+    def of(cls, path: Path | str, *, is_strict: bool = False) -> "Stamp":
         try:
             status = os.stat(path)  # noqa: PTH116
         except (FileNotFoundError, NotADirectoryError):
             return cls()
-        return cls(status.st_ino, status.st_size, status.st_mtime_ns)
+        touched_at = status.st_ctime_ns if is_strict else 0
+        return cls(status.st_ino, status.st_size, status.st_mtime_ns, touched_at)
+
+    def seconds_until_sure(self) -> float:
+        """How long a write could still go unseen."""
+        age = (time.time_ns() - max(self.written_at, self.touched_at)) / 1e9
+        return _CLOCK_STEP_SECONDS - age if 0 <= age < _CLOCK_STEP_SECONDS else 0
 
 
 class _UnfinishedFile(JsonFile):

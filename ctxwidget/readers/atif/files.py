@@ -12,6 +12,7 @@ import msgspec
 from ...storage.documents import documents_in, opening_text
 from ...storage.errors import FormatError
 from ...storage.files import real_path
+from ...storage.findings import remembered
 from ...storage.unpacking import without_packing
 from .schema import Observation, Step, Trajectory
 
@@ -62,6 +63,7 @@ class Files:
         return Located(first, path.parent)
 
 
+@remembered
 def is_trajectory(path: Path) -> bool:
     suffix = without_packing(path).suffix.lower()
     if suffix == ".jsonl":
@@ -106,10 +108,26 @@ class _Links(msgspec.Struct, gc=False):
             yield from embedded.references()
 
 
+def parts_of(trajectory: Path) -> list[Path]:
+    """The files that it names, and those that they name."""
+    parts = [real_path(trajectory)]
+    seen = set(parts)
+    for path in parts:
+        parts += (new := [each for each in dict.fromkeys(_named_by(path)) if each not in seen])
+        seen.update(new)
+    return parts[1:]
+
+
 def _named_by(path: Path) -> Iterator[Path]:
     files = Files(path.parent)
+    return filter(None, (files.find(path.parent, each) for each in _references_in(path)))
+
+
+@remembered
+def _references_in(path: Path) -> list[str]:
+    references: list[str] = []
     # What is wrong with the file is told when it is read as a run.
     with suppress(ValueError, OSError, RecursionError):
         for links in documents_in(path, _Links):
-            found = (files.find(path.parent, each) for each in links.references() if each)
-            yield from filter(None, found)
+            references += filter(None, links.references())
+    return references

@@ -12,7 +12,7 @@ from ...storage.unpacking import without_packing
 from ..reader import LoggedRun, Reader
 from ..trajectories import TrajectoryRun
 from .decoder import AtifDecoder, Episode
-from .files import Files, Located, is_trajectory, parts_among
+from .files import Files, Located, is_trajectory, parts_among, parts_of
 from .schema import Agent, Trajectory
 from .trial import Trial, is_job, is_trial
 
@@ -38,6 +38,13 @@ class AtifReader(Reader):
         for path in found if mains else ():
             if any(mains.get(folder, path) != path for folder in _absolute(path).parents):
                 yield path
+
+    @classmethod
+    def sources(cls, path: Path) -> list[Path]:
+        if path.is_dir():
+            return []
+        trial = _trial_of(path)
+        return [*parts_of(path), *([trial / name for name in _OF_HARBOR] if trial else ())]
 
     def read(self, path: Path) -> Iterator[LoggedRun]:
         if folder := path if path.is_dir() else _trial_of(path):

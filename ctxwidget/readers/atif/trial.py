@@ -13,6 +13,7 @@ from ...core.settings import Parameter
 from ...providers.bodies import dig
 from ...providers.fields import Total, seconds, text
 from ...storage.documents import documents_in, opening_text
+from ...storage.findings import remembered
 from ..model_names import model_and_seller
 from ..parameters import settings_in
 from .decoder import Episode
@@ -53,13 +54,21 @@ class _Result(_Outcome):
 
 
 def is_trial(folder: Path) -> bool:
-    return any(_OF_A_TRIAL.search(opening_text(folder / name)) for name in _RECORDS) and not (
-        is_job(folder)
-    )
+    return any(_is_trials(folder / name) for name in _RECORDS) and not is_job(folder)
 
 
 def is_job(folder: Path) -> bool:
-    return any(_OF_A_JOB.search(opening_text(folder / name)) for name in _RECORDS)
+    return any(_is_jobs(folder / name) for name in _RECORDS)
+
+
+@remembered
+def _is_trials(record: Path) -> bool:
+    return _OF_A_TRIAL.search(opening_text(record)) is not None
+
+
+@remembered
+def _is_jobs(record: Path) -> bool:
+    return _OF_A_JOB.search(opening_text(record)) is not None
 
 
 class Trial:

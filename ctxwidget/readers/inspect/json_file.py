@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...prompts.digests import hash_of
 from ...storage.archive import MOST_BYTES, too_large
+from ...storage.findings import remembered
 from ...storage.unpacking import OpenLog, beginning_of, open_log
 from .schema import Eval, Header, Plan, Sample, parse
 
@@ -23,6 +24,7 @@ _LONGEST_TOKEN = 64
 _scan = json.JSONDecoder(object_pairs_hook=len).raw_decode
 
 
+@remembered
 def is_json_log(path: Path) -> bool:
     return _BEGINNING.match(beginning_of(path, _BYTES_TO_SAMPLE)) is not None
 

@@ -1,5 +1,6 @@
 """One log of a followed folder: its last good reading, and what has changed since."""
 
+import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,6 +15,8 @@ from ...readers.json_log import JsonLogReader
 from ...readers.reader import Reader
 from ...readers.registry import LoadedRun
 from ...storage.errors import FormatError
+from ...storage.files import real_path
+from ...storage.growing import Stamp
 from ...storage.json_file import ends_midway
 from ...storage.objects import CUT_OFF
 from .. import pool
@@ -21,8 +24,6 @@ from ..finding import ReadFailure, describe_failure, may_hide_usage
 
 # How long a log may stay half written before its writer is taken to have left it so.
 PATIENCE_SECONDS = 10.0
-# A file's time moves in steps, so a second write within one step can leave its stamp as it was.
-_CLOCK_STEP_SECONDS = 0.01
 
 
 class FollowedLog:
@@ -30,47 +31,54 @@ class FollowedLog:
     Attributes:
         runs: From the last good reading.
         failure: Why the latest reading was no good one.
+        sources: The files and folders that it is read from.
         changes: Those of its files that were written since the last good reading.
     """
 
-    def __init__(
-        self,
-        path: Path,
-        reader: type[Reader] | None,
-        earlier: Sequence[Path],
-        label_calls: LabelCalls | None,
-    ) -> None:
-        self.path, self.reader, self.earlier = path, reader, earlier
-        self._label_calls = label_calls
+    def __init__(self, path: Path, label_calls: LabelCalls | None) -> None:
+        self.path, self._label_calls = path, label_calls
+        self.reader: type[Reader] | None = None
+        self.earlier: Sequence[Path] = ()
+        self.sources: set[str] = set()
+        self._good_sources: set[str] = set()
         self.runs: list[LoadedRun] = []
         self.failure: ReadFailure | None = None
         self.changes: set[str] = set()
         self.is_stale = True
         self._transcript: GrowingTranscript | None = None
-        self._read_at = self._written_at = 0.0
+        self._read_at = self._sure_at = 0.0
         self._needs_second_reading = False
         self._warnings: list[str] = []
         self._warned: set[str] = set()
 
-    def files(self) -> list[Path]:
-        """All that it is read from."""
-        sources = self.reader.sources(self.path) if self.reader else ()
-        return [self.path, *self.earlier, Path(f"{self.path}-wal"), *sources]
-
     def read_by(self, reader: type[Reader] | None, earlier: Sequence[Path]) -> None:
+        """Take note of what a search found."""
         if (reader, earlier) != (self.reader, self.earlier):
             self.reader, self.earlier = reader, earlier
             self.is_stale, self._transcript = True, None
+        if (sources := self.find_sources()) != self.sources:
+            self.is_stale, self.sources = True, sources
+
+    def find_sources(self) -> set[str]:
+        named = self.reader.sources(self.path) if self.reader else ()
+        # SQLite keeps its WAL beside the file that a link leads to.
+        wal = Path(f"{real_path(self.path) if self.path.is_symlink() else self.path}-wal")
+        return {os.path.normpath(each) for each in (self.path, wal, *self.earlier, *named)}
+
+    def held_parts(self) -> set[str]:
+        """While it keeps its last good reading, the other files that are billed in that."""
+        return self._good_sources - {str(self.path)} if self.failure and self.runs else set()
 
     def may_be_rewriting(self) -> bool:
         """For a log that no reader claims any more: half of it may look like nothing."""
         return bool(self.runs) and str(self.path) in self.changes and self.path.is_file()
 
-    def note_change(self, file: str, written_at: float, *, is_addition: bool) -> None:
+    def note_change(self, file: str, stamp: Stamp | None, *, is_addition: bool) -> None:
         """An addition is a new file, or more lines in an old one."""
         self.is_stale = True
         self.changes.add(file)
-        self._written_at = max(self._written_at, written_at)
+        if stamp and (wait := stamp.seconds_until_sure()):
+            self._sure_at = max(self._sure_at, time.monotonic() + wait)
         if not is_addition:
             self._transcript = None
 
@@ -115,6 +123,7 @@ class FollowedLog:
                 if self._needs_second_reading:
                     self._warnings.clear()
                     self._read_whole()
+                    self._needs_second_reading = False
                 self._note_reading()
         self._warn()
         return not self.is_stale
@@ -146,8 +155,7 @@ class FollowedLog:
     def _read_whole(self) -> None:
         if self._transcript and self._transcript.is_out_of_order():
             self._transcript = None
-        if 0 <= (age := time.time() - self._written_at) < _CLOCK_STEP_SECONDS:
-            time.sleep(_CLOCK_STEP_SECONDS - age)
+        time.sleep(max(self._sure_at - time.monotonic(), 0))
         self._take(pool.read_file(self.path, self.earlier, self._label_calls, self.runs))
 
     def _take(self, result: list[LoadedRun] | ReadFailure) -> None:
@@ -184,6 +192,7 @@ class FollowedLog:
         self.is_stale, self._read_at = False, time.monotonic()
         if self.failure is None:
             self.changes.clear()
+            self._good_sources = self.sources
 
     def _warn(self) -> None:
         for message in (*self._warnings, *map(self._describe, filter(None, [self.failure]))):

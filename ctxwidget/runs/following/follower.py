@@ -11,10 +11,11 @@ from ...core.faults import Faults
 from ...core.forks import new_lock
 from ...prompts.labelling import LabelCalls
 from ...readers import registry
+from ...readers.claude_transcripts import subagents_folder
 from ...readers.json_log import JsonLogReader, begins_like_log
-from ...readers.own_files import is_own_output
 from ...readers.reader import Reader
 from ...storage.errors import FormatError
+from ...storage.findings import Findings
 from ...storage.growing import Stamp
 from ...storage.polling import Poller
 from ..finding import FoundFiles, ReadFailure
@@ -36,6 +37,7 @@ class FolderFollower:
         self._runs, self._folder, self._label_calls = runs, folder, label_calls
         self._lock, self._faults = new_lock(), Faults()
         self._snapshot: Snapshot = {}
+        self._findings = Findings()
         self._logs: dict[str, FollowedLog] = {}
         # By file or folder, the logs that are read from it.
         self._users: dict[str, list[FollowedLog]] = {}
@@ -47,7 +49,9 @@ class FolderFollower:
 
     def start(self, processes: int | None, progress: bool | None) -> None:
         self._snapshot = snapshot_of(self._folder)
-        found = self._search()
+        time.sleep(max((each.seconds_until_sure() for each in self._snapshot.values()), default=0))
+        with self._findings.in_use():
+            found = self._search()
         lately = time.time_ns() - _LATELY_SECONDS * 10**9
         left = []
         for key, log in self._logs.items():
@@ -87,7 +91,8 @@ class FolderFollower:
             if self.poller.stopped.is_set():
                 return False
             try:
-                return self._catch_up(is_patient=is_patient)
+                with self._findings.in_use():
+                    return self._catch_up(is_patient=is_patient)
             except Exception as error:
                 # The next look does all that this one left, and takes the error away again.
                 self._faults.record(error)
@@ -102,12 +107,11 @@ class FolderFollower:
         for file in differences(self._snapshot, snapshot):
             self._note_change(file, self._snapshot.get(file), snapshot.get(file))
         self._snapshot = snapshot
-        if self._must_search:
-            self._has_news = True
-            self._search()
-            self._must_search = False
-        for log in self._logs.values():
-            self._has_news |= log.catch_up(is_patient=is_patient)
+        has_searched = self._must_search
+        if self._read(is_patient=is_patient) and not has_searched:
+            # What has stopped being a log may be one of the files that a search passes over.
+            self._must_search = True
+            self._read(is_patient=is_patient)
         if has_news := self._has_news:
             self._publish()
             self._has_news = False
@@ -116,12 +120,26 @@ class FolderFollower:
             self._warned = set(errors)
         return has_news
 
+    def _read(self, *, is_patient: bool) -> bool:
+        """Whether a log that has changed could not be read."""
+        if self._must_search:
+            self._has_news = True
+            self._search()
+            self._must_search = False
+        has_failed = False
+        for log in self._logs.values():
+            was_stale = log.is_stale
+            self._has_news |= log.catch_up(is_patient=is_patient)
+            has_failed |= was_stale and log.failure is not None
+        return has_failed
+
     def _note_change(self, file: str, before: Stamp | None, after: Stamp | None) -> None:
         is_longer = before and after and after.inode == before.inode and after.size > before.size
         is_addition = before is None or bool(is_longer and file.endswith(".jsonl"))
+        self._findings.forget(file)
         users = list(self._users_of(file))
         for log in users:
-            log.note_change(file, after.written_at / 1e9 if after else 0, is_addition=is_addition)
+            log.note_change(file, after, is_addition=is_addition)
         if self._must_search:
             return
         if file not in self._logs and any(_is_plain_part(file, log) for log in users):
@@ -141,8 +159,12 @@ class FolderFollower:
             return True
         if log is None:
             return _reader_of(path) is not None or begins_like_log(path)
-        is_rotated = any(each.earlier for each in self._logs.values())
-        return is_rotated or _reader_of(path) is not log.reader or is_own_output(path)
+        return (
+            log.failure is not None
+            or any(each.earlier for each in self._logs.values())
+            or _reader_of(path) is not log.reader
+            or log.find_sources() != log.sources
+        )
 
     def _search(self) -> FoundFiles:
         found = FoundFiles([self._folder] if os.path.lexists(self._folder) else [])
@@ -152,9 +174,8 @@ class FolderFollower:
             del errors[self._folder]
         logs = []
         for path in found.files:
-            reader, earlier = found.readers.get(path), found.earlier.get(path, [])
-            log = self._logs.get(str(path)) or FollowedLog(path, reader, earlier, self._label_calls)
-            log.read_by(reader, earlier)
+            log = self._logs.get(str(path)) or FollowedLog(path, self._label_calls)
+            log.read_by(found.readers.get(path), found.earlier.get(path, ()))
             logs.append(log)
         files = set(found.files)
         for place, log in enumerate(self._logs.values()):
@@ -167,15 +188,17 @@ class FolderFollower:
     def _index(self) -> None:
         users: dict[str, list[FollowedLog]] = {}
         for log in self._logs.values():
-            for file in log.files():
-                users.setdefault(os.path.normpath(file), []).append(log)
+            for file in log.sources:
+                users.setdefault(file, []).append(log)
         inside = os.path.join(self._folder, "")  # noqa: PTH118
         outside = [each for each in users if not f"{each}{os.sep}".startswith(inside)]
         self._snapshot = {each: stamp_of(each) for each in outside} | self._snapshot
         self._users, self._outside = users, outside
 
     def _publish(self) -> None:
-        logs = self._logs.values()
+        # Half a file no longer names its parts, and a search takes those for logs of their own.
+        parts = {each for log in self._logs.values() for each in log.held_parts()}
+        logs = [log for key, log in self._logs.items() if key not in parts]
         members = {
             id(meter): self._members.get(id(meter)) or Member(meter, path=path)
             for meter, path in name_runs({log.path: log.runs for log in logs if log.runs})
@@ -191,7 +214,7 @@ class FolderFollower:
 def _is_plain_part(file: str, log: FollowedLog) -> bool:
     """Whether it lies where a search takes nothing for a log: in a session's or a log's folder."""
     if log.reader is JsonLogReader:
-        return Path(file).parent != log.path.parent
+        return subagents_folder(log.path) in Path(file).parents
     return log.path in Path(file).parents and _reader_of(log.path) is log.reader
 
 

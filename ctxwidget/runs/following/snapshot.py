@@ -28,7 +28,8 @@ def snapshot_of(top: Path) -> Snapshot:
 
 def stamp_of(path: str) -> Stamp:
     with suppress(OSError):
-        return Stamp.of(path)
+        # As root, SQLite sets the owner of a WAL whenever it opens one.
+        return Stamp.of(path, is_strict=not path.endswith("-wal"))
     return _NO_CONTENTS
 
 
