@@ -104,14 +104,17 @@ def growth(scratch: Path, megabytes: int, warm_up: Path) -> None:
         print(f"  {size_read:,.0f} MB: {rate:.2f} ms a MB, peak memory {memory:.0f} MB")
 
 
-def all_cores(folder: Path, billed: int, repeats: int, ccusage: Path) -> None:
-    (home := folder / "home").mkdir()
+def ccusage_total(ccusage: Path, folder: Path) -> int:
+    (home := folder / "home").mkdir(exist_ok=True)
     environment = {"HOME": str(home), "CLAUDE_CONFIG_DIR": str(folder)}
+    command = [str(ccusage), "claude", "daily", "--json", "--offline"]
+    report = json.loads(subprocess.check_output(command, env=environment))
+    return int(report["totals"]["totalTokens"])
 
+
+def all_cores(folder: Path, billed: int, repeats: int, ccusage: Path) -> None:
     def peer() -> int:
-        command = [str(ccusage), "claude", "daily", "--json", "--offline"]
-        report = json.loads(subprocess.check_output(command, env=environment))
-        return int(report["totals"]["totalTokens"])
+        return ccusage_total(ccusage, folder)
 
     def in_notebook() -> int | None:
         return ctxwidget.load_runs(folder, progress=False).billed.total
