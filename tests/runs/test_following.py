@@ -11,6 +11,7 @@ import threading
 import time
 import weakref
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from runs.sweeps import RECORDED, response, write_lines
@@ -227,6 +228,48 @@ def test_what_a_deleted_run_was_billed_for_passes_to_its_copy(tmp_path):
     assert (list(runs.summary().inherited), runs.billed.total) == ([0], total)
     gc.collect()
     assert gone() is None
+
+
+def trajectory(prompt, **more):
+    metrics = {"prompt_tokens": prompt, "completion_tokens": 10}
+    step = {"step_id": 1, "source": "agent", "message": "Done.", "metrics": metrics}
+    return {"schema_version": "ATIF-v1.6", "agent": {"name": "a"}, "steps": [step], **more}
+
+
+def test_a_run_that_spans_files_is_billed_once_at_every_moment(tmp_path, no_thread):
+    first = write_lines(tmp_path / "first.json", [trajectory(100)])
+    second = write_lines(tmp_path / "second.json", [trajectory(200)])
+    with ctxwidget.follow_runs(tmp_path) as runs:
+        write_lines(first, [trajectory(100, continued_trajectory_ref="second.json")])
+        look(runs)
+        assert bills(runs) == {"first": 320}
+        write_lines(second, [trajectory(500)])
+        look(runs)
+        assert bills(runs) == {"first": 620}
+        for path in (first, second):
+            whole = path.read_bytes()
+            for size in (0, 10, len(whole) // 2, len(whole)):
+                path.write_bytes(whole[:size])
+                look(runs)
+                assert (bills(runs), bool(runs.errors)) == ({"first": 620}, size < len(whole))
+
+
+def test_a_search_for_new_logs_opens_none_of_the_old(tmp_path, no_thread, monkeypatch):
+    write_lines(tmp_path / "a.json", [trajectory(100)])
+    write_lines(tmp_path / "b.json", [trajectory(200)])
+    write_lines(tmp_path / "c.jsonl", [response(300)])
+    (tmp_path / "notes.txt").write_text("Try a longer window.")
+    opened, open_file = set(), Path.open
+
+    def noted_open(path, *arguments, **options):
+        if path.is_relative_to(tmp_path) and path.exists():
+            opened.add(path.name)
+        return open_file(path, *arguments, **options)
+
+    with ctxwidget.follow_runs(tmp_path) as runs:
+        write_lines(tmp_path / "d.json", [trajectory(400)])
+        monkeypatch.setattr(Path, "open", noted_open)
+    assert (opened, runs.billed.total) == ({"d.json"}, 1040)
 
 
 def test_a_comparison_updates_by_itself(tmp_path):
