@@ -1,7 +1,7 @@
 """How two prompts differ, at a cost that follows the difference and not the prompts."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, compress, pairwise, starmap, zip_longest
 from operator import ne
 from typing import NamedTuple
@@ -100,13 +100,3 @@ def without_first(ranges: Ranges, count: int) -> Ranges:
             return (start + count, *ranges[2 * at + 1 :])
         count -= stop - start
     return ()
-
-
-def ranges_of(places: Iterable[int]) -> Ranges:
-    ranges: list[int] = []
-    for position in places:
-        if ranges and ranges[-1] == position:
-            ranges[-1] += 1
-        else:
-            ranges += (position, position + 1)
-    return tuple(ranges)

@@ -5,11 +5,11 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from ..core.contents import Contents
+from ..core.contents import Contents, ranges_of
 from ..core.records import UPPER_BOUNDS, Request
 from ..prompts import digests
 from .conversation import ConversationAnalysis
-from .difference import Ranges, positions, ranges_of, shared_positions, without_first
+from .difference import Ranges, positions, shared_positions, without_first
 from .parts import PREAMBLE, Kind
 from .trace import REPLY, Edit, Item, Mark, Sent, Trace
 

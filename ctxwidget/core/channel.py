@@ -30,6 +30,8 @@ class Channel:
         latest: The seq of the request that its latest news was about.
         held: The news so far of a response that has the id of a completed one.
         items: By conversation, what was appended to the history since its last request.
+        restated: The conversations whose `items` are their whole history.
+        edited: By conversation, the ranges of its last prompt, once its history has been edited.
         opened_at: The ledger's next seq when a harness last opened its session.
     """
 
@@ -49,6 +51,8 @@ class Channel:
     latest: int | None = None
     held: list[RequestUpdated] = field(default_factory=list)
     items: dict[str, list[ItemFields]] = field(default_factory=dict)
+    restated: set[str] = field(default_factory=set)
+    edited: dict[str, tuple[int, ...]] = field(default_factory=dict)
     opened_at: int = 0
 
     @property

@@ -139,6 +139,26 @@ class ItemTable:
             tuple(labels),
         )  # fmt: skip
 
+    def pack_edit(
+        self, items: Sequence[ItemFields], earlier: tuple[int, ...], *, is_all: bool
+    ) -> Contents:
+        """A prompt that follows the one with the ranges `earlier`: those and `items`, or only
+        `items`. What it shares with that one keeps its place in the table."""
+        held: dict[int, list[int]] = {}
+        for position in reversed([*Contents(earlier).positions()]) if is_all else ():
+            held.setdefault(self[position].digest, []).append(position)
+        new: list[ItemFields] = []
+        places = []
+        for item in items:
+            if item[3] and (same := held.get(item[3])) and self[same[-1]].kind == item[0]:
+                places.append(same.pop())
+            else:
+                places.append(self.size + len(new))
+                new.append(item)
+        kept, added = () if is_all else earlier, ranges_of(places)
+        is_joined = bool(added) and kept[-1:] == added[:1]
+        return self.pack(new, kept[:-1] + added[1:] if is_joined else kept + added)
+
     def check(self, contents: Contents) -> None:
         """Raise a `ValueError` if `contents`, which a file gave, cannot extend this table."""
         added, ranges = contents.added, contents.ranges
@@ -166,6 +186,16 @@ class ItemTable:
         for tool in contents.new_tools:
             self._tool_codes[tool] = len(self._tools)
             self._tools.append(tool)
+
+
+def ranges_of(places: Iterable[int]) -> tuple[int, ...]:
+    ranges: list[int] = []
+    for position in places:
+        if ranges and ranges[-1] == position:
+            ranges[-1] += 1
+        else:
+            ranges += (position, position + 1)
+    return tuple(ranges)
 
 
 def with_digests(contents: Contents, change: Callable[[int, int], int]) -> Contents:

@@ -301,10 +301,14 @@ class SubagentDisowned(Event, kw_only=True):
 
 
 class ItemsAppended(Event, kw_only=True):
-    """A harness added these to the history; the next request's prompt holds them."""
+    """A harness added these to the history; the next request's prompt holds them.
+
+    With `is_all` the harness has edited its history, and these are all that it now holds.
+    """
 
     items: Sequence[ItemFields]
     id: str | None = None
+    is_all: bool = False
 
 
 class PartsStated(Event, kw_only=True):

@@ -132,6 +132,9 @@ def write(ledger: Ledger, channel: Channel, event: ev.Event) -> None:
 def _mark(ledger: Ledger, history: History, channel: Channel, event: ev.Event) -> None:
     seq, key = ledger.next_seq, history.key
     match event:
+        case ev.ItemsAppended(is_all=True):
+            channel.items[key] = list(event.items)
+            channel.restated.add(key)
         case ev.ItemsAppended():
             channel.items.setdefault(key, []).extend(event.items)
         case ev.TurnStarted():
@@ -357,6 +360,12 @@ def _appended_contents(history: History, channel: Channel) -> Contents | None:
     """A harness's prompt is all that its rows have appended since the last compaction."""
     items = channel.items.pop(history.key, ())
     start, size = history.items_start, history.items.size
+    if history.key in channel.restated or history.key in channel.edited:
+        ranges = channel.edited.get(history.key, (start, size))
+        contents = history.items.pack_edit(items, ranges, is_all=history.key in channel.restated)
+        channel.restated.discard(history.key)
+        channel.edited[history.key] = contents.ranges
+        return contents
     if not items and (channel.venue != "harness" or start == size):
         return None
     return history.items.pack(items, (start, size + len(items)))
@@ -671,6 +680,8 @@ def _unfinished_compaction(history: History) -> Compaction | None:
 def _cut_history(ledger: Ledger, history: History, channel: Channel, *, is_inline: bool) -> int:
     """Part what came before from what follows, and give the first seq of what follows."""
     channel.items.pop(history.key, None)
+    channel.edited.pop(history.key, None)
+    channel.restated.discard(history.key)
     request = _current(ledger, history, channel)
     if request is not None and is_inline:
         if request.source != "iterations" and request.status == "in_flight":

@@ -16,6 +16,7 @@ from .codex.decoder import CodexDecoder
 from .cohere import CohereDecoder
 from .decoder import Decoder
 from .embeddings import EmbeddingsDecoder
+from .gemini.cli import GeminiCliDecoder
 from .gemini.decoder import GeminiDecoder
 from .gemini.interactions import GeminiInteractionsDecoder
 from .langchain import LangChainDecoder
@@ -25,10 +26,14 @@ from .openai.chat import OpenAIChatDecoder
 from .openai.completions import OpenAICompletionsDecoder
 from .openai.decisions import OpenAIDecisionsDecoder
 from .openai.responses import OpenAIResponsesDecoder
+from .opencode.decoder import OpenCodeDecoder
 from .otel.decoder import OTelDecoder
+from .pi import PiDecoder
 from .third_party import checked_event, checked_format
 
 _decoders: list[type[Decoder]] = [
+    # Before Anthropic's, since both have a type "message".
+    PiDecoder,
     # Before Claude Code's, since both have a type "system".
     LangChainDecoder,
     ClaudeTranscriptDecoder,
@@ -44,6 +49,8 @@ _decoders: list[type[Decoder]] = [
     BedrockDecoder,
     OllamaDecoder,
     CodexDecoder,
+    GeminiCliDecoder,
+    OpenCodeDecoder,
     ClaudeStatusLineDecoder,
     OTelDecoder,
     CohereDecoder,

@@ -11,6 +11,7 @@ import msgspec
 
 from ..providers import fields, registry
 from ..providers.claude_code.transcript import ClaudeTranscriptDecoder
+from ..providers.gemini.cli import GeminiCliDecoder
 from ..recording.recorder import Recorder
 from ..storage import saved
 from ..storage.errors import FormatError
@@ -20,6 +21,7 @@ from ..storage.objects import CUT_OFF, END_OF_STREAM
 from ..storage.rotation import ROTATION_MARK
 from ..storage.unpacking import beginning_of, without_packing
 from .claude_transcripts import TranscriptFiles, subagents_folder
+from .gemini_chats import ChatFiles, gemini_subagents, subagents_folders
 from .reader import LoggedRun, Reader
 from .unread_lines import UnreadLines
 
@@ -42,7 +44,11 @@ class JsonLogReader(Reader):
 
     @classmethod
     def sources(cls, path: Path) -> list[Path]:
-        return [subagents_folder(path)]
+        return [subagents_folder(path), *subagents_folders(path)]
+
+    @classmethod
+    def companions(cls, found: Sequence[Path]) -> set[Path]:
+        return gemini_subagents(found)
 
     def read(self, path: Path) -> Iterator[LoggedRun]:
         if path.is_dir():
@@ -93,6 +99,7 @@ class JsonLog:
         self._read_on: Callable[[], None] | None = None
         self._saved: saved.Restorer | None = None
         self.transcript: TranscriptFiles | None = None
+        self._chats: ChatFiles | None = None
 
     @property
     def is_recognised(self) -> bool:
@@ -110,6 +117,8 @@ class JsonLog:
         """Nothing more will be read, so requests in flight stay unfinished."""
         if self.transcript is not None:
             self.transcript.finish()
+        if self._chats is not None:
+            self._chats.finish()
         try:
             self.input.end()
         except Exception as error:
@@ -154,6 +163,9 @@ class JsonLog:
                 self._recorder, self.input, self._file
             )
             return self.transcript.read
+        if kind is GeminiCliDecoder:
+            self._chats = self._chats or ChatFiles(self._recorder, self.input, self._file)
+            return self._chats.read
         return self._read_each
 
     def _read_each(self) -> None:

@@ -13,9 +13,16 @@ from .atif.reader import AtifReader
 from .inspect.reader import InspectReader
 from .json_log import JsonLogReader
 from .mini_swe_agent import MiniSweAgentReader
+from .opencode_store import OpenCodeReader
 from .reader import LoggedRun, Reader
 
-_readers: list[type[Reader]] = [InspectReader, AtifReader, MiniSweAgentReader, JsonLogReader]
+_readers: list[type[Reader]] = [
+    InspectReader,
+    AtifReader,
+    MiniSweAgentReader,
+    OpenCodeReader,
+    JsonLogReader,
+]
 
 
 def add(reader: type[Reader]) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..core.encoding import printable
 from ..readers import registry
+from ..readers.agent_folders import is_kept_beside_logs
 from ..readers.claude_transcripts import is_subagents_file
 from ..readers.json_log import SUFFIXES, JsonLogReader, begins_like_log
 from ..readers.own_files import is_own_output, is_saved
@@ -98,7 +99,10 @@ class FoundFiles:
             return
         for folder, folders, names in walk(match, self._note):
             for path in (Path(folder, name) for name in sorted((*names, *folders))):
-                if self._is_log(path):
+                if is_kept_beside_logs(path):
+                    if path.is_dir():
+                        folders.remove(path.name)
+                elif self._is_log(path):
                     yield path
                     if path.is_dir():
                         folders.remove(path.name)

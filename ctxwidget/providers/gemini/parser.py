@@ -49,7 +49,7 @@ class GeminiParser(RequestParser):
 
     def read_reply(self, writer: ReplyWriter, event: Json) -> None:
         for candidate in (event.get("candidates") or ())[:1]:
-            _read_parts(writer, "assistant", candidate.get("content") or {})
+            read_parts(writer, "assistant", candidate.get("content") or {})
 
 
 def _read_tools(writer: PromptWriter, tools: Json) -> None:
@@ -62,14 +62,14 @@ def _read_tools(writer: PromptWriter, tools: Json) -> None:
 
 
 def _read_system(writer: PromptWriter, content: Json) -> None:
-    _read_parts(writer, "system", content)
+    read_parts(writer, "system", content)
 
 
 def _read_content(writer: PromptWriter, content: Json) -> None:
-    _read_parts(writer, role_of(content), content)
+    read_parts(writer, role_of(content), content)
 
 
-def _read_parts(writer: PromptWriter, role: Role, content: Json) -> None:
+def read_parts(writer: PromptWriter, role: Role, content: Json) -> None:
     parts = content.get("parts") or ()
     for part in [parts] if isinstance(parts, dict) else parts:
         if part.get("thought"):
