@@ -11,6 +11,7 @@ from ..core.events import SubagentSeen
 from ..providers.gemini.cli import FileRow, is_header, subagents_named
 from ..recording.recorder import Input, Recorder
 from ..storage.files import real_path
+from ..storage.findings import remembered
 from ..storage.json_file import JsonFile
 from ..storage.unpacking import beginning_of, without_packing
 from .unread_lines import UnreadLines
@@ -20,6 +21,7 @@ _HEADER = re.compile(rb'(?=.*"projectHash").*?"sessionId":\s*"([\w-]+)"', re.DOT
 _FOLDER_NAME = re.compile(r"[\w-]{1,128}", re.ASCII)
 
 
+@remembered
 def session_id_in(path: Path) -> str | None:
     """The id of the session whose file this is, if it is one of Gemini CLI's."""
     # The zeros are UTF-16's.
@@ -29,8 +31,14 @@ def session_id_in(path: Path) -> str | None:
 
 
 def subagents_folders(path: Path) -> list[Path]:
-    name = session_id_in(path)
-    return [path.parent / name] if name else []
+    """Those of the session's subagents, and of theirs."""
+    folders: dict[Path, None] = {}
+    files = [path]
+    for file in files:
+        if (name := session_id_in(file)) and (folder := path.parent / name) not in folders:
+            folders[folder] = None
+            files += folder.glob("*.json*")
+    return [*folders]
 
 
 class ChatFiles:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from .files import real_path
+from .findings import remembered
 from .growing import Stamp
 from .lines import LARGEST_VALUE
 
@@ -21,6 +22,7 @@ _MAGIC = b"SQLite format 3\0"
 _WAL_MARK_AT, _ATTEMPTS = 18, 8
 
 
+@remembered
 def tables_in(path: Path) -> set[str]:
     """The tables in the file itself, whatever its log adds. None if it is no database."""
     with suppress(OSError, sqlite3.Error):

@@ -169,7 +169,7 @@ class JsonFile:
 
 
 def ends_midway(path: Path) -> bool:
-    """Whether a regular file is empty or ends inside an object, as a half-written one does."""
+    """Whether a file of JSON is empty, or ends inside an object or the list that it begins with."""
     faults: list[FormatError] = []
     with suppress(OSError, ValueError):
         if path.is_file():
@@ -177,7 +177,8 @@ def ends_midway(path: Path) -> bool:
                 file = JsonFile(path, faults.append, opened)
                 while file.pop():
                     faults.clear()
-            return bool(faults) or not file.taken
+            is_cut = any(each.cause == CUT_OFF for each in faults)
+            return is_cut or file.is_empty or file._lines.has_open_list()
     return False
 
 

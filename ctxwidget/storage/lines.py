@@ -85,6 +85,13 @@ class Lines:
         known = ((0, self._first_bytes), (last_offset, self._last_bytes))
         return all(self._read_at(offset, len(data)) == data for offset, data in known)
 
+    def has_open_list(self) -> bool:
+        """Whether what was read begins with a bracket, and does not end with one."""
+        # Byte order marks, and the zeros of UTF-16.
+        blank = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"
+        first, last = self._first_bytes.lstrip(blank), self._last_bytes.rstrip(blank)
+        return first.startswith(b"[") and last.endswith((b"[", b"}", b","))
+
     def next_number(self) -> int:
         offsets, self._uncounted = self._uncounted, range(0)
         for offset in offsets[::_BLOCK]:

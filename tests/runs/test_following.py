@@ -121,13 +121,13 @@ def test_bad_arguments_are_refused(tmp_path):
         ctxwidget.follow_runs(tmp_path, processes=0)
 
 
-@pytest.mark.parametrize("share", [0, 0.01, 0.3, 0.5])
-def test_a_half_rewritten_file_keeps_its_last_good_reading(tmp_path, no_thread, caplog, share):
+@pytest.mark.parametrize("cut_after", ["", "[", '"usage": {', "\n }", "\n },"])
+def test_a_half_rewritten_file_keeps_its_last_good_reading(tmp_path, no_thread, caplog, cut_after):
     path, rows = tmp_path / "a.json", [response(100), response(200), response(300)]
     path.write_text(json.dumps(rows[:2], indent=1))
     whole = json.dumps(rows, indent=1)
     with ctxwidget.follow_runs(tmp_path) as runs:
-        path.write_text(whole[: int(len(whole) * share)])
+        path.write_text(whole[: whole.index(cut_after) + len(cut_after)])
         look(runs)
         assert (bills(runs), list(runs.errors)) == ({"a": 320}, [path])
         assert not runs.billed.is_complete
@@ -252,6 +252,26 @@ def test_a_run_that_spans_files_is_billed_once_at_every_moment(tmp_path, no_thre
                 path.write_bytes(whole[:size])
                 look(runs)
                 assert (bills(runs), bool(runs.errors)) == ({"first": 620}, size < len(whole))
+
+
+def test_a_subagent_of_a_subagent_is_followed_with_its_session(tmp_path, no_thread):
+    def chat(path, session, *prompts):
+        rows = [
+            {"id": f"{session}{each}", "type": "gemini", "tokens": {"input": each, "output": 10}}
+            for each in prompts
+        ]
+        return write_lines(tmp_path / path, [{"sessionId": session, "projectHash": "0"}, *rows])
+
+    main = chat("main.jsonl", "top", 100)
+    chat("top/child.jsonl", "child", 200)
+    with ctxwidget.follow_runs(tmp_path) as runs:
+        for prompts, total in [((300,), 630), ((300, 400), 1040)]:
+            chat("child/grandchild.jsonl", "grandchild", *prompts)
+            look(runs)
+            assert bills(runs) == {"main": total}
+        main.write_text("")
+        look(runs)
+        assert (bills(runs), list(runs.errors)) == ({"main": 1040}, [main])
 
 
 def test_a_search_for_new_logs_opens_none_of_the_old(tmp_path, no_thread, monkeypatch):

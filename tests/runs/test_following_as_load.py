@@ -3,6 +3,8 @@
 import gzip
 import random
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 from runs.sweeps import RECORDED
@@ -22,7 +24,7 @@ def figures(runs):
 def some_files(chance, source):
     """Of a few of the recordings, with all that lies beside and below each."""
     stems = sorted({each.name.partition(".")[0] for each in source.iterdir()})
-    chosen = chance.sample(stems, min(3, len(stems)))
+    chosen = chance.sample(stems, 3 if len(stems) > 6 else len(stems))
     files = {each.relative_to(source): each for each in sorted(source.rglob("*")) if each.is_file()}
     return {
         name: file.read_bytes()
@@ -65,6 +67,7 @@ def check(followed, folder):
             assert figures(followed) == figures(fresh)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("name", FORMATS)
 def test_any_sequence_of_writes(tmp_path, monkeypatch, name, seed):
@@ -91,6 +94,32 @@ def test_any_sequence_of_writes(tmp_path, monkeypatch, name, seed):
             if chance.random() < 0.5:
                 followed._follower._look()
     assert figures(followed) == figures(ctxwidget.load_runs(folder))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_sequence_of_commits_to_a_database(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(Poller, "start", lambda _: None)
+    chance, tables = random.Random(seed), ("session", "message", "part")
+    with closing(sqlite3.connect(tmp_path / "opencode.db", isolation_level=None)) as store:
+        store.executescript((RECORDED / "opencode" / "store.sql").read_text(encoding="utf-8"))
+        store.execute("pragma journal_mode = wal")
+        rows = [(name, row) for name in tables for row in store.execute(f"select * from {name}")]
+        with ctxwidget.follow_runs(tmp_path) as followed:
+            for step in range(13):
+                for name, row in chance.sample(rows, 5):
+                    store.execute(f"delete from {name} where id = ?", row[:1])
+                    if chance.random() < 0.6:
+                        store.execute(
+                            f"insert into {name} values ({','.join('?' * len(row))})", row
+                        )
+                if chance.random() < 0.3:
+                    store.execute("pragma wal_checkpoint")
+                if step % 3:
+                    followed._follower._look()
+                else:
+                    followed.refresh()
+                    assert figures(followed) == figures(ctxwidget.load_runs(tmp_path))
+    assert figures(followed) == figures(ctxwidget.load_runs(tmp_path))
 
 
 def test_a_log_that_is_rotated_and_compressed(tmp_path):

@@ -66,8 +66,10 @@ class FollowedLog:
         return {os.path.normpath(each) for each in (self.path, wal, *self.earlier, *named)}
 
     def held_parts(self) -> set[str]:
-        """While it keeps its last good reading, the other files that are billed in that."""
-        return self._good_sources - {str(self.path)} if self.failure and self.runs else set()
+        """While it keeps its last good reading, the other files and folders billed in that."""
+        if not (self.failure and self.runs):
+            return set()
+        return self._good_sources - {str(each) for each in (self.path, *self.path.parents)}
 
     def may_be_rewriting(self) -> bool:
         """For a log that no reader claims any more: half of it may look like nothing."""
@@ -181,12 +183,7 @@ class FollowedLog:
         return is_less and self._has_half_a_file()
 
     def _has_half_a_file(self) -> bool:
-        files = map(Path, self.changes)
-        return any(
-            ends_midway(each)
-            for each in files
-            if each == self.path or JsonLogReader.recognises(each)
-        )
+        return any(map(ends_midway, filter(JsonLogReader.recognises, map(Path, self.changes))))
 
     def _note_reading(self) -> None:
         self.is_stale, self._read_at = False, time.monotonic()

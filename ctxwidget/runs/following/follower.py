@@ -11,6 +11,7 @@ from ...core.faults import Faults
 from ...core.forks import new_lock
 from ...prompts.labelling import LabelCalls
 from ...readers import registry
+from ...readers.agent_folders import is_kept_beside_logs
 from ...readers.claude_transcripts import subagents_folder
 from ...readers.json_log import JsonLogReader, begins_like_log
 from ...readers.reader import Reader
@@ -140,7 +141,7 @@ class FolderFollower:
         users = list(self._users_of(file))
         for log in users:
             log.note_change(file, after, is_addition=is_addition)
-        if self._must_search:
+        if self._must_search or is_kept_beside_logs(Path(file)):
             return
         if file not in self._logs and any(_is_plain_part(file, log) for log in users):
             return
@@ -198,7 +199,11 @@ class FolderFollower:
     def _publish(self) -> None:
         # Half a file no longer names its parts, and a search takes those for logs of their own.
         parts = {each for log in self._logs.values() for each in log.held_parts()}
-        logs = [log for key, log in self._logs.items() if key not in parts]
+        logs = [
+            log
+            for key, log in self._logs.items()
+            if not parts or parts.isdisjoint((key, str(log.path.parent)))
+        ]
         members = {
             id(meter): self._members.get(id(meter)) or Member(meter, path=path)
             for meter, path in name_runs({log.path: log.runs for log in logs if log.runs})

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from ...readers.agent_folders import is_kept_beside_logs
 from ...storage.growing import Stamp
 from ..finding import walk
 
@@ -15,8 +16,11 @@ _NO_CONTENTS = Stamp()
 def snapshot_of(top: Path) -> Snapshot:
     """Of all that a search would come to, and of the folders that it could not enter."""
     snapshot: Snapshot = {}
-    for folder, _, names in walk(top, lambda error: snapshot.update({error.filename: Stamp(-1)})):
+    for folder, folders, names in walk(
+        top, lambda error: snapshot.update({error.filename: Stamp(-1)})
+    ):
         snapshot[folder] = _NO_CONTENTS
+        folders[:] = (each for each in folders if not is_kept_beside_logs(Path(folder, each)))
         for name in names:
             # To read an SQLite database is to touch its index, and to leave an empty WAL.
             if not name.endswith("-shm"):
