@@ -163,7 +163,8 @@ class _Chat:
             # New versions repeat the results that the reply before holds, as they are sent.
             self._answered.add(self._latest_reply)
             self._history.remove(self._latest_reply + _RESULTS)
-        self._history.put(key, as_summary(items) if words.startswith(_SNAPSHOT) else items)
+        is_summary = words.startswith(_SNAPSHOT) or hash(words) == self._snapshot
+        self._history.put(key, as_summary(items) if is_summary else items)
         self._latest_user, self._awaits_acknowledgement = (key, parts), False
         # The history may be copied under new ids, with its old summary.
         if is_new and words.startswith(_SNAPSHOT) and hash(words) != self._snapshot:
