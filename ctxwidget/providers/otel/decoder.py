@@ -175,7 +175,13 @@ class OTelDecoder(Decoder):
         subagents = node.subagents()
         place = Place(self._conversations.get(span.trace), subagents[-1].key if subagents else None)
         request, ending = self._latest.get(place, (None, None))
-        if request and ending and ending.id and request.trace == span.trace:
+        if (
+            request
+            and ending
+            and ending.id
+            and request.trace == span.trace
+            and not ending.calls_tool
+        ):
             yield ev.ConversationEntered(by="span", key=place.conversation)
             yield ev.RequestUpdated(agent=place.agent, id=ending.id, calls_tool=True, at=ending.at)
 

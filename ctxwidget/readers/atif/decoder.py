@@ -115,6 +115,8 @@ class _Walk:
             else:
                 if step.source == "user":
                     self._prompt(step, following, history)
+                elif step.source not in ("agent", "system"):
+                    self.events.append(ev.Noticed(kind="unknown_event", about="step"))
                 if step.source != "agent" and _prompt_of(step):
                     self._request(step, history.key, history.agent).is_aside = True
                 elif step.source == "agent" and _is_request(step, has_metrics=has_metrics):
