@@ -110,7 +110,9 @@ class Fuzzer:
                 self._note(error)
 
     def _loaded(self, data: bytes) -> ctxwidget.ContextMonitor:
-        (path := self._scratch / "input.jsonl").write_bytes(data)
+        # A trajectory is known only in a file that is named like one.
+        name = "input.jsonl" if b"\n" in data else "input.json"
+        (path := self._scratch / name).write_bytes(data)
         return ctxwidget.load(path)
 
     def _fed(self, data: bytes) -> ctxwidget.ContextMonitor:

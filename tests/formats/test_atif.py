@@ -73,7 +73,7 @@ def revise(path, **changes):
 # Recorded jobs
 
 
-@pytest.mark.parametrize("pattern", ["", "**/*.json", "*/*"])
+@pytest.mark.parametrize("pattern", ["", "*/*"])
 def test_each_trial_is_one_run_however_it_is_found(recorded, pattern):
     runs = ctxwidget.load_runs(recorded / "atif" / pattern)
     found = {
@@ -88,6 +88,20 @@ def test_each_trial_is_one_run_however_it_is_found(recorded, pattern):
     }
     assert not any(run.notices for run in runs)
     assert runs.billed.total == 2884 + 18_119 + 4506
+
+
+def test_a_glob_of_files_gives_a_run_for_each_step_and_no_error(recorded):
+    runs = ctxwidget.load_runs(recorded / "atif/**/*.json")
+    found = {
+        (run.params["task"], run.params.get("step"), run.billed.total, run.score) for run in runs
+    }
+    assert (len(runs), dict(runs.errors)) == (4, {})
+    assert found == {
+        ("short", None, 2884, 1.0),
+        ("long", None, 18_119, 0.0),
+        ("staged", "morning", 2884, 0.5),
+        ("staged", "evening", 1622, 0.5),
+    }
 
 
 def test_summarisers_are_billed_and_are_no_context_or_subagent(recorded):

@@ -121,3 +121,10 @@ def test_a_traces_total_is_a_bill_and_no_context(trace, tmp_path):
 def test_a_file_of_spans_with_no_request_says_so(rows, tmp_path):
     others = [each for each in rows if each["attributes"]["openinference.span.kind"] != "LLM"]
     assert [each.kind for each in loaded(tmp_path, *others).notices] == ["empty_log"]
+
+
+def test_a_span_that_lost_its_counts_to_the_sdks_limit_names_the_setting():
+    messages = {f"llm.input_messages.{at}.message.role": "user" for at in range(200)}
+    monitor = live({"llm.token_count.prompt": 900} | messages | {"openinference.span.kind": "LLM"})
+    [notice] = monitor.notices
+    assert (notice.is_gap, "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT" in notice.message) == (True, True)

@@ -63,6 +63,7 @@ def from_sdk(span: Any) -> Span:
         {name: value for name, value in span.attributes.items() if is_wanted(name)},
         span.status.description,
         has_failed=not span.status.is_ok,
+        is_cut=bool(getattr(span, "dropped_attributes", 0)),
     )
 
 
@@ -105,6 +106,7 @@ def _from_json(span: object) -> Span:
         attributes,
         field(field(span, "status"), "message"),
         has_failed=field(field(span, "status"), "code") in _ERROR_CODES,
+        is_cut=field(span, "droppedAttributesCount") not in (None, 0, "0"),
     )
 
 

@@ -15,7 +15,7 @@ from ..decoder import Decoder
 from ..fields import dollars, text
 from . import containers, mlflow
 from .parser import SpanParser, reply_of, request_of
-from .spans import REMAINDER, RunningSpan, Span
+from .spans import IS_CUT, REMAINDER, RunningSpan, Span
 from .tree import Node, Place, Tree, inform_ancestors
 
 _EVALUATOR = "overhead/evaluator"
@@ -227,6 +227,8 @@ def _ending(node: Node, span: Span, place: Place) -> ev.RequestUpdated:
         tier=next(filter(None, (each.tier for each in named)), None),
         at=span.end,
     )
+    if IS_CUT in span.attributes and None in (counts.prompt, counts.output):
+        ending.hint = "dropped_attributes"
     for each in named:
         shows_reply = bool(each.texts.get("gen_ai.output.messages"))
         anthropic_spans.describe(ending, each.attributes, shows_reply=shows_reply)

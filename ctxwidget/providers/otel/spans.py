@@ -49,6 +49,8 @@ _SERVER_TOOL = re.compile(r"""["']type["']: ?["'](?:server_tool_call|tool_call_r
 _ANY_COUNT = re.compile(r"usage\.\w*tokens|token_?(?:count|usage)", re.IGNORECASE)
 # The operation of a made-up span, for what a trace's total has beyond its own spans.
 REMAINDER = "remainder"
+# The SDK dropped some of its attributes, since it had too many.
+IS_CUT = "ctxwidget.is_cut"
 # OpenInference and MLflow name these spans after the agent or the tool.
 _NAMED = {"invoke_agent": "gen_ai.agent.name", "execute_tool": "gen_ai.tool.name"}
 _LONGEST_NAME = 80
@@ -154,6 +156,7 @@ def span_of(
     error: object,
     *,
     has_failed: bool,
+    is_cut: bool = False,
 ) -> Span:
     """`ids` are the trace's, its own and its parent's. `stated` has its wanted attributes."""
     implied = openinference.implied(stated) | mlflow.implied(stated)
@@ -167,6 +170,8 @@ def span_of(
         implied.setdefault(_NAMED[operation], label[:_LONGEST_NAME])
     trace, own, parent = map(text, ids)
     has_failed |= "error.type" in stated
+    if is_cut:
+        implied[IS_CUT] = True
     return Span(
         trace or "", own, parent, *times, has_failed, implied | stated, texts | {"error": error}
     )

@@ -33,10 +33,11 @@ class AtifReader(Reader):
         yield from parts_among(trajectories)
         is_harbors = cache(lambda folder: is_job(folder) or is_trial(folder))
         yield from (path for path in found if path.name in _OF_HARBOR and is_harbors(path.parent))
-        mains = {trial: path for path in trajectories if (trial := _trial_of(path))}
-        mains |= {_absolute(path): path for path in found if path.is_dir() and is_trial(path)}
-        for path in found if mains else ():
-            if any(mains.get(folder, path) != path for folder in _absolute(path).parents):
+        whole = {_absolute(path) for path in found if path.is_dir() and is_trial(path)}
+        mains = {path: trial for path in trajectories if (trial := _trial_of(path))}
+        trials = {*whole, *mains.values()}
+        for path in found if trials else ():
+            if not (whole if path in mains else trials).isdisjoint(_absolute(path).parents):
                 yield path
 
     @classmethod
@@ -48,7 +49,8 @@ class AtifReader(Reader):
 
     def read(self, path: Path) -> Iterator[LoggedRun]:
         if folder := path if path.is_dir() else _trial_of(path):
-            trial = Trial(folder)
+            stage = folder if path.is_dir() else _absolute(path).parents[1]
+            trial = Trial(folder, only_step=None if stage == folder else stage.name)
             yield TrajectoryRun(
                 trial.episodes(), name=trial.name, params=trial.params(), decoder=AtifDecoder
             )
@@ -66,6 +68,8 @@ def _trial_of(path: Path) -> Path | None:
     if (folder.name, without_packing(path).name) != ("agent", "trajectory.json"):
         return None
     trial = folder.parent
+    if trial.parent.name == "steps" and not is_trial(trial):
+        trial = trial.parents[1]
     return trial if real_path(path).is_relative_to(real_path(trial)) and is_trial(trial) else None
 
 

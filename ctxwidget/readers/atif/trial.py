@@ -72,9 +72,9 @@ def _is_jobs(record: Path) -> bool:
 
 
 class Trial:
-    """Until it ends, it has only its `config.json`."""
+    """Until it ends, it has only its `config.json`. With `only_step` it stands for that one."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, only_step: str | None = None) -> None:
         self._folder, self._files = folder, Files(folder)
         self._result = self._record("result.json", _Result) or _Result()
         self._config = self._result.config or self._record("config.json", dict)
@@ -83,6 +83,14 @@ class Trial:
         )
         self._model = text(dig(self._config, "agent", "model_name"))
         self.name = self._result.trial_name or text(dig(self._config, "trial_name"))
+        self._only_step = only_step
+        if only_step is not None:
+            steps = (
+                each for each in self._result.step_results or () if each.step_name == only_step
+            )
+            step = next(steps, _Outcome(step_name=only_step))
+            self._result.step_results, self._result.verifier_result = [step], step.verifier_result
+            self.name = f"{self.name}/{only_step}"
 
     def params(self) -> dict[str, Parameter]:
         """A comparison groups by the first that differs, so the order matters."""
@@ -94,7 +102,7 @@ class Trial:
         settings = dig(self._config, "agent", "kwargs")
         for name, value in settings_in(settings if isinstance(settings, dict) else None):
             params[f"kwargs.{name}" if name in stated or name in own else name] = value
-        params |= own
+        params |= own | ({"step": self._only_step} if self._only_step else {})
         for name, reward in _rewards(result).items():
             params[f"rewards.{name}" if name in params else name] = reward
         steps = result.step_results or ()
