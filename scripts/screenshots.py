@@ -1,10 +1,11 @@
 """Make the pictures in docs/images from the real widget, in Chromium.
 
-python scripts/screenshots.py [stills] [recording]
+python scripts/screenshots.py [stills] [comparison] [recording]
 """
 
 import io
 import logging
+import random
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -17,6 +18,7 @@ from browser import hosts, scenarios  # noqa: E402
 from browser.reports import open_report, point_at  # noqa: E402
 from PIL import Image  # noqa: E402
 from playwright.sync_api import Browser, Locator, Page, expect  # noqa: E402
+from runs.sweeps import response, sweep  # noqa: E402
 
 from ctxwidget import ContextMonitor  # noqa: E402
 from ctxwidget.view.report import write_page  # noqa: E402
@@ -186,6 +188,25 @@ def stills(browser: Browser, folder: Path) -> None:
     save("narrow", sheet([[shoot(*each, width=320)] for each in narrow]))
 
 
+def comparison(browser: Browser, folder: Path) -> None:
+    """A made-up sweep, in which a full window and a lost history both cost points."""
+    runs, luck = sweep(72), random.Random(3)
+    for monitor, peak in zip(runs, runs.summary()["peak_context"], strict=True):
+        strategy, task = monitor.params["strategy"], monitor.params["seed"]
+        monitor.params = {"strategy": strategy, "task": task}
+        skill = {"keep all": 1.6, "sliding window": 0.7, "summarise": 1.2}[strategy]
+        monitor.score = round(min(max(luck.gauss(skill - peak / 190_000, 0.1), 0), 1), 2)
+        with monitor.conversation("judge", overhead=True):
+            monitor.feed(response(20_000))
+    runs.to_html(folder / "runs.html")
+    page = hosts.new_page(browser, device_scale_factor=1.5, viewport={"width": 984, "height": 1200})
+    page.goto((folder / "runs.html").as_uri())
+    page.add_style_tag(content=FONT)
+    page.locator(".runs-table .scroll").evaluate("rows => rows.style.maxHeight = '130px'")
+    page.locator(".runs-table").evaluate("table => table.nextElementSibling?.remove()")
+    save("compare", photograph(page, page.locator(".runs")))
+
+
 def recording(browser: Browser, folder: Path) -> None:
     """An agent on the real Anthropic SDK and the offline server, in JupyterLab."""
     page = hosts.new_page(browser, viewport={"width": 1080, "height": 1100})
@@ -237,7 +258,7 @@ def recording(browser: Browser, folder: Path) -> None:
 if __name__ == "__main__":
     logging.disable()
     IMAGES.mkdir(exist_ok=True)
-    jobs = {"stills": stills, "recording": recording}
+    jobs = {"stills": stills, "comparison": comparison, "recording": recording}
     with hosts.chromium() as chromium, tempfile.TemporaryDirectory() as scratch:
         for job in sys.argv[1:] or jobs:
             jobs[job](chromium, Path(scratch))

@@ -14,7 +14,7 @@ from ..core.context import State
 from ..core.meter import Meter
 from ..core.notices import Subject
 from ..core.records import UPPER_BOUNDS, Record, Request, Simulation
-from ..core.settings import Parameter
+from ..core.settings import Parameter, score_of
 from ..core.usage import add_counts
 from ..monitor import ContextMonitor
 from ..recording.recorder import meter_of
@@ -154,6 +154,11 @@ class NamedRun(NamedTuple):
     params: Mapping[str, Parameter]
     summary: RunSummary
     run: Member
+
+    @property
+    def score(self) -> float | None:
+        """A replay keeps its original's parameters, but nobody has scored it."""
+        return None if self.summary.is_simulated else score_of(self.params)
 
 
 def in_total(runs: Sequence[Member]) -> Sequence[Member]:

@@ -27,7 +27,7 @@ def describe_runs(runs: RunSet, locale: str = "en", most: int | None = MOST_ROWS
     rows, labels = cells(entries[:most], words)
     rows = [list(map(printable, row)) for row in rows]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    lines = [headline(entries, bill, words), *overhead_share(runs, words)]
+    lines = [headline(entries, bill, words), *overhead_share(runs.overhead(), words)]
     for row in rows:
         gaps = (" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
         padded = (
@@ -47,9 +47,8 @@ def describe_run(entry: NamedRun, locale: str) -> str:
     return "\n".join([gauge, f"{words('runs.peak')}: {peak}", *rest])
 
 
-def overhead_share(runs: RunSet, words: Words) -> list[str]:
-    """A line under the headline, if there is any overhead."""
-    bill = runs.overhead()
+def overhead_share(bill: Bill, words: Words) -> list[str]:
+    """A line under the whole bill, if there is any overhead."""
     has_any = bill.requests or bill.total
     return [words("compare.overhead", bill=bill_text(bill, words))] if has_any else []
 

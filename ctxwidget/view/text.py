@@ -23,6 +23,8 @@ def describe(meter: Meter, *, locale: str = "en", cell: CellScope | None = None)
             bills["bill.cell"] = cell.bill.read()
         is_simulated = meter.ledger.simulation is not None
         bills["bill.total_simulated" if is_simulated else "bill.total"] = standing.billed
+        if meter.ledger.overhead and not cell:
+            bills["bill.overhead"] = meter.overhead()
         asides = _asides(meter, words)
         hints = advice_for(meter, words)
     lines = [_gauge(standing.context, is_simulated, words)]

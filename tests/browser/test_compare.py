@@ -7,7 +7,7 @@ import pytest
 from browser.reports import violations
 from browser.scenarios import in_state, short_run
 from playwright.sync_api import expect
-from runs.sweeps import response, run, sweep
+from runs.sweeps import response, run, scored, sweep
 
 import ctxwidget
 
@@ -235,3 +235,41 @@ with runs.reporter() as reporter:
     first, second = notebook.save().cells[:2]
     assert second.outputs[0].text == "size 200 610 ''\n"
     assert "2 runs: 1,860 tokens" in first.outputs[-1].data["text/html"]
+
+
+@pytest.mark.parametrize(("theme", "width"), [("light", 984), ("dark", 380)])
+def test_scores_are_charted_against_the_agents_cost(page, show, theme, width):
+    runs = ctxwidget.Runs(
+        scored(name, task, task < passes, tokens, judge=judge)
+        for name, passes, tokens, judge in [("lean", 2, 1000, 90_000), ("full", 5, 4000, 10)]
+        for task in range(5)
+    )
+    show(
+        ctxwidget.Runs([runs, runs.replay(cache="off")]),
+        theme=theme,
+        width=width,
+        group_by="strategy",
+    )
+    expect(page.locator(".runs-headline")).to_contain_text("of which overhead: 450k · $0.45")
+    expect(page.locator(".runs-results")).to_contain_text("10 replays are left out")
+    marks = page.locator(".runs-scores").first.locator(".runs-mark")
+    expect(marks).to_have_count(2)
+    assert marks.first.bounding_box()["x"] < marks.last.bounding_box()["x"]
+    assert "H" in page.locator(".runs-frontier").first.get_attribute("d")
+    assert violations(page) == []
+    marks.last.focus()
+    expect(page.locator(".tip")).to_contain_text("Mean score: 1 (0.48 – 1)")  # noqa: RUF001
+    page.get_by_role("searchbox").fill("task=3")
+    expect(marks.first).to_have_attribute("aria-label", "lean: 0")
+    assert "Overhead cost" in downloaded(page)[0]
+
+
+def test_a_group_with_a_gap_is_hollow_and_off_the_frontier(page, show, three):
+    show(three)
+    expect(page.locator(".runs-results")).to_have_count(0)
+    runs = ctxwidget.Runs([scored("a", 1, 0, 1000), scored("b", 1, 1, 2000)])
+    runs[0].feed(response(1) | {"usage": None})
+    show(runs)
+    expect(page.locator(".runs-scores").first.locator("[data-hollow]")).to_have_count(1)
+    assert "H" not in page.locator(".runs-frontier").first.get_attribute("d")
+    expect(page.locator(".runs-results")).to_contain_text("A gap in 1 of 2 runs")

@@ -100,6 +100,7 @@ def test_the_summary_keeps_overhead_apart():
     assert (runs.billed.total, runs.overhead.total) == (21_000, 20_000)
     assert runs.to_frame()["is_overhead"].tolist() == [True, False, True, True]
     assert "of which overhead: 20,000 tokens" in repr(runs)
+    assert "Of which overhead: 20,000 tokens" in repr(runs[0])
 
 
 def test_a_judge_with_no_price_leaves_the_agents_cost_known():

@@ -1,13 +1,15 @@
 """Means, intervals and paired differences."""
 
+import json
 import random
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from runs.sweeps import response, run, scored
 
 from ctxwidget import Runs
-from ctxwidget.runs.results.intervals import Scale, estimate
+from ctxwidget.runs.results.intervals import Scale, estimate, scale_of_scores
 
 PASSES = Scale(0, 1, 1)
 
@@ -136,3 +138,16 @@ def test_runs_with_no_task_are_said_to_be_tasks_and_cannot_be_paired():
 def test_a_wrong_argument_is_named(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         rows([scored("a", 1, 1)], **options)
+
+
+def test_the_page_is_held_to_the_same_intervals():
+    for case in json.loads((Path(__file__).parents[2] / "js/test/estimates.json").read_bytes()):
+        found = estimate(case["scores"], scale_of_scores(case["scores"]))
+        assert [found.low, found.high] == pytest.approx(case["interval"], abs=1e-8)
+
+
+def test_evals_that_number_their_tasks_alike_are_noticed():
+    runs = [scored("a", task, 1, eval=name) for name in "xy" for task in range(3)]
+    assert "pair=['eval', 'task']" in rows(runs)[0]["notices"]
+    (apart,) = rows(runs, pair=["eval", "task"])
+    assert (apart["tasks"], apart["notices"]) == (6, None)

@@ -1,9 +1,11 @@
 """One snapshot of a collection, holding all that the page shows."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import msgspec
 
+from ...core.bills import Bill
 from ...core.encoding import printable, to_json
 from ...core.meter import Meter
 from ...core.records import UPPER_BOUNDS
@@ -16,7 +18,7 @@ from ..members import Member, NamedRun, RunSummary, context_of, main_requests
 from ..run_set import RunSet
 from ..tables import parameter_names
 from ..text import assumed, awaited
-from .groups import Grouping, folder_of, groupings, key_problem
+from .groups import TASK, Grouping, folder_of, groupings, key_problem, value_of
 from .parameters import ParameterColumn, column_of
 
 # The curves share these, so that a sweep of a thousand runs still makes a frame that can be sent.
@@ -81,6 +83,8 @@ _ERRORS_SHOWN = 8
 class _RunRow(msgspec.Struct):
     name: str
     folder: str | None
+    task: str | None
+    score: float | None
     figures: RunSummary
     unpriced: tuple[str, ...]
     curve: Curve
@@ -94,6 +98,12 @@ class OverallBill(msgspec.Struct):
     unpriced: tuple[str, ...]
     cached: float | None
     is_complete: bool
+
+    @classmethod
+    def of(cls, bill: Bill) -> Self:
+        return cls(
+            bill.total, bill.requests, bill.cost, bill.unpriced, bill.cache_share, bill.is_complete
+        )
 
 
 class ComparisonFrame(msgspec.Struct, kw_only=True):
@@ -109,6 +119,7 @@ class ComparisonFrame(msgspec.Struct, kw_only=True):
     parameters: list[ParameterColumn]
     groupings: list[Grouping]
     whole: OverallBill
+    overhead: OverallBill | None
     advice: list[str]
     errors: list[str]
     error_count: int
@@ -125,20 +136,14 @@ class ComparisonBuilder:
 
     def compose(self, entries: Sequence[NamedRun], group_by: str | None) -> ComparisonFrame:
         bill, points = self._runs.billed(), points_for(len(entries))
-        errors = list(self._runs.errors.items())
+        overhead, errors = self._runs.overhead(), list(self._runs.errors.items())
         self._rows = {each.run: self._rows[each.run] for each in entries if each.run in self._rows}
         return ComparisonFrame(
             runs=[self._row(entry, points) for entry in entries],
             parameters=[column_of(entries, name) for name in parameter_names(entries)],
             groupings=groupings(entries, group_by),
-            whole=OverallBill(
-                bill.total,
-                bill.requests,
-                bill.cost,
-                bill.unpriced,
-                bill.cache_share,
-                bill.is_complete,
-            ),
+            whole=OverallBill.of(bill),
+            overhead=OverallBill.of(overhead) if overhead.requests or overhead.total else None,
             advice=awaited(self._runs, self._words)
             + assumed(entries, self._words)
             + key_problem(entries, group_by, self._words)
@@ -155,7 +160,17 @@ class ComparisonBuilder:
             curve = curve_of(entry.run.meter, points)
             sentences = advice(notices, self._words)
             unpriced = entry.run.own.agent_billed().unpriced
-            shown = _RunRow(entry.name, folder_of(entry), entry.summary, unpriced, curve, sentences)
+            task = value_of(entry, TASK)
+            shown = _RunRow(
+                entry.name,
+                folder_of(entry),
+                None if task is None else str(task),
+                entry.score,
+                entry.summary,
+                unpriced,
+                curve,
+                sentences,
+            )
             row = msgspec.Raw(to_json(shown))
             self._rows[entry.run] = version, row
         return row

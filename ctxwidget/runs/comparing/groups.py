@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from ...core.encoding import printable
+from ...core.settings import Parameter
 from ...view.words import Words
 from ..members import NamedRun
 from ..run_set import REPLAY
@@ -82,6 +83,12 @@ def folder_of(entry: NamedRun) -> str | None:
     return entry.name.rpartition("/")[0] or printable(entry.run.path.absolute().parent.name)
 
 
+def value_of(entry: NamedRun, key: str) -> Parameter:
+    """A parameter, or else the folder or the model. nan is no value."""
+    value = entry.params[key] if key in entry.params else _built_in(entry, key)
+    return value if value == value else None
+
+
 def _keys(entries: Sequence[NamedRun]) -> list[str]:
     return list(dict.fromkeys([*parameter_names(entries), FOLDER, MODEL]))
 
@@ -94,14 +101,14 @@ def _members(entries: Sequence[NamedRun], key: str) -> dict[str | None, list[int
     members: dict[str | None, list[int]] = {}
     for position, (entry, place) in enumerate(zip(entries, column.places, strict=True)):
         is_built_in = place is None or key == UNGROUPED
-        label = built_in(entry, key) if is_built_in else column.values[place or 0][1]
+        label = _built_in(entry, key) if is_built_in else column.values[place or 0][1]
         members.setdefault(label, []).append(position)
     numbers = [text for kind, text in column.values if kind == "number" and text in members]
     labels = sorted(dict.fromkeys([*numbers, *members]), key=lambda label: label is None)
     return {label: members[label] for label in labels}
 
 
-def built_in(entry: NamedRun, key: str) -> str | None:
+def _built_in(entry: NamedRun, key: str) -> str | None:
     if key == FOLDER:
         return folder_of(entry)
     return {UNGROUPED: entry.name, MODEL: entry.summary.model}.get(key)

@@ -38,7 +38,7 @@ def still_html(runs: RunSet, group_by: str | None, words: Words) -> str:
     grouping = chosen(groupings(entries, group_by), group_by)
     blocks = (
         muted(headline(entries, runs.billed(), words)),
-        *map(muted, overhead_share(runs, words)),
+        *map(muted, overhead_share(runs.overhead(), words)),
         *notices,
         image(
             "".join(_curves(entries, grouping.groups, words)), _BASE + 22, words("compare.context")

@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from ...core.settings import Parameter, score_of
-from ..comparing.groups import TASK, built_in, check_key
+from ...core.settings import Parameter
+from ..comparing.groups import TASK, check_key, value_of
 from ..members import NamedRun
 from ..run_set import REPLAY
 from .intervals import Estimate, Scale, estimate, scale_of_scores
@@ -35,14 +35,14 @@ class Study:
             raise ValueError(f"seed must be a whole number from 0 to 2**32 - 1, not {seed!r}")
         self._seed: int = int(seed)
         self.groups: list[Group] = _groups(entries, self.by)
-        scores = [each for run in entries if (each := figure_of(run, "score")) is not None]
+        scores = [each for run in entries if (each := run.score) is not None]
         self.scales: dict[str, Scale] = dict.fromkeys(FIGURES, Scale()) | {
             "score": scale_of_scores(scores),
             "compactions": Scale(step=1),
         }
 
     def task_of(self, run: NamedRun) -> Hashable | None:
-        values = [_value(run, key) for key in self.task_keys]
+        values = [value_of(run, key) for key in self.task_keys]
         # One tool writes a task's id as a number, and another as text.
         return None if None in values else tuple(map(str, values))
 
@@ -71,9 +71,7 @@ class Study:
 
 
 def figure_of(run: NamedRun, figure: str) -> float | None:
-    if figure == "score":
-        return None if run.summary.is_simulated else score_of(run.params)
-    value: float | None = getattr(run.summary, figure)
+    value: float | None = run.score if figure == "score" else getattr(run.summary, figure)
     return value
 
 
@@ -86,7 +84,7 @@ def bins_by_peak(runs: Iterable[NamedRun]) -> list[list[NamedRun]]:
     known = [
         (peak, run)
         for run in runs
-        if (peak := run.summary.peak_context) is not None and figure_of(run, "score") is not None
+        if (peak := run.summary.peak_context) is not None and run.score is not None
     ]
     peaks = sorted(peak for peak, _ in known)
     count = min(max(len(known) // _RUNS_A_BIN, 1), _MOST_BINS)
@@ -108,11 +106,6 @@ def frontier(points: Iterable[tuple[float, float]]) -> list[tuple[float, float]]
 def identity(value: object) -> Hashable:
     """1 is 1.0, and is not True."""
     return isinstance(value, bool), value
-
-
-def _value(run: NamedRun, key: str) -> Parameter:
-    value = run.params[key] if key in run.params else built_in(run, key)
-    return value if value == value else None
 
 
 def _checked_keys(argument: str, given: Keys, entries: Sequence[NamedRun]) -> tuple[str, ...]:
@@ -138,7 +131,7 @@ def _groups(entries: Sequence[NamedRun], by: Sequence[str]) -> list[Group]:
     groups: dict[Hashable, Group] = {}
     arrivals: dict[Hashable, int] = {}
     for run in entries:
-        values = tuple(_value(run, key) for key in by)
+        values = tuple(value_of(run, key) for key in by)
         for key, value in zip(by, values, strict=True):
             arrivals.setdefault((key, value), len(arrivals))
         replay = str(run.params[REPLAY]) if run.summary.is_simulated else None

@@ -56,7 +56,7 @@ def estimate(by_task: Sequence[float], scale: Scale, seed: int = 0) -> Estimate:
     if len(values) < FEWEST_TASKS:
         return Estimate(mean)
     # The fewer the tasks, the less their extremes say. Chosen by simulation, for skewed costs.
-    reach = 1 + 12 / (len(values) - 1)
+    reach = 1 + 12 / (len(values) - 2)
     below = max(min(reach * (values[0] - mean), values[0] - scale.step - mean), scale.least - mean)
     above = min(max(reach * (values[-1] - mean), values[-1] + scale.step - mean), scale.most - mean)
     totals, sums = _UNSEEN_WEIGHTS.copy(), np.zeros(_RESAMPLES)

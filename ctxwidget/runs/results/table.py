@@ -72,6 +72,11 @@ def omissions(
     for cause, count in counts.items():
         if count:
             yield words(f"results.{cause}", count=count, n=len(runs))
+    # Most evals number their samples from 1.
+    if len({(study.task_of(run) or run.name, run.params.get("eval")) for run in runs}) > len(
+        study.tasks(runs)
+    ):
+        yield words("results.evals")
     if any(0 < len(study.by_task(runs, figure)) < FEWEST_TASKS for figure in figures):
         yield words("results.few_tasks", n=FEWEST_TASKS)
 

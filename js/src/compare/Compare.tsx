@@ -9,6 +9,7 @@ import { type Choices, type Frame, groupsOf, runsOf, type Spotlight } from "./fr
 import { GroupBills } from "./GroupBills";
 import { Headline } from "./Headline";
 import { RunTable } from "./RunTable";
+import { Scores } from "./Scores";
 import { Suggestions } from "./Suggestions";
 
 export function Compare({ frame, link }: { frame: Frame; link: Link<Choices> }) {
@@ -75,6 +76,13 @@ export function Compare({ frame, link }: { frame: Frame; link: Link<Choices> }) 
               onSpotlight={setSpotlight}
             />
           </div>
+          <Scores
+            runs={runs}
+            groups={groups}
+            hidden={hidden}
+            spotlight={spotlight}
+            onSpotlight={setSpotlight}
+          />
           {table}
         </>
       )}

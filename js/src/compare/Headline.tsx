@@ -14,7 +14,7 @@ interface Props {
 export function Headline({ frame, groupedBy, onGroup }: Props) {
   const words = useWords();
   const { t, count, short, percent } = words;
-  const { runs, whole, groupings, errors } = frame;
+  const { runs, whole, overhead, groupings, errors } = frame;
   const running = runs.filter((run) => run.figures.state === "updating").length;
   // The whole bill is of the measured runs, or if there are none, of the replays.
   const simulated = runs.filter((run) => run.figures.is_simulated).length;
@@ -46,6 +46,7 @@ export function Headline({ frame, groupedBy, onGroup }: Props) {
           <span class="muted"> · {notes.filter(Boolean).join(" · ")}</span>
         </span>
       )}
+      {overhead && <Overhead bill={overhead} />}
       {measured > 0 && simulated > 0 && (
         <span class="muted">{t("compare.beside", { replays })}</span>
       )}
@@ -68,5 +69,20 @@ export function Headline({ frame, groupedBy, onGroup }: Props) {
         </label>
       )}
     </div>
+  );
+}
+
+function Overhead({ bill }: { bill: Frame["whole"] }) {
+  const words = useWords();
+  const { t, short } = words;
+  const { billed, cost, unpriced, is_complete: isComplete } = bill;
+  const figures = [
+    floor(words, short(billed, isComplete), isComplete),
+    ...(cost === null ? [] : [billedCost(words, cost, unpriced.length > 0, isComplete)]),
+  ];
+  return (
+    <span class="muted" {...explained(t("compare.apart"))}>
+      {t("compare.overhead", { bill: figures.join(" · ") })}
+    </span>
   );
 }

@@ -43,7 +43,7 @@ export function RunTable({
   const { t } = words;
   const [order, setOrder] = useState<Order>(["", false]);
   const [limit, setLimit] = useState(FIRST_ROWS);
-  const columns = useMemo(() => columnsFor(frame.parameters, words), [frame, words]);
+  const columns = useMemo(() => columnsFor(frame, words), [frame, words]);
   const shorten = useMemo(() => shortener(frame.runs.map(({ name }) => name)), [frame]);
   const rows = useMemo(() => {
     const [id, descending] = order;

@@ -2,7 +2,7 @@ import type { Cell } from "../shared/csv";
 import { DASH, type Rounded } from "../shared/format";
 import { briefFloor } from "../shared/gaps";
 import type { Words } from "../shared/locale";
-import type { Figures, Parameter, Run } from "./frame";
+import type { Figures, Frame, Parameter, Run } from "./frame";
 import { ceiling } from "./medians";
 import { shortener } from "./names";
 
@@ -22,7 +22,10 @@ type Figure = {
 }[keyof Figures];
 
 /** The columns after the run's name. */
-export function columnsFor(parameters: Parameter[], { t, count, money, percent }: Words): Column[] {
+export function columnsFor(
+  { parameters, runs }: Frame,
+  { t, count, money, percent }: Words,
+): Column[] {
   const figure = (id: Figure, label: string, format = count): Column => ({
     id,
     label: t(`runs.${label}`),
@@ -35,12 +38,13 @@ export function columnsFor(parameters: Parameter[], { t, count, money, percent }
     ...figure(id, label),
     text: (run) => ceiling(count(run.figures[id]), [run]),
   });
-  const bill = (id: "billed" | "cost", format: Rounded = count): Column => ({
+  const bill = (id: Figure, format: Rounded = count): Column => ({
     ...figure(id, id),
     text: ({ figures }) =>
       briefFloor(format(figures[id], figures.is_complete), figures.is_complete),
   });
   const cost = bill("cost", money);
+  const hasOverhead = runs.some(({ figures }) => figures.overhead_billed !== 0);
   return [
     ...parameters.map(parameterColumn),
     figure("requests", "requests"),
@@ -55,6 +59,7 @@ export function columnsFor(parameters: Parameter[], { t, count, money, percent }
     },
     figure("cache_share", "cache", percent),
     figure("compactions", "compactions"),
+    ...(hasOverhead ? [bill("overhead_billed"), bill("overhead_cost", money)] : []),
   ];
 }
 

@@ -32,6 +32,8 @@ export interface Figures {
   compactions: number;
   is_complete: boolean;
   is_simulated: boolean;
+  overhead_billed: number | null;
+  overhead_cost: number | null;
 }
 
 export interface Curve {
@@ -43,6 +45,9 @@ export interface Curve {
 interface RunRow {
   name: string;
   folder: string | null;
+  task: string | null;
+  /** A replay has none. */
+  score: number | null;
   figures: Figures;
   unpriced: string[];
   curve: Curve;
@@ -58,18 +63,22 @@ export interface Grouping {
   groups: { label: string | null; members: number[]; is_simulated: boolean }[];
 }
 
+interface Bill {
+  billed: number | null;
+  requests: number;
+  cost: number | null;
+  unpriced: string[];
+  cached: number | null;
+  is_complete: boolean;
+}
+
 export interface Frame {
   runs: RunRow[];
   parameters: Parameter[];
   groupings: Grouping[];
-  whole: {
-    billed: number | null;
-    requests: number;
-    cost: number | null;
-    unpriced: string[];
-    cached: number | null;
-    is_complete: boolean;
-  };
+  whole: Bill;
+  /** The share of `whole` that judges and their like processed. */
+  overhead: Bill | null;
   advice: string[];
   errors: string[];
   error_count: number;
