@@ -13,7 +13,7 @@ from ..core.settings import Parameter
 from ..providers import registry
 from ..providers.bodies import Json, dig
 from ..providers.fields import Count, dollars, listed, seconds, text
-from ..providers.openai.parsers import read_item, read_message, read_tool
+from ..providers.openai.parsers import read_item, read_message
 from ..storage.documents import documents_in, opening_text
 from ..storage.findings import remembered
 from ..storage.unpacking import without_packing
@@ -107,7 +107,7 @@ class _Decoder(TrajectoryDecoder):
         messages = [each for each in trajectory.messages if each.get("role") != "exit"]
         # Only a response of the Responses API repeats the tools.
         for tool in listed(next((each["tools"] for each in messages if "tools" in each), ())):
-            read_tool(history.writer, tool)
+            history.writer.tool(text(dig(tool, "name")), tool)
         events: list[ev.Event] = []
         for number, message in enumerate(messages, 1):
             try:

@@ -6,7 +6,7 @@ from ...prompts.items import SUMMARY, SYSTEM
 from ...prompts.labelling import Labeller
 from ...prompts.writer import Role
 from ...providers.bodies import as_list, dig
-from ...providers.openai.parsers import read_tool
+from ...providers.fields import text
 from ..trajectories import Appender
 from .schema import Agent, Step
 
@@ -29,7 +29,7 @@ class History(Appender):
         self.is_compacted = self._awaits_summary = False
         self._preamble: int | None = None
         for tool in agent.tool_definitions or ():
-            read_tool(self.writer, tool)
+            self.writer.tool(text(dig(tool, "function", "name") or tool.get("name")), tool)
 
     def compact(self, step: Step | None = None) -> None:
         """The tools and the system prompt stay. The summary is in `step`, or else comes next."""
