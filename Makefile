@@ -9,7 +9,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint con
 demo: .venv/demo-ready
 	$(BIN)/jupyter lab notebooks/quickstart.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(ARGS)
 
-test: .venv/test-ready
+test: .venv/test-ready .venv/inspect-ready
 	$(BIN)/pytest $(WORKERS) $(ARGS)
 
 quick: .venv/test-ready
@@ -31,6 +31,8 @@ bundle: js/node_modules
 constraints: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--all-extras --group test --group lint --group docs --output-file constraints.txt pyproject.toml
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--group inspect --output-file constraints-inspect.txt
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -42,6 +44,11 @@ $(BIN)/uv:
 
 .venv/test-ready: .venv/demo-ready
 	$(INSTALL) --editable '.[course,dask,plot,sidecar]' --group test
+	touch $@
+
+.venv/inspect-ready: constraints-inspect.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/inspect
+	$(BIN)/uv pip install --quiet --python .venv/inspect/bin/python --requirement $<
 	touch $@
 
 .venv/lint-ready: .venv/test-ready

@@ -17,6 +17,7 @@ import random
 import sys
 import tempfile
 import traceback
+import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -27,10 +28,11 @@ import atheris
 with atheris.instrument_imports(include=["ctxwidget"]):
     import ctxwidget
     from ctxwidget.core.faults import Faults
+    from ctxwidget.storage.archive import Archive
     from ctxwidget.storage.json_file import JsonFile
 
     # The package imports its parts late, and they must be instrumented now.
-    for part in ("core", "formats", "storage", "capture"):
+    for part in ("core", "formats", "storage", "capture", "readers"):
         folder = Path(ctxwidget.__file__).parent / part
         for module in pkgutil.walk_packages([str(folder)], f"ctxwidget.{part}."):
             if ".taps" not in module.name:
@@ -42,7 +44,8 @@ ODD_VALUES: list[Any] = [
     [{}], {}, {"type": None}, {"": {}},
 ]  # fmt: skip
 ODD_LINES = [b"", b"{", b"}", b"[", b"]", b",", b"data: [DONE]", b"data:", b"Killed", b"\0", b"\r"]
-LARGEST_INPUT, LINES_A_SEED = 30_000, 14
+INSPECT_MEMBERS, INSPECT_SAMPLE = ("header.json", "samples/1_epoch_1.json"), b'"events_data"'
+LARGEST_INPUT, LINES_A_SEED = 100_000, 14
 # Tables and views are slow to make, so only one input in this many gets them.
 SHOWN_ONE_IN = 12
 
@@ -98,7 +101,7 @@ class Fuzzer:
 
     def __call__(self, data: bytes) -> None:
         self._input = data
-        for read in (self._loaded, self._fed):
+        for read in (self._archived,) if INSPECT_SAMPLE in data else (self._loaded, self._fed):
             try:
                 self._use(read(data))
             except ctxwidget.FormatError as error:
@@ -113,6 +116,13 @@ class Fuzzer:
         # A trajectory is known only in a file that is named like one.
         name = "input.jsonl" if b"\n" in data else "input.json"
         (path := self._scratch / name).write_bytes(data)
+        return ctxwidget.load(path)
+
+    def _archived(self, data: bytes) -> ctxwidget.ContextMonitor:
+        """The first line is an Inspect log's header, and the second its sample."""
+        with zipfile.ZipFile(path := self._scratch / "input.eval", "w") as archive:
+            for name, line in zip(INSPECT_MEMBERS, data.split(b"\n"), strict=False):
+                archive.writestr(name, line)
         return ctxwidget.load(path)
 
     def _fed(self, data: bytes) -> ctxwidget.ContextMonitor:
@@ -155,6 +165,12 @@ def write_seeds(samples: list[Path], corpus: Path) -> None:
     """Short stretches of each sample, and the file that it saves to."""
     paths = [path for folder in samples for path in sorted(folder.rglob("*")) if path.is_file()]
     for number, path in enumerate(paths):
+        if path.suffix == ".eval":
+            with suppress(KeyError, ValueError), Archive(path) as archive:
+                names = [name for name in archive.members if name.startswith("samples/")]
+                values = (json.loads(archive.read(name)) for name in ("header.json", *names[:1]))
+                (corpus / f"{number}-eval").write_text("\n".join(map(json.dumps, values)))
+            continue
         with suppress(ctxwidget.FormatError):
             ctxwidget.load(path).save(corpus / f"{number}-saved")
             values = iter(JsonFile(path).pop, None)

@@ -71,6 +71,12 @@ class PromptWriter:
             self._add(SYSTEM, estimate_text(text), None, digest)
             self._least += least_tokens(digests.utf8(text))
 
+    def summary(self, text: str | None) -> None:
+        """A user's text that a log marks as a summary of the history, whatever its wording."""
+        if text:
+            self.text("user", text)
+            self._items.kinds[-1] = SUMMARY
+
     def server_summary(self, text: str | None, encrypted: str | None = None) -> None:
         """A summary that the server wrote, and reads in place of all that came before it."""
         if content := text or encrypted:

@@ -1,10 +1,9 @@
 """What is past a limit is refused within a memory cap, and what real logs hold is not."""
 
 import json
-import subprocess
-import sys
 
 import pytest
+from capped import on_linux, refusal
 from traffic import answer_row, prompt_row, usage
 
 import ctxwidget
@@ -12,22 +11,6 @@ import ctxwidget
 pytestmark = pytest.mark.slow
 
 MEGABYTE = 2**20
-# The cap is on top of what the interpreter has once it has imported the package.
-CAPPED_LOAD = """
-import resource, sys, ctxwidget
-pages = int(open("/proc/self/statm").read().split()[0])
-cap = pages * resource.getpagesize() + 300 * 2**20
-resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-try:
-    ctxwidget.load(sys.argv[1])
-except ctxwidget.FormatError as error:
-    print(error.line, error.cause)
-"""
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it caps memory as Linux does")
-
-
-def refusal(path):
-    return subprocess.check_output([sys.executable, "-c", CAPPED_LOAD, path], text=True).strip()
 
 
 @on_linux

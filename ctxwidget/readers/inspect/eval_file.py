@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,19 +20,33 @@ _SAMPLE = re.compile(
     r"samples/(.*_epoch_\d+)(?:|/sample|/metadata|/(?:events|messages|attachments)/\d+)\.json",
     re.DOTALL,
 )
+_NUMBER = re.compile(r"\d+")
 
 
 def samples_in(path: Path) -> Iterator[tuple[Header, Hashable, Callable[[], Sample]]]:
     """For each sample, its revision and a function that reads it."""
     with Archive(path) as archive:
-        name = next((each for each in _HEADERS if each in archive.members), None)
-        if name is None:
-            raise ValueError(f"it is no log of Inspect: it has neither {' nor '.join(_HEADERS)}")
-        header = parse(archive.read(name), Header, name)
-        for key, names in _members_by_sample(archive).items():
+        header, samples = _header(archive), _members_by_sample(archive)
+        # They are stored as they finish, which differs from one eval to the next.
+        for key in sorted(samples, key=lambda key: _NUMBER.sub(lambda n: n[0].zfill(20), key)):
+            names = samples[key]
             members = map(archive.members.__getitem__, names)
             revision = tuple((each.CRC, each.file_size) for each in members)
             yield header, (key, revision), partial(_sample, archive, f"samples/{key}", names)
+
+
+def header_of(path: Path) -> Header | None:
+    """`None` for what is no log, or a damaged one."""
+    with suppress(OSError, ValueError, RecursionError), Archive(path) as archive:
+        return _header(archive)
+    return None
+
+
+def _header(archive: Archive) -> Header:
+    name = next((each for each in _HEADERS if each in archive.members), None)
+    if name is None:
+        raise ValueError(f"it is no log of Inspect: it has neither {' nor '.join(_HEADERS)}")
+    return parse(archive.read(name), Header, name)
 
 
 def _members_by_sample(archive: Archive) -> dict[str, list[str]]:

@@ -1,5 +1,6 @@
 """The samples of a `.json` log, which is one object, read without holding all of it."""
 
+import codecs
 import json
 import re
 from collections.abc import Callable, Hashable, Iterator
@@ -8,15 +9,15 @@ from pathlib import Path
 
 from ...prompts.digests import hash_of
 from ...storage.archive import MOST_BYTES, too_large
+from ...storage.documents import opening_text
 from ...storage.findings import remembered
-from ...storage.unpacking import OpenLog, beginning_of, open_log
+from ...storage.unpacking import OpenLog, open_log
 from .schema import Eval, Header, Plan, Sample, parse
 
 _BEGINNING = re.compile(
-    rb'(?:\xef\xbb\xbf)?\s*\{(?:\s*"\w+"\s*:\s*[\w"]+\s*,)*\s*"eval"\s*:\s*\{.*"task"\s*:',
-    re.DOTALL,
+    r'\s*\{(?:\s*"\w+"\s*:\s*[\w"]+\s*,)*\s*"eval"\s*:\s*\{.*"task"\s*:', re.DOTALL
 )
-_BYTES_TO_SAMPLE, _BLOCK = 2**16, 2**20
+_BLOCK = 2**20
 _SPACE = re.compile(r"[\s\xef\xbb\xbf]*")
 # A number or a word that a block cuts short fails this near to the block's end.
 _LONGEST_TOKEN = 64
@@ -26,7 +27,7 @@ _scan = json.JSONDecoder(object_pairs_hook=len).raw_decode
 
 @remembered
 def is_json_log(path: Path) -> bool:
-    return _BEGINNING.match(beginning_of(path, _BYTES_TO_SAMPLE)) is not None
+    return _BEGINNING.match(opening_text(path)) is not None
 
 
 def samples_in(path: Path) -> Iterator[tuple[Header, Hashable, Callable[[], Sample]]]:
@@ -45,6 +46,8 @@ def samples_in(path: Path) -> Iterator[tuple[Header, Hashable, Callable[[], Samp
                 header.eval = parse(values.take(), Eval, name)
             elif name == "plan":
                 header.plan = parse(values.take(), Plan, name)
+            elif name == "status":
+                header.status = parse(values.take(), str, name)
             else:
                 values.take()
         if values.peek():
@@ -56,6 +59,7 @@ class _Values:
 
     def __init__(self, file: OpenLog) -> None:
         self._file, self._text, self._at, self._passed = file, "", 0, 0
+        self._transcoder: codecs.IncrementalDecoder | None = None
 
     def members(self, opening: str, closing: str) -> Iterator[int]:
         """Stop before each member of an object or a list, for the caller to take it."""
@@ -98,8 +102,12 @@ class _Values:
         if held >= MOST_BYTES:
             raise too_large("a sample")
         if more := self._file.read(min(max(_BLOCK, held), MOST_BYTES - held)):
+            is_first = not (self._text or self._passed)
+            if is_first and not (encoding := json.detect_encoding(more)).startswith("utf-8"):
+                self._transcoder = codecs.getincrementaldecoder(encoding)("replace")
+            data = self._transcoder.decode(more).encode() if self._transcoder else more
             self._passed += self._at
-            self._text, self._at = self._text[self._at :] + more.decode("latin-1"), 0
+            self._text, self._at = self._text[self._at :] + data.decode("latin-1"), 0
         return bool(more)
 
     def _damage(self, cause: str, at: int, *, is_cut: bool) -> ValueError:

@@ -20,6 +20,7 @@ from .schema import Event, Message, Sample
 _REFERENCES = ("attachment://", "tc://")
 _ROLES: dict[str, Role] = {"system": "system", "assistant": "assistant"}
 _MEDIA = ("image", "audio", "video", "document")
+_SUMMARY_HEADING = "[CONTEXT COMPACTION SUMMARY]"
 _message = msgspec.json.Decoder(Message).decode
 _messages = msgspec.json.Decoder(list[Raw] | None).decode
 _definitions = msgspec.json.Decoder(list[dict[str, Any]] | None).decode
@@ -91,7 +92,7 @@ class Prompts:
     def _write(self, data: Raw | bytes) -> None:
         try:
             self._write_message(_message(data))
-        except (AttributeError, TypeError, ValueError):
+        except (AttributeError, KeyError, TypeError, ValueError):
             # Its shape is unknown, and its size is still of use.
             self._writer.other("user", Raw(data))
 
@@ -109,7 +110,15 @@ class Prompts:
             return
         for block in blocks:
             kind = block.get("type")
-            if kind == "text":
+            native = field_of(block.get("data"), "compaction_metadata")
+            if isinstance(native, dict):
+                writer.server_summary(native.get("content"), native.get("encrypted_content"))
+            elif kind == "text" and (message.metadata or {}).get("summary") is True:
+                # Some providers are sent it joined to the task.
+                task, heading, rest = block["text"].rpartition(_SUMMARY_HEADING)
+                writer.text(role, task.removesuffix("\n"))
+                writer.summary(heading + rest)
+            elif kind == "text":
                 writer.text(role, block.get("text"))
             elif kind == "reasoning" and block.get("redacted"):
                 writer.reasoning(block.get("summary"), block.get("reasoning"))

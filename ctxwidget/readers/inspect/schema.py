@@ -10,7 +10,7 @@ from ...providers.fields import Count, Dollars, Total
 
 _Schema = TypeVar("_Schema")
 # Python writes these, and they are no JSON: NaN, infinities and halves of surrogate pairs.
-_STRING_OR_CONSTANT = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity', re.DOTALL)
+_CONSTANT = re.compile(rb"NaN|Infinity|-Infinity")
 _ESCAPE = re.compile(rb"(\\ud[89ab]..\\ud[c-f]..|\\\\)|\\ud[89a-f]..", re.IGNORECASE)
 
 
@@ -41,6 +41,7 @@ class Message(_Part):
     tool_call_id: str | list[str] | None = None
     function: str | None = None
     error: Any = None
+    metadata: dict[str, Any] | None = None
 
 
 class Choice(_Part):
@@ -134,6 +135,15 @@ class Scorer(_Part):
     name: str | None = None
 
 
+class Shard(_Part):
+    shard: str
+    log: str
+
+
+class Shards(_Part):
+    ledger: list[Shard] = []
+
+
 class Eval(_Part):
     task: str
     model: str | None = None
@@ -142,6 +152,7 @@ class Eval(_Part):
     metadata: dict[str, Any] | None = None
     config: dict[str, Any] | None = None
     scorers: list[Scorer] | None = None
+    shards: Shards | None = None
 
 
 class Step(_Part):
@@ -158,18 +169,34 @@ class Plan(_Part):
 class Header(_Part):
     eval: Eval
     plan: Plan | None = None
+    status: str = "started"
 
 
 def parse(data: bytes, schema: type[_Schema], where: str) -> _Schema:
     """Raises a `ValueError` that begins with `where`."""
     try:
-        try:
-            return msgspec.json.decode(data, type=schema, strict=False)
-        except msgspec.ValidationError:
-            raise
-        except msgspec.DecodeError:
-            data = _STRING_OR_CONSTANT.sub(lambda found: found[1] or b"null", data)
-            data = _ESCAPE.sub(lambda found: found[1] or rb"\ufffd", data)
-            return msgspec.json.decode(data, type=schema, strict=False)
+        for mend in (_without_constants, _without_half_pairs):
+            try:
+                return msgspec.json.decode(data, type=schema, strict=False)
+            except msgspec.ValidationError:
+                raise
+            except msgspec.DecodeError:
+                data = mend(data)
+        return msgspec.json.decode(data, type=schema, strict=False)
     except ValueError as error:
         raise ValueError(f"{where}: {error}") from None
+
+
+def _without_constants(data: bytes) -> bytes:
+    """A word is outside every string if an even number of unescaped quotes come before it."""
+    unescaped = data.replace(b"\\\\", b"..").replace(b'\\"', b"..")
+    pieces, quotes, start = list[bytes](), 0, 0
+    for found in _CONSTANT.finditer(data):
+        quotes += unescaped.count(b'"', start, found.start())
+        pieces += data[start : found.start()], found[0] if quotes % 2 else b"null"
+        start = found.end()
+    return b"".join([*pieces, data[start:]])
+
+
+def _without_half_pairs(data: bytes) -> bytes:
+    return _ESCAPE.sub(lambda found: found[1] or rb"\ufffd", data)
