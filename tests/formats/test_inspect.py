@@ -228,6 +228,14 @@ def test_a_log_saved_another_way_reads_the_same(encoding, save, log, sample, tmp
     assert (run.name, figures(run)) == ("港口", (568, 1226, 385, 1))
 
 
+def test_the_order_of_a_logs_keys_does_not_matter(log, load):
+    params = load().params
+    for name in reversed(list(log)):
+        log[name] = log.pop(name)
+    assert next(iter(log)) != "version"
+    assert load().params == params
+
+
 @pytest.mark.parametrize("name", ["log.zip", "log", "LOG.EVAL"])
 def test_a_renamed_archive_is_read(name, tmp_path):
     shutil.copy(RECORDED / "summary.eval", tmp_path / name)
@@ -236,7 +244,7 @@ def test_a_renamed_archive_is_read(name, tmp_path):
 
 @pytest.mark.parametrize(("name", "cause"), [("graded.json", "cut off"), ("summary.eval", "whole")])
 def test_a_log_that_is_cut_off_is_an_error(name, cause, tmp_path):
-    (path := tmp_path / name).write_bytes((RECORDED / name).read_bytes()[:-300])
+    (path := tmp_path / name).write_bytes((RECORDED / name).read_bytes()[:-300].rpartition(b",")[0])
     with pytest.raises(ctxwidget.FormatError, match=cause):
         ctxwidget.load(path)
 

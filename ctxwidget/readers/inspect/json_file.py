@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,11 @@ from ...storage.unpacking import OpenLog, open_log
 from .schema import Eval, Header, Plan, Sample, parse
 
 _BEGINNING = re.compile(
-    r'\s*\{(?:\s*"\w+"\s*:\s*[\w"]+\s*,)*\s*"eval"\s*:\s*\{.*"task"\s*:', re.DOTALL
+    r'\s*\{(?:\s*"\w+"\s*:\s*[\w".]+\s*,)*\s*"eval"\s*:\s*\{.*"task"\s*:'
+    # With its keys in another order.
+    r'|\s*\{\s*"(?:samples|reductions|results|stats|plan|version|status|tags|metadata|invalidated)"'
+    r'.*(?:"inspect_ai"\s*:\s*"\d|"event"\s*:\s*"(?:sample_init|span_begin|span_end)")',
+    re.DOTALL,
 )
 _BLOCK = 2**20
 _SPACE = re.compile(r"[\s\xef\xbb\xbf]*")
@@ -33,15 +38,22 @@ def is_json_log(path: Path) -> bool:
 def samples_in(path: Path) -> Iterator[tuple[Header, Hashable, Callable[[], Sample]]]:
     """For each sample, its revision and a function that reads it."""
     header = Header(Eval(""))
+    for number, data in enumerate(_samples(path, header), 1):
+        if number == 1 and not (header.eval.task and header.plan):
+            # Its keys were put in another order, so the header takes a pass of its own.
+            deque(_samples(path, header), maxlen=0)
+        yield header, hash_of(data), partial(parse, data, Sample, f"sample {number}")
+
+
+def _samples(path: Path, header: Header) -> Iterator[bytes]:
+    """The JSON of each. `header` is filled in as its parts go by."""
     with open_log(path) as file:
         values = _Values(file)
         for _ in values.members("{", "}"):
             name = parse(values.take(), str, "a key")
             values.expect(":")
             if name == "samples" and values.peek() == "[":
-                for number in values.members("[", "]"):
-                    data = values.take()
-                    yield header, hash_of(data), partial(parse, data, Sample, f"sample {number}")
+                yield from (values.take() for _ in values.members("[", "]"))
             elif name == "eval":
                 header.eval = parse(values.take(), Eval, name)
             elif name == "plan":
@@ -88,9 +100,9 @@ class _Values:
             try:
                 _, end = _scan(self._text, self._at)
             except json.JSONDecodeError as error:
-                is_at_end = error.pos > len(self._text) - _LONGEST_TOKEN
-                is_cut = is_at_end or error.msg.startswith("Unterminated")
-                if not (is_cut and self._read_more()):
+                is_cut = error.pos >= len(self._text) or error.msg.startswith("Unterminated")
+                is_near_end = error.pos > len(self._text) - _LONGEST_TOKEN
+                if not ((is_cut or is_near_end) and self._read_more()):
                     raise self._damage(error.msg, error.pos, is_cut=is_cut) from None
             else:
                 if end < len(self._text) or not self._read_more():

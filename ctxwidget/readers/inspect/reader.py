@@ -83,7 +83,7 @@ def _merged_shards(merged: Path, folder: Path) -> list[Path]:
 
 def _run_of(header: Header, shared: dict[str, Parameter], read: Callable[[], Sample]) -> LoggedRun:
     sample, epochs = read(), (header.eval.config or {}).get("epochs")
-    has_epochs = sample.epoch != 1 or epochs not in (1, None)
+    has_epochs = sample.epoch != 1 or epochs not in (1, "1", None)
     return _SampleRun(
         [sample],
         name=f"{sample.id}/{sample.epoch}" if has_epochs else str(sample.id),
