@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..core.encoding import printable_lines
 from ..replay.recording import Recording
-from ..replay.suggestions import Suggestion, suggest
+from ..replay.suggestions import Suggestion, has_overflowed, suggest
 from ..runs.members import in_total
 from ..runs.run_set import RunSet
 from ..runs.tables import TypedTable
@@ -54,10 +54,17 @@ class SuggestionReport:
         return [
             *assumed(self._entries, words),
             *doubts(self._recordings, words),
+            *self._overflows(),
             *([words("suggestions.no_requests", n=empty)] if empty else []),
             *unread_files(self._runs, words),
             *advice(self._runs.notices(), words),
         ]
+
+    def _overflows(self) -> Iterator[str]:
+        if count := sum(map(has_overflowed, self._recordings)):
+            yield self._words("suggestions.overflowed", n=count)
+            if not any(each.fits for each in self._found):
+                yield self._words("suggestions.none_fits")
 
     def _empty_runs(self) -> int:
         """A copy of another run is none of them: its requests are replayed there."""
@@ -81,7 +88,7 @@ class SuggestionReport:
         if self._peak and (peak := outcome.peak_context):
             key = "suggestions.same_peak" if peak == self._peak else "suggestions.peak"
             yield words(key, before=self._peak, after=peak)
-        if outcome.saving is not None and outcome.saving < 0:
+        if outcome.saving is not None and outcome.saving <= 0:
             yield words("suggestions.to_fit")
         elif outcome.margin is not None:
             yield words("suggestions.margin", n=outcome.margin)

@@ -88,6 +88,17 @@ def any_entry(model: str) -> "ModelInfo | None":
 
 
 @lru_cache(maxsize=1024)
+def has_no_cache(model: str | None) -> bool:
+    """Whether the catalogue knows the model, and has never had a price for reading its cache."""
+    if model is None or (entry := any_entry(model)) is None:
+        return False
+    lists = (
+        [each.prices for each in entry.prices] if isinstance(entry.prices, list) else [entry.prices]
+    )
+    return all(each.cache_read_mtok is None for each in lists)
+
+
+@lru_cache(maxsize=1024)
 def window_of(model: str, seller: str | None) -> ListedWindow | None:
     """How many tokens of input the model takes, if the catalogue knows."""
     listing = listing_of(model, seller)

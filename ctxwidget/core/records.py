@@ -287,7 +287,7 @@ class Simulation(_Record, frozen=True, tag="simulation"):
 
     Attributes:
         call: The call that made it, as text to paste.
-        saving: US dollars less than the run that it replays, if both have a price.
+        saving: US dollars less than the real run, if both have a price.
         margin: How many more steps the agent could take before that saving is gone.
         outgrown_at: The number of the first request whose prompt is larger than its window.
         accepted: By model, the largest prompt that it really took, which can refute a window.

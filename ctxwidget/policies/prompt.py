@@ -31,6 +31,8 @@ class Prompt:
         self._slots, self._window, self._send_summary = slots, window, send_summary
         self._history: list[Item] = []
         self._held: dict[int, Item] = {}
+        # By a tool result's slot, the images and files that came in it.
+        self._attached: dict[int, list[Item]] = {}
         # The tokens of the history's first 0, 1, 2… items.
         self._ends = [0]
         self._recorded_tokens = self._drift = 0
@@ -63,6 +65,10 @@ class Prompt:
         """An item of the history as it is now, or `None` if it is gone."""
         return self._held.get(item.slot)
 
+    def attached(self, result: Item) -> list[Item]:
+        """The images and files that a tool result still has. Each is an item of its own."""
+        return list(filter(None, map(self.current, self._attached.get(result.slot, ()))))
+
     def remove(self, items: Iterable[Item]) -> None:
         """Take items out. What is unattributed at the start of a prompt stays."""
         slots = {item.slot for item in _checked(items)}
@@ -80,7 +86,9 @@ class Prompt:
         self._rewrite(items, lambda item: _resized(item, tokens, hash((item.content, tokens))))
 
     def clear(self, items: Iterable[Item]) -> None:
-        """Put a placeholder in each item's place."""
+        """Put a placeholder in each item's place. A tool result loses its images and files."""
+        items = _checked(items)
+        self._change({each.slot: None for item in items for each in self.attached(item)}, "edited")
         self._rewrite(items, lambda item: _resized(item, PLACEHOLDER_TOKENS, 0))
 
     def summarise(self, items: Iterable[Item], tokens: int) -> None:
@@ -96,6 +104,14 @@ class Prompt:
         changes: dict[int, Item | None] = dict.fromkeys(item.slot for item in held)
         self._change(changes | {held[0].slot: summary}, None)
         self._summary = summary
+
+    def _enter(self, items: Sequence[Item]) -> None:
+        self.new, result = items, None
+        for item in items:
+            if item.kind == "media" and result and item.tool and item.tool == result.tool:
+                self._attached.setdefault(result.slot, []).append(item)
+            else:
+                result = item if item.kind == "tool_result" else None
 
     def _rewrite(self, items: Iterable[Item], change: Callable[[Item], Item]) -> None:
         slots = {item.slot for item in _checked(items)}

@@ -101,9 +101,13 @@ class TruncateToolResults(Policy):
 
     def start(self) -> Act:
         def act(prompt: Prompt) -> None:
-            held = filter(None, map(prompt.current, _results(prompt.new, self.tools)))
-            if large := [item for item in held if item.tokens > self.max_tokens]:
-                prompt.resize(large, self.max_tokens)
+            for item in filter(None, map(prompt.current, _results(prompt.new, self.tools))):
+                if (room := self.max_tokens - item.tokens) < 0:
+                    prompt.resize([item], self.max_tokens)
+                # An image cannot be cut, so it fits whole or goes.
+                for each in prompt.attached(item):
+                    if (room := room - each.tokens) < 0:
+                        prompt.remove([each])
 
         return act
 
@@ -160,16 +164,19 @@ class DropDuplicates(Policy):
             )
 
     def start(self) -> Act:
-        firsts: dict[int, Item] = {}
+        firsts: dict[tuple[int, ...], Item] = {}
+
+        def content_of(result: Item, prompt: Prompt) -> tuple[int, ...]:
+            return result.content, *[each.content for each in prompt.attached(result)]
 
         def act(prompt: Prompt) -> None:
             for item in filter(None, map(prompt.current, _results(prompt.new, None))):
-                first = firsts.get(item.content)
+                first = firsts.get(content := content_of(item, prompt))
                 held = first and prompt.current(first)
-                if held and held.content == item.content:
+                if held and content_of(held, prompt) == content:
                     prompt.clear([item])
-                elif item.content:
-                    firsts[item.content] = item
+                elif all(content):
+                    firsts[content] = item
 
         return act
 

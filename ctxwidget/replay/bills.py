@@ -18,14 +18,8 @@ from .recording import Recording
 _STEPS_SAMPLED = 40
 
 
-def is_left_to_totals(request: Request) -> bool:
-    """A harness's totals may or may not include a request that broke off."""
-    return request.is_reported and request.status != "completed"
-
-
 def bill_of_all(requests: Sequence[Request], prices: PriceList, rest: Totals | None = None) -> Bill:
-    own = [each for each in requests if not is_left_to_totals(each)]
-    tally = Tally(summed_entries(own, prices))
+    tally = Tally(summed_entries(requests, prices))
     tally.change(totals_entries(rest, prices) if rest else (), 1)
     return tally.bill()
 
@@ -55,7 +49,8 @@ def with_totals(
     totals = [each for each in recording.records if type(each) is Totals]
     if not totals:
         return requests, None
-    seen = bill_of_all([each for each in recording.records if type(each) is Request], prices)
+    recorded = (each for each in recording.records if type(each) is Request)
+    seen = bill_of_all([each for each in recorded if not recording.is_left_to_totals(each)], prices)
     paid, listed = recording.billed.cost, seen.cost
     if paid is not None and listed and paid < listed and not change.model:
         requests = [_discounted(each, paid / listed, prices) for each in requests]

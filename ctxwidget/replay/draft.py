@@ -38,7 +38,7 @@ class Draft(Prompt):
         elif edit.dropped and self._summary and any(map(_begins_again, edit.entering)):
             self.remove([self._summary])
         self._splice(*edit.splice(self._history))
-        self.new = edit.entering
+        self._enter(edit.entering)
         self.step = max(self.step, self._history[-1].step) if self._history else self.step
         self._recorded_tokens, self._drift = sent.history_tokens, sent.drift
         if keeps_all and sent.drift < -sent.history_tokens / 10:

@@ -6,18 +6,23 @@ from typing import NamedTuple
 from ..analysis.answers import answers_for
 from ..analysis.trace import Item, Sent, Trace
 from ..core.meter import Meter
-from ..core.records import Request
+from ..core.records import Request, Totals
 from .cache import Cache, Served
 from .draft import Draft
 from .serving import Baseline, CacheHabits, visit_of
 
 
 class Recorded(NamedTuple):
-    """A request with a reading. `now` is its time, or else that of the latest request with one."""
+    """A request with a reading. `now` is its time, or else that of the latest request with one.
+
+    `is_miss_of_edit` says that it missed the cache as it shortened a history which had been found
+    there until then. The shortening explains that miss, whatever the rules say.
+    """
 
     sent: Sent
     baseline: Baseline
     now: float
+    is_miss_of_edit: bool
 
 
 class Recording:
@@ -50,6 +55,10 @@ class Recording:
                 for key, history in ledger.histories.items()
                 if key not in self.overhead
             }
+        totals = (each for each in self.records if type(each) is Totals)
+        self._billed_sessions = {
+            each.session for each in totals if each.added and each.role == "cover"
+        }
         self.habits = {key: CacheHabits.of(trace.sent) for key, trace in self.traces.items()}
         self.requests = {each.sent.request.seq: each for each in self._as_recorded()}
 
@@ -57,6 +66,17 @@ class Recording:
     def is_seen(self) -> bool:
         """Whether the items of the main conversation's prompts are known."""
         return self.main is not None and self.traces[self.main].is_seen
+
+    def is_left_to_totals(self, request: Request) -> bool:
+        """A harness's totals may or may not include a request that broke off.
+
+        Where a session was loaded in two forms, the totals that pay for it are another run's.
+        """
+        if not request.is_reported:
+            return False
+        sessions = self._billed_sessions
+        is_paid_here = request.session in sessions if request.session else bool(sessions)
+        return request.status != "completed" or not is_paid_here
 
     def items(self) -> list[Item]:
         """Every item that any prompt held."""
@@ -70,7 +90,7 @@ class Recording:
         return found
 
     def _as_recorded(self) -> Iterator[Recorded]:
-        cache, drafts = Cache(), dict[str, Draft]()
+        cache, drafts, was_found = Cache(), dict[str, Draft](), dict[str, bool]()
         everything = [sent for trace in self.traces.values() for sent in trace.sent]
         everything.sort(key=lambda sent: sent.request.seq)
         now = next(filter(None, (sent.request.started_at for sent in everything)), 0.0)
@@ -86,4 +106,8 @@ class Recording:
             modelled = cache.serve(draft, visit) if visit else Served(draft.total)
             preamble = draft.tokens_at(len(draft.preamble))
             baseline = Baseline.of(modelled, request.reading or request.usage, preamble, visit)
-            yield Recorded(sent, baseline, now)
+            is_edit = sent.undone is not None and sent.undone is not sent.edit
+            if not is_edit and modelled.read and (sent.undone or not baseline.is_short):
+                was_found[key] = not baseline.is_short
+            is_miss_of_edit = is_edit and baseline.is_short and was_found.get(key, False)
+            yield Recorded(sent, baseline, now, is_miss_of_edit)

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from ..analysis.trace import Mark, Sent
+from ..core import catalogue
 from ..core.caching import CacheRules, cache_rules, marks_end_itself
 from ..core.records import Request
 from ..core.usage import Usage
@@ -52,6 +53,8 @@ class CacheHabits(NamedTuple):
 
 def rules_of(request: Request, habits: CacheHabits, *, is_same_model: bool) -> CacheRules | None:
     rules = request.terms.cache or cache_rules(request.model, request.format)
+    if not (is_same_model or request.terms.cache) and catalogue.has_no_cache(request.model):
+        return None
     if is_same_model and (habits.has_writes or habits.has_marks):
         # A gateway's alias may stand for a model whose cache is marked.
         return rules if rules and (rules.is_marked or rules.source) else _UNLISTED_MARKED
@@ -121,6 +124,10 @@ class Baseline(NamedTuple):
     @property
     def is_lucky(self) -> bool:
         return self.recorded.read > self.modelled.read + self.slack
+
+    @property
+    def is_short(self) -> bool:
+        return self.recorded.read < self.modelled.read - self.slack
 
     def corrected(self, served: Served, preamble: int, untouched: int) -> Served:
         """`untouched` is the size of the prompt's start that is as it was recorded."""

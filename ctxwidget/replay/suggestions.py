@@ -36,7 +36,10 @@ _LEAST_CUT, _MOST_CUT = 2_000, 5_000
 
 
 class Outcome(NamedTuple):
-    """One change over all the runs. `margin` is that of the middle run."""
+    """One change over all the runs. `margin` is that of the middle run of those it affects.
+
+    `cache_share` is given for one run only.
+    """
 
     change: Change
     cost: float | None
@@ -45,12 +48,14 @@ class Outcome(NamedTuple):
     peak_context: int | None
     margin: int | None
     fits: bool
+    cache_share: float | None
 
 
 class Suggestion(NamedTuple):
     """`kind` picks its sentence, and `facts` fill that in.
 
     `needs_harness` says that a harness built the prompts, so the user may be unable to follow it.
+    `fits` says that with it every run stays within its window.
     """
 
     kind: str
@@ -58,6 +63,7 @@ class Suggestion(NamedTuple):
     is_lossless: bool
     outcome: Outcome
     needs_harness: bool = False
+    fits: bool = True
 
 
 class _Idea(NamedTuple):
@@ -86,28 +92,36 @@ def suggest(recordings: Sequence[Recording]) -> list[Suggestion]:
             outcome, facts = min(
                 helpful, key=lambda each: (not _fits(each[0], limit), _price(each[0]))
             )
-            found.append(Suggestion(idea.kind, facts, idea.is_lossless, outcome, is_harness))
+            fits = _fits(outcome, limit)
+            found.append(Suggestion(idea.kind, facts, idea.is_lossless, outcome, is_harness, fits))
     return sorted(found, key=lambda each: (not each.is_lossless, _price(each.outcome)))
 
 
+def has_overflowed(recording: Recording) -> bool:
+    now = outcome_of([recording], Change())
+    return not _fits(now, _limit([recording], now))
+
+
 def outcome_of(recordings: Sequence[Recording], change: Change) -> Outcome:
-    costs, savings, margins, peaks, billed, fits = [], [], [], [], 0, True
+    bills, savings, margins, peaks, fits = [], [], [], [], True
     for recording in recordings:
         walk = Walk(recording, change, keeps_contents=False)
-        costs.append(walk.billed.cost)
         savings.append(walk.saving)
-        margins.append(walk.margin())
+        if walk.saving or len(recordings) == 1:
+            margins.append(walk.margin(walk.saving))
+        bills.append(walk.billed)
         peaks.append(walk.peak)
-        billed, fits = billed + (walk.billed.total or 0), fits and walk.outgrown_at is None
+        fits = fits and walk.outgrown_at is None
     known = [each for each in margins if each is not None]
     return Outcome(
         change,
-        _sum(costs),
+        _sum([each.cost for each in bills]),
         _sum(savings),
-        billed,
+        sum(each.total or 0 for each in bills),
         max(filter(None, peaks), default=None),
         median_low(known) if known else None,
         fits,
+        bills[0].cache_share if len(bills) == 1 else None,
     )
 
 
@@ -279,7 +293,7 @@ def _cache_ideas(recordings: Sequence[Recording], is_stamped: bool) -> Iterator[
 def _longest_pause(recording: Recording) -> float:
     latest: dict[str, float] = {}
     longest = 0.0
-    for sent, _, now in recording.requests.values():
+    for sent, _, now, _ in recording.requests.values():
         longest = max(longest, now - latest.get(sent.request.conversation, now))
         latest[sent.request.conversation] = now
     return longest
@@ -324,9 +338,10 @@ def _shortening(
         return
     # Far below the first prompt's size there is nothing to remove.
     lowest, peak = median(run[0] for run in sizes if run) * 1.5, now.peak_context or 0
-    if sum(item.kind == "tool_result" for item in items) > _RESULTS_KEPT:
+    kept = _results_to_keep(recordings, limit)
+    if sum(item.kind == "tool_result" for item in items) > kept:
         variants = [
-            (Change((policies.ClearToolResults(_RESULTS_KEPT, at=at),)), _facts(at))
+            (Change((policies.ClearToolResults(kept, at=at),)), _facts(at, kept))
             for at in _thresholds(lowest, peak, limit)
         ]
         yield _Idea("clear", variants, False, _WORTH_LOSING)
@@ -335,6 +350,8 @@ def _shortening(
         # The agent may be compacting too early, so later thresholds are tried too.
         first = (policies.KeepAll(),)
         peak = outcome_of(recordings, Change(first)).peak_context or peak
+        if all(run.is_seen and run.meter.context().capacity for run in recordings):
+            yield _Idea("keep_all", [(Change(first), {})], True)
     # A saving must not come from summaries shorter than those that the agent writes.
     summary = max(
         [policies.Compact.summary, *(item.tokens for item in items if item.kind == "summary")]
@@ -346,6 +363,14 @@ def _shortening(
     yield _Idea("compact", variants, False, _WORTH_LOSING)
 
 
+def _results_to_keep(recordings: Sequence[Recording], limit: int | None) -> int:
+    """The usual number, or fewer if only that makes the runs fit."""
+    for count in range(_RESULTS_KEPT, 0, -1) if limit else ():
+        if _fits(outcome_of(recordings, Change((policies.ClearToolResults(count),))), limit):
+            return count
+    return _RESULTS_KEPT
+
+
 def _thresholds(lowest: float, peak: int, limit: int | None) -> list[int]:
     usual = [each for each in _THRESHOLDS if lowest < each < min(peak, limit or peak)]
     usual = usual[:: -max(-(-len(usual) // _THRESHOLDS_TRIED), 1)]
@@ -353,5 +378,5 @@ def _thresholds(lowest: float, peak: int, limit: int | None) -> list[int]:
     return sorted({*usual, *(each for each in shares if each > lowest / 1.5)}, reverse=True)
 
 
-def _facts(at: int) -> dict[str, int | str]:
-    return {"tokens": at, "n": _RESULTS_KEPT}
+def _facts(at: int, kept: int = 0) -> dict[str, int | str]:
+    return {"tokens": at, "n": kept}

@@ -1,7 +1,7 @@
 """One replay: the run's records, made again under a change."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Coroutine, Generator, Iterator
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from ..core.records import UPPER_BOUNDS, Compaction, Record, Request
 from ..core.usage import NO_USAGE, Usage
 from ..policies.standard import Act, CacheHistory, KeepAll, Policy
 from ..recording.recorder import meter_of
-from .bills import bill_of_all, is_left_to_totals, steps_for, with_totals
+from .bills import bill_of_all, steps_for, with_totals
 from .cache import Cache, Served
 from .change import Change
 from .draft import Draft
@@ -108,9 +108,9 @@ class Walk:
         own = (each for each in self.requests if each.conversation in self.recording.peak_keys)
         return max((each.reading.total or 0 for each in own if each.reading), default=None)
 
-    def margin(self) -> int | None:
-        """How many more steps the agent could take before the saving is gone."""
-        if (saving := self.saving) is None:
+    def margin(self, saving: float | None) -> int | None:
+        """How many more steps the agent could take before a saving is gone."""
+        if saving is None:
             return None
         own = [each for each in self.requests if each.conversation == self.recording.main]
         return steps_for(saving, own, self.recording.prices)
@@ -121,12 +121,16 @@ class Walk:
 
     def marked_records(self) -> Iterator[Record]:
         yield from self.records
-        seq = len(self.records)
+        seq, saving = len(self.records), self.saving
+        if earlier := self.recording.simulation:
+            # The mark compares the whole chain of replays with the real run.
+            savings = [each for each in (saving, earlier.saving) if each is not None]
+            saving = round(sum(savings), 12) if savings[1:] else None
         yield replace(
             self._opening,
             seq=seq,
-            saving=self.saving,
-            margin=self.margin(),
+            saving=saving,
+            margin=self.margin(saving),
             outgrown_at=self.outgrown_at,
             accepted=tuple(self.recording.accepted.items()),
         )
@@ -197,10 +201,12 @@ class Walk:
         self._at_hand = thread, recorded, request
         draft.follow(sent, keeps_all=thread.keeps_all)
         for act in thread.acts:
-            if isinstance(act(draft), list | tuple):
+            if isinstance(returned := act(draft), Coroutine):
+                returned.close()
+            if isinstance(returned, list | tuple | Generator | Coroutine):
                 raise TypeError(
-                    "a policy edits the prompt, with prompt.remove() and its like; "
-                    "what it returns is not used"
+                    "a policy is a plain function that edits the prompt, with prompt.remove() and "
+                    "its like; what it returns or yields is not used"
                 )
         # As in a real run, a window that slides is one compaction, where it begins.
         was_shortening, thread.is_shortening = thread.is_shortening, bool(draft.shortening)
@@ -225,7 +231,7 @@ class Walk:
 
     def _serve(self, thread: _Thread, recorded: Recorded, request: Request) -> tuple[Served, bool]:
         """What the cache does for the draft, and whether all of that is as it was recorded."""
-        draft, (sent, baseline, now) = thread.draft, recorded
+        draft, (sent, baseline, now, is_miss_of_edit) = thread.draft, recorded
         draft.seal()
         visit = visit_of(
             request,
@@ -243,6 +249,8 @@ class Walk:
         if baseline.is_lucky and untouched < baseline.recorded.read:
             visit = visit._replace(is_lucky=longest_lifetime(visit) >= baseline.seconds)
         served = self._cache.serve(draft, visit)
+        if thread.keeps_all and is_miss_of_edit and not thread.draft.shortening:
+            return served, False
         if served == baseline.modelled and untouched == draft.total and baseline.seconds:
             return served, request.model == sent.request.model or visit.rules == self._rules(sent)
         preamble = draft.tokens_at(len(draft.preamble))
@@ -267,7 +275,7 @@ class Walk:
             id=None,
             link=None,
             session=None,
-            is_reported=is_left_to_totals(request),
+            is_reported=self.recording.is_left_to_totals(request),
             has_final_usage=request.has_final_usage or request.is_reported,
             status="incomplete" if request.status == "in_flight" else request.status,
         )
@@ -337,7 +345,8 @@ class Walk:
             for request in self.requests:
                 self.records[request.seq] = request
             self._add(rest)
-        return bill_of_all(self.requests, self.recording.prices, rest)
+        own = [each for each in self.requests if not each.is_reported]
+        return bill_of_all(own, self.recording.prices, rest)
 
     def _recorded_compaction(self, record: Compaction) -> Compaction | None:
         thread = self._thread(record.conversation)

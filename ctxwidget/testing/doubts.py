@@ -66,7 +66,7 @@ def doubts(
         others = f", and so were {len(refused) - 1:,} more" if len(refused) > 1 else ""
         yield [
             f"The prompt of {which} was refused as too long for the window{others}.",
-            "Shorten the history before it is sent.",
+            "Shorten the history before it is sent. suggestions() lists changes that make it fit.",
             to_allow(OVERFLOW),
         ]
 

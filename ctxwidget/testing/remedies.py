@@ -11,12 +11,13 @@ from ..replay.recording import Recording
 from ..replay.suggestions import Suggestion, suggest
 from ..runs.members import Member, NamedRun
 from ..view.suggestions import sentence
-from ..view.words import Words, money
+from ..view.words import Words, money, percent
 from .inspection import Finding
 from .limits import Limits, Rules
 
 # Suggestions replay a run dozens of times, and a failure must not wait long for them.
 _MOST_REQUESTS, _MOST_SEARCHES = 600, 10
+_TOO_MUCH_WORK = "To see what would lower it, call suggestions() or run `ctxwidget suggest`."
 _FIGURE_OF = {
     "max_cost": "cost",
     "max_billed": "billed",
@@ -46,13 +47,17 @@ class Remedies:
     ) -> list[Finding]:
         """The same findings. An error in here is logged, and only loses a suggestion."""
         lines: dict[str | None, list[str]] = {}
-        for name in (each.limit for each in findings if each.limit in _FIGURE_OF):
+        for name in filter(None, (each.limit for each in findings)):
             with Faults():
-                remedy = self._remedy(entry, str(name), limits.given()[str(name)])
+                remedy = self._remedy(entry, name, limits.given()[name])
                 lines[name] = [] if remedy in lines.values() else remedy
         return [each._replace(lines=each.lines + lines.get(each.limit, [])) for each in findings]
 
     def _remedy(self, entry: NamedRun, name: str, limit: float) -> list[str]:
+        if name == "min_cache_share":
+            return self._for_the_cache(entry.run, limit)
+        if name not in _FIGURE_OF:
+            return []
         figure, run = _FIGURE_OF[name], entry.run
         if name == "max_fraction":
             limit *= self._rules.capacity or entry.summary.capacity or 0
@@ -62,7 +67,7 @@ class Remedies:
             return []
         found = self._suggestions(_Search(run, int(limit) if figure == "peak_context" else None))
         if found is None:
-            return ["To see what would lower it, call suggestions() or run `ctxwidget suggest`."]
+            return [_TOO_MUCH_WORK]
         after = ((getattr(each.outcome, figure), each) for each in found)
         # A replay's bill has the overhead in it, unchanged.
         apart = {"cost": overhead.cost, "billed": overhead.total}.get(figure) or 0
@@ -86,6 +91,17 @@ class Remedies:
             f"Suggestion: {sentence(best, words)}",
             f"Simulated with the same steps and answers, {_NAMES[figure]} would go "
             f"from {old} to {new}{rest}: monitor.{best.outcome.change}",
+        ]
+
+    def _for_the_cache(self, run: Member, least: float) -> list[str]:
+        found = self._suggestions(_Search(run, None)) or ()
+        best = next((each for each in found if (each.outcome.cache_share or 0) >= least), None)
+        if best is None:
+            return []
+        return [
+            f"Suggestion: {sentence(best, Words('en'))}",
+            f"Simulated with the same steps and answers, {percent(best.outcome.cache_share or 0)} "
+            f"would be read from the cache: monitor.{best.outcome.change}",
         ]
 
     def _suggestions(self, search: _Search) -> list[Suggestion] | None:

@@ -116,7 +116,7 @@ def suggestion_rows(
 ) -> list[tuple[Any, ...]]:
     rows = []
     for each in suggestions:
-        change, cost, saving, billed, peak, margin, _ = each.outcome
+        change, cost, saving, billed, peak, margin, *_ = each.outcome
         figures = cost, saving, peak, margin, each.is_lossless, billed, is_complete, True
         rows.append((sentence(each, words), f"{owner}.{change}", *figures))
     return rows

@@ -201,6 +201,8 @@ class _Replays:
         group = "lossless" if suggestion.is_lossless else "lossy"
         if slider is None:
             return Option(kind, group, [self._stop(change, f"suggest.{kind}", suggestion.facts)], 0)
+        if kind == "clear":
+            slider = slider._replace(facts=lambda at: suggestion.facts | {"tokens": at})
         best = getattr(change.policies[-1], slider.field)
         stops = self._stops(kind, slider, change, best)
         return Option(kind, group, stops, [each.setting for each in stops].index(best))
@@ -276,7 +278,7 @@ class _Replays:
             figures=Figures(walk.peak, walk.billed.total, cost),
             changes=changes,
             saving=walk.saving,
-            margin=walk.margin(),
+            margin=walk.margin(walk.saving),
             outgrown_at=walk.outgrown_at,
             outgrown_near=self._number(walk.recorded_seq(outgrown)) if outgrown else None,
             curve=self._curve(walk),

@@ -61,3 +61,11 @@ def test_check_refuses_a_replay_unless_asked(command):
     status, out, err = command("check replay.jsonl --max-cost 9 --allow simulated")
     assert (status, out) == (0, "1 run is within the limits. (simulated)\n")
     assert "Simulated by replay()." in err
+
+
+def test_it_says_when_no_change_makes_a_run_fit(command):
+    agent(100, 200, cached=True).save("lean.jsonl")
+    assert command("suggest lean.jsonl --capacity 1000")[1].splitlines()[-2:] == [
+        "Runs that did not fit their window: 1.",
+        "No change that was tried makes them all fit.",
+    ]

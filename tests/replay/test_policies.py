@@ -3,7 +3,7 @@
 import pickle
 
 import pytest
-from replay.agents import MODEL, agent, answer, prompts
+from replay.agents import MODEL, agent, answer, prompts, step, words
 
 import ctxwidget
 from ctxwidget import policies
@@ -119,3 +119,56 @@ def test_with_sizes_alone_only_the_model_and_the_cache_can_change():
 def test_what_cannot_be_replayed_is_refused(call, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         call(agent(1000))
+
+
+def screenshots(*pictures):
+    """Each result is the same word and a picture, and adds 1,500 tokens."""
+    monitor, messages = ctxwidget.ContextMonitor(), [{"role": "user", "content": words(1000)}]
+    for number, picture in enumerate((*pictures, "")):
+        request = {"model": MODEL, "messages": messages}
+        monitor.feed(answer(1000 + 1500 * number), request=request)
+        call, result = step(number, 1, "done")
+        source = {"type": "base64", "media_type": "image/png", "data": picture * 400}
+        parts = [{"type": "text", "text": "done"}, {"type": "image", "source": source}]
+        result["content"][0]["content"] = parts
+        messages = [*messages, call, result]
+    return monitor
+
+
+@pytest.mark.parametrize(
+    ("policy", "last_prompt"),
+    [
+        (policies.ClearToolResults(1), 2560),
+        (policies.TruncateToolResults(100), 1070),
+        (policies.TruncateToolResults(2000), 5500),
+        (policies.DropDuplicates(), 4030),
+    ],
+    ids=repr,
+)
+def test_a_result_is_its_text_and_its_images(policy, last_prompt):
+    replayed = screenshots("A", "B", "A").replay(policy)
+    assert prompts(replayed)[-1] == pytest.approx(last_prompt, abs=30)
+
+
+def test_a_policy_that_would_never_run_is_refused():
+    def generator(prompt):
+        yield prompt.clear(prompt.new)
+
+    async def coroutine(prompt):
+        prompt.clear(prompt.new)
+
+    for policy in (generator, coroutine):
+        with pytest.raises(TypeError, match="a plain function"):
+            agent(1000).replay(policy)
+
+
+def test_a_chain_of_replays_is_compared_with_the_real_run():
+    monitor = agent(1000, 1000, cached=True)
+    chain = monitor.replay(cache="off").replay(policies.TruncateToolResults(500))
+    # Really $0.113. Then 10,500 fresh tokens and 60 of output, or $0.111.
+    assert chain.simulation.saving == pytest.approx(0.002, abs=0.001)
+
+
+def test_a_model_with_no_cache_reads_none():
+    billed = agent(1000, 1000, cached=True).replay(model="gpt-4").billed
+    assert (billed.input, billed.cache_read, billed.cache_write) == (12_000, 0, 0)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from replay.agents import MODEL, answer, prompts, step, words
+from replay.agents import MARK, MODEL, agent, answer, prompts, step, words
 
 import ctxwidget
 from ctxwidget import policies
@@ -59,3 +59,30 @@ def test_a_local_server_is_seen_to_cache_with_no_minimum_and_no_blocks():
 
     reads = list(monitor.replay(halve_messages).to_frame()["cache_read"])
     assert reads == pytest.approx([0, 50, 105, 160], abs=12)
+
+
+def compacted(*, missed):
+    """It summarises before its fourth request, and then finds nothing in the cache."""
+    monitor, task = ctxwidget.ContextMonitor(), {"role": "user", "content": "Find the deed."}
+    steps = [step(number, 1000, f"mill{'abc'[number]}") for number in range(3)]
+    request = {"model": MODEL, "system": [{"type": "text", "text": words(2990), **MARK}], **MARK}
+    with monitor.conversation("agent"):
+        for count in range(3):
+            read = 0 if missed or not count else 2000 + 1000 * count
+            messages = [task, *(message for each in steps[:count] for message in each)]
+            counts = answer(0, read, 3000 + 1000 * count - read)
+            monitor.feed(counts, request=request | {"messages": messages})
+        monitor.feed(answer(0, 0, 4000), request=request | {"messages": [task, *steps[2]]})
+    return monitor
+
+
+@pytest.mark.parametrize(("missed", "read"), [(False, 5000), (True, 0)])
+def test_the_miss_of_an_undone_edit_goes_with_it_if_the_cache_worked_before(missed, read):
+    frame = compacted(missed=missed).replay(policies.KeepAll()).to_frame()
+    assert frame["cache_read"].iloc[-1] == pytest.approx(read, abs=40)
+
+
+def test_an_agent_whose_own_clearing_costs_money_is_told_to_stop():
+    clearing = agent(*[500] * 8, cached=True).replay(policies.ClearToolResults(2))
+    best = clearing.suggestions().iloc[0]
+    assert (best["replay"], best["is_lossless"]) == ("monitor.replay(policies.KeepAll())", True)

@@ -107,3 +107,18 @@ def test_a_model_with_an_unknown_cache_does_not_stop_the_suggestions():
     local = fed(*[body(usage(size, out=5), model="house-blend") for size in (4000, 5000)])
     rows = ctxwidget.Runs([agent(900, 900, 900), local]).suggestions()
     assert list(rows["replay"]) == ["runs.replay(cache='5m')"]
+
+
+@pytest.mark.parametrize("name", ["subagent", "multi-step", "auto-compaction"])
+def test_a_session_in_two_forms_is_replayed_once(name):
+    runs = ctxwidget.load_runs(sorted(RECORDED.glob(f"claude-*/{name}.jsonl")))
+    assert len(runs) == 2
+    for replayed in (runs.replay(), runs.replay().replay(), runs.merge().replay()):
+        assert replayed.billed.total == runs.billed.total
+        assert replayed.billed.cost == pytest.approx(runs.billed.cost)
+
+
+def test_a_run_that_a_change_leaves_alone_does_not_take_its_margin():
+    wasteful, lean = agent(*[1000] * 6), agent(*[1000] * 6, cached=True)
+    alone = wasteful.suggestions().iloc[0]
+    assert ctxwidget.Runs([wasteful, lean]).suggestions().iloc[0]["margin"] == alone["margin"] > 0

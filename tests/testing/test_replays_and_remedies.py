@@ -77,3 +77,14 @@ def test_the_runs_of_one_check_share_a_fixed_amount_of_work(monkeypatch):
     message = failure([agent(*[1000] * 6), agent(*[1000] * 6)], max_cost=0.3)
     assert message.count("Suggestion:") == 1
     assert message.endswith("call suggestions() or run `ctxwidget suggest`.")
+
+
+def test_too_little_from_the_cache_names_the_change_that_is_enough():
+    # Of prompts of 3,000, 4,000 and 5,000 tokens, 7,000 would be read.
+    expected = "58% would be read from the cache: monitor.replay(cache='5m')"
+    assert expected in failure(agent(1000, 1000), min_cache_share=0.5)
+
+
+def test_fewer_results_are_kept_where_only_that_fits():
+    rows = agent(*[2000] * 6, capacity=6000).suggestions()
+    assert any("ClearToolResults(keep=1, " in each for each in rows["replay"])

@@ -43,7 +43,10 @@ def test_each_line_gives_the_figures_beside_it(name):
         simulation, row = pasted.simulation, ctxwidget.Runs([pasted]).summary().iloc[0]
         assert (stop.figures.peak, stop.figures.billed) == (row.peak_context, pasted.billed.total)
         assert stop.figures.cost == pytest.approx(pasted.billed.cost, abs=1e-9)
-        assert (stop.saving, stop.margin) == (simulation.saving, simulation.margin)
+        if monitor.is_simulated:
+            assert stop.saving == pytest.approx(monitor.billed.cost - pasted.billed.cost)
+        else:
+            assert (stop.saving, stop.margin) == (simulation.saving, simulation.margin)
         assert stop.outgrown_at == simulation.outgrown_at
         assert max(filter(None, stop.curve)) == stop.figures.peak
         if stop.costs:
