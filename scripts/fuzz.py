@@ -14,12 +14,13 @@ import json
 import logging
 import pkgutil
 import random
+import sqlite3
 import sys
 import tempfile
 import traceback
 import zipfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,16 @@ INSPECT_MEMBERS, INSPECT_SAMPLE = ("header.json", "samples/1_epoch_1.json"), b'"
 LARGEST_INPUT, LINES_A_SEED = 100_000, 14
 # Tables and views are slow to make, so only one input in this many gets them.
 SHOWN_ONE_IN = 12
+EXPORT_AS_TABLES = """
+create table session as select 's' id, null parent_id, text ->> '$.info.time.created' time_created
+    from export;
+create table message as select cast(key as text) id, 's' session_id, key time_created,
+    1 time_updated, value data
+    from export, json_each(text, '$.messages');
+create table part as select key id, message.id message_id, session_id, time_updated, value data
+    from message, json_each(message.data, '$.parts');
+update message set data = data -> '$.info';
+"""
 
 
 def places(value: Any) -> Iterator[tuple[Any, Any]]:
@@ -101,7 +112,8 @@ class Fuzzer:
 
     def __call__(self, data: bytes) -> None:
         self._input = data
-        for read in (self._archived,) if INSPECT_SAMPLE in data else (self._loaded, self._fed):
+        ways = (self._loaded, self._fed, *([self._stored] if b'"parts"' in data else []))
+        for read in (self._archived,) if INSPECT_SAMPLE in data else ways:
             try:
                 self._use(read(data))
             except ctxwidget.FormatError as error:
@@ -123,6 +135,16 @@ class Fuzzer:
         with zipfile.ZipFile(path := self._scratch / "input.eval", "w") as archive:
             for name, line in zip(INSPECT_MEMBERS, data.split(b"\n"), strict=False):
                 archive.writestr(name, line)
+        return ctxwidget.load(path)
+
+    def _stored(self, data: bytes) -> ctxwidget.ContextMonitor:
+        """An export of OpenCode's, as the rows of its database."""
+        (path := self._scratch / "opencode.db").unlink(missing_ok=True)
+        with closing(sqlite3.connect(path)) as store, suppress(sqlite3.Error):
+            store.execute(
+                "create table export as select ? as text", [data.decode(errors="replace")]
+            )
+            store.executescript(EXPORT_AS_TABLES)
         return ctxwidget.load(path)
 
     def _fed(self, data: bytes) -> ctxwidget.ContextMonitor:

@@ -196,7 +196,7 @@ class PiDecoder(Decoder):
         self._model, self._seller = request.model, request.seller
         request.outcome = _OUTCOMES.get(text(message.get("stopReason")), "completed")
         request.calls_tool = any(field(each, "type") == "toolCall" for each in listed(content))
-        if isinstance(sent := message.get("timestamp"), int | float) and sent < 2**63:
+        if isinstance(sent := message.get("timestamp"), int | float) and 0 < sent < 2**63:
             request.started_at = seconds(sent / 1000)
         if request.outcome == "failed":
             request.error = text(message.get("errorMessage"))
