@@ -87,6 +87,7 @@ def evals():
             task(react(tools=[as_tool(clerk("clerk")), handoff(clerk("pilot"))]), pages=(2,)),
             {"model": CLAUDE},
         ),
+        "plain": (task(reader(), pages=(1, 2, 3)), {"model": GPT}),
         "set": (task(reader(), pages=(1,)), {"model": GPT}),
         "sharded": (task(reader(), pages=(1, 2)), {"model": GPT}),
         "forking": (task(twice(), pages=(0,)), {"model": GPT}),
