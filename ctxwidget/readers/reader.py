@@ -2,13 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from ..core.settings import Parameter
 from ..recording.recorder import Recorder
+
+
+class Edition(NamedTuple):
+    """Which run this is in any log that holds it, and when this copy of it was last changed."""
+
+    run: str
+    changed_at: float
 
 
 @dataclass
@@ -24,6 +31,7 @@ class LoggedRun:
     _: KW_ONLY
     name: str | None = None
     params: Mapping[str, Parameter] | None = None
+    _edition: Edition | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         # These can be iterated too, and would give their letters or keys as events.

@@ -14,7 +14,7 @@ from .inspect.reader import InspectReader
 from .json_log import JsonLogReader
 from .mini_swe_agent import MiniSweAgentReader
 from .opencode_store import OpenCodeReader
-from .reader import LoggedRun, Reader
+from .reader import Edition, LoggedRun, Reader
 
 _readers: list[type[Reader]] = [
     InspectReader,
@@ -55,6 +55,7 @@ class LoadedRun(NamedTuple):
     meter: Meter
     settings: Settings
     revision: Hashable = None
+    edition: Edition | None = None
 
 
 def read_log(
@@ -85,7 +86,7 @@ def read_log(
             meter = Meter(Settings(name=run.name, params=dict(run.params or {})))
             recorder_of(meter).label_calls(label_calls)
             run.record(recorder_of(meter))
-            yield LoadedRun(meter, meter.settings, revision)
+            yield LoadedRun(meter, meter.settings, revision, run._edition)
     except (FormatError, OSError):
         raise
     except Exception as error:

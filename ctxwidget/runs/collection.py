@@ -116,7 +116,7 @@ class Runs:
         return runs_table(self._set.entries()).to_frame()
 
     def table(
-        self, by: "Keys" = None, *, pair: "Keys" = None, baseline: object = None, seed: int = 0
+        self, by: "Keys" = None, *, pair: "Keys" = None, baseline: object = ..., seed: int = 0
     ) -> "pd.DataFrame":
         """One row for each group: its means over tasks, with intervals of 95%.
 
@@ -125,6 +125,7 @@ class Runs:
             pair: The parameter that names a run's task, by default `task`, or a list of them.
                 With this or `baseline`, each group also has its differences, task by task.
             baseline: The value of `by` that differences are from, by default the first group's.
+                `None` is the group that lacks the parameter.
             seed: For the resampling.
         """
         from .results.table import groups_table

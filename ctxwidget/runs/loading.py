@@ -15,6 +15,7 @@ from ..readers.registry import LoadedRun
 from ..view.notebook import notebook_shell
 from . import pool
 from .collection import Monitors, Runs
+from .editions import rescored_logs, without_earlier_editions
 from .finding import FoundFiles, ReadFailure, StrPath, describe_failure, names_of
 from .members import Member
 
@@ -111,6 +112,8 @@ def read_runs(
     results = read_files(found.files, found.earlier, processes, progress, label_calls)
     logs = {path: each for path, each in results.items() if isinstance(each, list)}
     failures = {path: each for path, each in results.items() if not isinstance(each, list)}
+    for path, later in list(rescored_logs(logs).items())[:_MOST_WARNINGS]:
+        warn(f"{path}: its runs were scored again in {later}, and only those scores are used")
     runs = Runs()
     runs._set.set_errors(found.errors | failures)
     for meter, path in name_runs(logs):
@@ -139,10 +142,10 @@ def read_files(
 
 
 def name_runs(logs: Mapping[Path, Sequence[LoadedRun]]) -> Iterator[tuple[Meter, Path]]:
-    """Give each run that has no name that of its file."""
+    """Each run once. One that has no name gets that of its file."""
     names = names_of(list(logs))
-    for path, runs in logs.items():
-        for number, (meter, given, _) in enumerate(runs, 1):
+    for path, runs in without_earlier_editions(logs).items():
+        for number, (meter, given, *_) in enumerate(runs, 1):
             name = given.name or (names[path] if len(runs) == 1 else f"{names[path]}/{number}")
             if name != meter.settings.name:
                 meter.configure(name=name)

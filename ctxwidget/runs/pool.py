@@ -23,6 +23,7 @@ from ..core import catalogue
 from ..core.faults import logger, warn
 from ..prompts.labelling import LabelCalls
 from ..providers.registry import decoders
+from ..readers.reader import Edition
 from ..readers.registry import LoadedRun, read_log, readers
 from ..storage import saved
 from ..storage.errors import FormatError
@@ -37,9 +38,9 @@ _READY = b"ctxwidget\n"
 
 
 class _ChildAnswer(NamedTuple):
-    """A file's runs as `saved` would write them and their revisions, or why it cannot be read."""
+    """A file's runs as `saved` would write them, with their marks, or why it cannot be read."""
 
-    outcome: list[tuple[bytes, Hashable]] | ReadFailure
+    outcome: list[tuple[bytes, Hashable, Edition | None]] | ReadFailure
     warnings: list[str]
 
 
@@ -155,8 +156,12 @@ def _unpack(answer: _ChildAnswer) -> list[LoadedRun] | ReadFailure:
         warn(message)
     if not isinstance(answer.outcome, list):
         return answer.outcome
-    meters = ((saved.from_bytes(data), revision) for data, revision in answer.outcome)
-    return [LoadedRun(meter, meter.settings, revision) for meter, revision in meters]
+    meters = (
+        (saved.from_bytes(data), revision, edition) for data, revision, edition in answer.outcome
+    )
+    return [
+        LoadedRun(meter, meter.settings, revision, edition) for meter, revision, edition in meters
+    ]
 
 
 def _cores() -> int:
@@ -197,7 +202,7 @@ def serve() -> None:
     while True:
         result = read_file(*pickle.load(sys.stdin.buffer))
         outcome = (
-            [(b"".join(saved.lines_of(each.meter)), each.revision) for each in result]
+            [(b"".join(saved.lines_of(each.meter)), each.revision, each.edition) for each in result]
             if isinstance(result, list)
             else result
         )

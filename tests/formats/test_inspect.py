@@ -262,3 +262,68 @@ def test_one_sample_is_held_at_a_time(monkeypatch):
 
     monkeypatch.setattr(eval_file.Archive, "read", watched)
     assert len(ctxwidget.load_runs(RECORDED / "judged.eval", processes=1)) == 4
+
+
+def score_again(sample, value):
+    """As `inspect score --action overwrite` leaves it, with a scorer that calls no model."""
+    at = next(n for n, each in enumerate(sample["events"]) if each.get("type") == "scorers")
+    begun = sample["events"][at] | {"timestamp": "2030-01-01T00:00:00+00:00"}
+    sample["events"][at:] = [begun]
+    sample["scores"]["model_graded_qa"]["value"] = value
+
+
+def test_a_judge_whose_scores_were_overwritten_is_still_overhead(sample, load):
+    score_again(sample, "I")
+    run = load()
+    assert (figures(run), kinds(run)) == ((568, 1226, 385, 0), [])
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+@pytest.mark.parametrize("name", ["a-scored.eval", "z-scored.eval"])
+def test_a_sample_in_several_logs_is_one_run(name, processes, log, sample, tmp_path, caplog):
+    pack(log, tmp_path / "first.eval")
+    pack(log, tmp_path / "retry.eval")
+    assert (len(ctxwidget.load_runs(tmp_path)), caplog.messages) == (1, [])
+    with ctxwidget.follow_runs(tmp_path) as followed:
+        score_again(sample, "P")
+        pack(log, tmp_path / name)
+    for runs in (followed, ctxwidget.load_runs(tmp_path, processes=processes)):
+        assert list(map(figures, runs)) == [(568, 1226, 385, 0.5)]
+        assert runs.table()[["runs", "score", "billed"]].to_numpy().tolist() == [[1, 0.5, 841]]
+    assert f"first.eval: its runs were scored again in {tmp_path / name}" in caplog.text
+
+
+def test_another_attempt_at_a_sample_is_another_run(log, sample, tmp_path):
+    pack(log, tmp_path / "first.eval")
+    sample["uuid"] = "another"
+    pack(log, tmp_path / "retry.eval")
+    assert len(ctxwidget.load_runs(tmp_path)) == 2
+
+
+def test_a_table_says_that_the_eval_does_not_average_its_epochs(log, load):
+    assert "epochs_reducer" not in load().params
+    log["eval"]["config"]["epochs_reducer"] = ["pass_at_2"]
+    assert "reduces epochs by pass_at_2" in ctxwidget.Runs([load()]).table().notices[0]
+
+
+def test_metadata_does_not_mark_a_sample_as_failed(sample, load):
+    sample["metadata"] = {"error": "typo"}
+    params = load().params
+    assert (params.get("error"), params["metadata.error"]) == (None, "typo")
+
+
+@pytest.mark.parametrize(("goes_on", "contexts"), [(True, [273, 568]), (False, [273, 30])])
+def test_a_call_that_starts_afresh_is_aside_if_the_history_goes_on(
+    goes_on, contexts, sample, calls, load
+):
+    critique = calls[0] | {
+        "uuid": "critique",
+        "input_refs": None,
+        "input": [{"role": "user", "content": "Find fault with this."}],
+        "output": calls[0]["output"]
+        | {"usage": {"input_tokens": 25, "output_tokens": 5, "total_tokens": 30}},
+    }
+    at = sample["events"].index(calls[1])
+    sample["events"][at : at + 1] = [critique, *[calls[1]] * goes_on]
+    frame = load().to_frame()
+    assert frame[frame.conversation == "main"].context.tolist() == contexts

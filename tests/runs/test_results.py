@@ -151,3 +151,10 @@ def test_evals_that_number_their_tasks_alike_are_noticed():
     assert "pair=['eval', 'task']" in rows(runs)[0]["notices"]
     (apart,) = rows(runs, pair=["eval", "task"])
     assert (apart["tasks"], apart["notices"]) == (6, None)
+
+
+@pytest.mark.parametrize("unset", [None, pd.NA])
+def test_the_group_that_lacks_the_parameter_can_be_the_baseline(unset):
+    runs = [scored("a", 1, 1, 1000), scored(None, 1, 0, 3000)]
+    treated, control = rows(runs, "strategy", baseline=unset)
+    assert (control["is_baseline"], treated["billed_diff"]) == (True, -2000)

@@ -58,6 +58,7 @@ class _Reading:
             if event.event == "model"
         }
         summarisers = _summarisers(steps, outputs)
+        self._set_detours_aside(steps, outputs.keys() - summarisers)
         for at, (event, place) in enumerate(steps):
             if event.event == "model":
                 is_summary = at in summarisers
@@ -76,6 +77,24 @@ class _Reading:
         yield from self._unlisted()
         if retries := self._sample.error_retries:
             yield ev.Noticed(kind="abandoned_attempt", count=len(retries))
+
+    def _set_detours_aside(self, steps: list[tuple[Event, Place]], calls: set[int]) -> None:
+        """Calls that start afresh, after which the history goes on, are another conversation."""
+        openings: dict[Place, dict[int, bytes]] = {}
+        for at in sorted(calls):
+            event, place = steps[at]
+            if place.kind == "agent" and (opening := self._prompts.opening(event)):
+                openings.setdefault(place, {})[at] = opening
+        for place, by_step in openings.items():
+            last_use = {opening: at for at, opening in by_step.items()}
+            current, asides = next(iter(last_use)), dict[bytes, Place]()
+            for at, opening in by_step.items():
+                if opening != current and opening not in asides and last_use[current] > at:
+                    asides[opening] = place.inner("agent", "side call")
+                if opening in asides:
+                    steps[at] = steps[at][0], asides[opening]
+                else:
+                    current = opening
 
     def _enter(self, place: Place) -> Iterator[ev.Event]:
         """Go to the conversation, or for a subagent to the one that it serves."""
@@ -160,6 +179,9 @@ class _Reading:
         if sum(rest.total or 0 for rest in rests.values()) != missing:
             yield ev.Noticed(kind="unread_event", about="model_usage")
             return
+        is_scorers = _was_scored_again(self._sample)
+        if is_scorers:
+            yield from self._enter(self._home.side("overhead", "earlier scorers"))
         for name, rest in rests.items():
             if rest.total:
                 model, seller = model_and_seller(name)
@@ -167,7 +189,18 @@ class _Reading:
                     model=model, seller=seller, usage=rest, is_aside=True, has_final_usage=True,
                     outcome="completed",
                 )  # fmt: skip
-        yield ev.Noticed(kind="unlisted_requests", about=f"{missing:,}")
+        if is_scorers:
+            yield from self._enter(self._home)
+        else:
+            yield ev.Noticed(kind="unlisted_requests", about=f"{missing:,}")
+
+
+def _was_scored_again(sample: Sample) -> bool:
+    """Overwriting scores takes the earlier scorers' events out, and leaves them in the totals."""
+    scoring = (each for each in sample.events or () if each.type in ("scorers", "scorer"))
+    began = next((fields.seconds(each.timestamp) for each in scoring), None)
+    completed = fields.seconds(sample.completed_at)
+    return began is not None and completed is not None and began > completed
 
 
 def _summarisers(steps: list[tuple[Event, Place]], outputs: dict[int, Output]) -> dict[int, Place]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...core.settings import Parameter
+from ...providers.fields import listed
 from ..parameters import SECRET, is_label, settings_in
 from .schema import Header, Sample
 
@@ -35,6 +36,9 @@ def of_eval(header: Header) -> dict[str, Parameter]:
         for name, value in settings_in(settings):
             if name not in _OF_A_SAMPLE:
                 params.setdefault(name, value)
+    reducer = next(iter(listed((spec.config or {}).get("epochs_reducer"))), "mean")
+    if reducer != "mean" and is_label("epochs_reducer", reducer):
+        params["epochs_reducer"] = reducer
     return params
 
 
@@ -47,7 +51,8 @@ def of_sample(header: Header, shared: dict[str, Parameter], sample: Sample) -> d
     params["score"] = _number(scores[first].value) if first in scores else None
 
     def add(group: str, name: str, value: Parameter) -> None:
-        params[f"{group}.{name}" if name in params else name] = value
+        is_taken = name in params or (name == "error" and group != "sample")
+        params[f"{group}.{name}" if is_taken else name] = value
 
     if sample.limit is not None:
         add("sample", "limit", sample.limit.type)

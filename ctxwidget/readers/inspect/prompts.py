@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -15,13 +16,14 @@ from ...prompts.labelling import Labeller
 from ...prompts.writer import PromptWriter, Role
 from ...providers.fields import field as field_of
 from ...recording.lineage import tables
-from .schema import Event, Message, Sample
+from .schema import Event, Message, Opening, Sample
 
 _REFERENCES = ("attachment://", "tc://")
 _ROLES: dict[str, Role] = {"system": "system", "assistant": "assistant"}
 _MEDIA = ("image", "audio", "video", "document")
 _SUMMARY_HEADING = "[CONTEXT COMPACTION SUMMARY]"
 _message = msgspec.json.Decoder(Message).decode
+_opening = msgspec.json.Decoder(Opening).decode
 _messages = msgspec.json.Decoder(list[Raw] | None).decode
 _definitions = msgspec.json.Decoder(list[dict[str, Any]] | None).decode
 
@@ -74,6 +76,15 @@ class Prompts:
         sent.table.extend(sent.contents)
         sent.items = items
         return sent.contents
+
+    def opening(self, event: Event) -> bytes | None:
+        """What the first message after the system prompt says."""
+        pooled = (each for start, stop in event.input_refs or () for each in self._pool[start:stop])
+        with suppress(ValueError):
+            for data in pooled if event.input_refs else _messages(event.input or b"[]") or ():
+                if (message := _opening(data)).role != "system":
+                    return bytes(message.content)
+        return None
 
     def resolved(self, value: Any) -> Any:
         """`value` with the long texts that it refers to put back."""

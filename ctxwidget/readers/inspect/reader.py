@@ -11,10 +11,11 @@ import msgspec
 from ...core.faults import warn
 from ...core.settings import Parameter
 from ...prompts.digests import hash_of
+from ...providers.fields import seconds
 from ...recording.recorder import Recorder
 from ...storage.documents import opening_text
 from ...storage.unpacking import without_packing
-from ..reader import LoggedRun, Reader
+from ..reader import Edition, LoggedRun, Reader
 from . import eval_file, json_file, parameters
 from .decoder import InspectDecoder
 from .schema import Header, Sample
@@ -84,11 +85,22 @@ def _merged_shards(merged: Path, folder: Path) -> list[Path]:
 def _run_of(header: Header, shared: dict[str, Parameter], read: Callable[[], Sample]) -> LoggedRun:
     sample, epochs = read(), (header.eval.config or {}).get("epochs")
     has_epochs = sample.epoch != 1 or epochs not in (1, "1", None)
-    return _SampleRun(
+    run = _SampleRun(
         [sample],
         name=f"{sample.id}/{sample.epoch}" if has_epochs else str(sample.id),
         params=parameters.of_sample(header, shared, sample),
     )
+    run._edition = _edition_of(header, sample)
+    return run
+
+
+def _edition_of(header: Header, sample: Sample) -> Edition | None:
+    """A retry of an eval copies its finished samples, and scoring again adds events to a copy."""
+    if not (events := sample.events):
+        return None
+    began = sample.uuid or events[0].timestamp
+    which = repr((header.eval.task, header.eval.model, sample.id, sample.epoch, began))
+    return Edition(which, seconds(events[-1].timestamp) or 0) if began else None
 
 
 class _SampleRun(LoggedRun):

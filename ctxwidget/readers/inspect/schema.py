@@ -44,6 +44,11 @@ class Message(_Part):
     metadata: dict[str, Any] | None = None
 
 
+class Opening(_Part):
+    role: Any = None
+    content: Raw = Raw()
+
+
 class Choice(_Part):
     message: Message | None = None
     stop_reason: str | None = None
@@ -119,6 +124,8 @@ class Transcript(_Part):
 class Sample(_Part):
     id: str | int
     epoch: int = 1
+    uuid: str | None = None
+    completed_at: Any = None
     metadata: dict[str, Any] | None = None
     scores: dict[str, Score] | None = None
     error: _Part | None = None

@@ -38,7 +38,7 @@ def plot_runs(
     sheet.label(words(f"results.axis_{x}"), words("results.axis_score"))
     if x != "cost":
         sheet.count_tokens(sheet.ax.xaxis)
-    sheet.ax.set_xlim(left=0)
+    sheet.ax.set_xlim(0, sheet.ax.dataLim.x1 * 1.05 if sheet.ax.dataLim.x1 > 0 else None)
     if study.scales["score"].most == 1:
         sheet.ax.set_ylim(-0.04, 1.04)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
+from ...core.encoding import spelled_out
 from ...view.words import Words
 from ..members import NamedRun
 from ..run_set import REPLAY, RunSet
@@ -33,7 +34,7 @@ _MARKS = {
 
 def groups_table(runs: RunSet, by: Keys, pair: Keys, baseline: object, seed: int) -> TypedTable:
     study, words = Study(runs.entries(), by, pair, seed), Words("en", "compare")
-    is_paired = pair is not None or baseline is not None
+    is_paired = pair is not None or baseline is not ...
     base = _baseline(study, baseline) if is_paired and study.groups else None
     figures = _MEANS | (_DIFFERENCES if is_paired else {}) | _MARKS
 
@@ -72,6 +73,9 @@ def omissions(
     for cause, count in counts.items():
         if count:
             yield words(f"results.{cause}", count=count, n=len(runs))
+    for reducer in dict.fromkeys(run.params.get("epochs_reducer") for run in runs):
+        if reducer:
+            yield words("results.reducer", name=spelled_out(str(reducer)))
     # Most evals number their samples from 1.
     if len({(study.task_of(run) or run.name, run.params.get("eval")) for run in runs}) > len(
         study.tasks(runs)
@@ -133,9 +137,13 @@ def _baseline(study: Study, wanted: object) -> Group:
             f"no run has a value for {' and '.join(map(repr, study.task_keys))}; "
             "name the parameter that tells which task a run was with pair="
         )
-    if wanted is None:
+    if wanted is ...:
         return study.groups[0]
-    values = wanted if isinstance(wanted, tuple | list) else [wanted]
+    import pandas as pd
+
+    given: Sequence[Any] = wanted if isinstance(wanted, tuple | list) else [wanted]
+    # The table itself shows a parameter that is not set as <NA>.
+    values = [None if pd.isna(each) is True else each for each in given]
     for group in study.groups:
         if [*map(identity, group.values)] == [*map(identity, values)]:
             return group
