@@ -11,6 +11,7 @@ from ..core.meter import Meter
 from ..monitor import ContextMonitor
 from ..recording.recorder import recorder_of
 from ..view.cell_view import CellView
+from ..view.display import supersede
 
 
 @dataclass(slots=True)
@@ -74,6 +75,8 @@ class KernelWatch:
         cell = self._cell
         self._end_cell(is_interrupted=False)
         self._unwatch()
+        for each in (self.monitor, *self._named.values()):
+            _supersede(each)
         self.monitor = ContextMonitor._of(Meter(self.monitor._meter.settings), self.monitor.locale)
         self._named.clear()
         self._unbilled_from = 0
@@ -85,6 +88,8 @@ class KernelWatch:
         """Measure the rest of the running cell in a meter of its own as well."""
         cell = self._cell or self._begin_cell(None)
         self._end_view(cell)
+        if name in self._named:
+            _supersede(self._named[name])
         meter = self._named[name] = Meter(replace(self.monitor._meter.settings, name=name))
         cell.view, cell.named = self._new_view(name), Watcher(meter)
         start_everywhere(cell.named)
@@ -152,3 +157,7 @@ class KernelWatch:
                 stop_everywhere(cell.named)
             self._unbilled_from = cell.view.end_bill()
             cell.view.finish(is_shown=self.is_shown)
+
+
+def _supersede(replaced: Meter | ContextMonitor) -> None:
+    supersede(replaced if isinstance(replaced, Meter) else replaced._meter)

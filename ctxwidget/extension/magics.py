@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 
 from ..core.settings import Settings
 from ..monitor import ContextMonitor
+from ..view.display import show
 from ..view.words import checked_locale
 from .kernel import KernelWatch
 
@@ -81,7 +82,8 @@ class Magics:
         return None
 
     def _show(self, name: str) -> None:
-        self._monitor(name)._ipython_display_()
+        monitor = self._monitor(name)
+        show(monitor._meter, locale=monitor.locale, is_latest=True)
 
     def _monitor(self, name: str) -> ContextMonitor:
         if not name:

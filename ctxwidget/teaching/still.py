@@ -1,18 +1,19 @@
 """The views with no script, for a saved notebook. They show the last stop."""
 
+from ..view.charts import chart, label_in_slot, scale_label, spaced_labels
 from ..view.markup import (
     INK,
     LEVELS,
     WIDTH,
     box,
-    image,
+    fluid_image,
     legend_key,
     muted,
     notice_box,
     plain,
     spread,
     still_card,
-    svg_text,
+    xml_text,
 )
 from ..view.words import Words, short
 from . import text
@@ -23,9 +24,8 @@ from .wrong_meters import Lineups
 _CONTEXT, _WRONG = LEVELS["calm"], LEVELS["critical"]
 _TONES = {"main": INK, "summary": LEVELS["notice"], "subagent": "#178562", "other": "#178562"}
 _PARTS = {"reread": "45", "new": "99", "reply": "ff", "passes": "22"}
-_LEFT, _TOP, _BASE = 42, 22, 200
+_TOP, _BASE = 22, 200
 _FEWEST_SLOTS = 4
-_ROOM_FOR_A_FIGURE = 56
 
 
 def columns_html(picture: Picture, words: Words) -> str:
@@ -87,19 +87,22 @@ def _columns(picture: Picture, words: Words) -> list[str]:
     asides = {"columns.aside": {"subagent", "other"}, "columns.summary": {"summary"}}
     keys += [legend_key(_TONES[min(own)], words(key)) for key, own in asides.items() if own & roles]
     label = words("columns.picture", context=totals[0][1], billed=totals[1][1])
-    drawing = image("".join(_shapes(picture, words)), _BASE + 20, label)
+    drawing = chart(*_shapes(picture, words), _BASE + 20, label)
     hidden = muted(last.hidden.worded(words)) if last.hidden else ""
     return [spread(*figures, gap=24), drawing, spread(*keys), hidden]
 
 
-def _shapes(picture: Picture, words: Words) -> list[str]:
+def _shapes(picture: Picture, words: Words) -> tuple[list[str], list[str]]:
+    """The columns, and their labels."""
+
     def y(tokens: int) -> float:
         return _BASE - tokens / picture.top * (_BASE - _TOP)
 
-    last, slot = picture.columns[-1], (WIDTH - _LEFT) / max(len(picture.columns), _FEWEST_SLOTS)
-    shapes = [svg_text(_LEFT - 7, y(each) + 4, short(each), "end") for each in (0, picture.top)]
+    last, slot = picture.columns[-1], WIDTH / max(len(picture.columns), _FEWEST_SLOTS)
+    shapes, numbers = [], []
+    marks = [scale_label(y(each), each) for each in (0, picture.top)]
     for index, column in enumerate(picture.columns):
-        left, middle, foot = _LEFT + index * slot, _LEFT + (index + 0.5) * slot, 0
+        left, middle, foot = index * slot, (index + 0.5) * slot, 0
         if column.number is None:
             shapes.append(_dashed(f"M{middle:.1f} {_TOP}V{_BASE}", _TONES["summary"]))
             continue
@@ -109,15 +112,14 @@ def _shapes(picture: Picture, words: Words) -> list[str]:
                 outline = box(left + 0.5, left + slot - 0.5, y(foot), y(foot + tokens))
                 shapes.append(f'<path d="{outline}" fill="{tone}{strength}"/>')
                 foot += tokens
-        if slot >= _ROOM_FOR_A_FIGURE:
-            shapes.append(svg_text(middle, y(foot) - 5, f"{foot:,}" if foot else "—", "middle"))
-        if slot >= _ROOM_FOR_A_FIGURE / 2 or column.number % 10 == 0:
-            shapes.append(svg_text(middle, _BASE + 15, f"{column.number:,}", "middle"))
+        marks.append(label_in_slot(middle, y(foot) - 5, f"{foot:,}" if foot else "—", slot))
+        numbers.append((middle, f"{column.number:,}"))
+    marks.append(spaced_labels(numbers, _BASE + 15, gap=10))
     if last.capacity and last.capacity <= picture.top:
-        shapes.append(_dashed(f"M{_LEFT} {y(last.capacity):.1f}H{WIDTH}", INK))
+        shapes.append(_dashed(f"M0 {y(last.capacity):.1f}H{WIDTH}", INK))
         label = words("teaching.window", tokens=short(last.capacity))
-        shapes.append(svg_text(_LEFT, y(last.capacity) - 5, label, "start"))
-    return shapes
+        marks.append(f'<text y="{y(last.capacity) - 5:.0f}">{xml_text(label)}</text>')
+    return shapes, marks
 
 
 def _dashed(path: str, colour: str) -> str:
@@ -127,9 +129,9 @@ def _dashed(path: str, colour: str) -> str:
 def _bar(fraction: float | None, colour: str) -> str:
     if fraction is None:
         return ""
-    track = f'<rect width="{WIDTH}" height="8" rx="3" fill="{INK}2e"/>'
-    fill = f'<rect width="{min(fraction, 1) * WIDTH:.1f}" height="8" rx="3" fill="{colour}"/>'
-    return image(track + fill, 8, "")
+    track = f'<rect width="100%" height="8" rx="3" fill="{INK}2e"/>'
+    fill = f'<rect width="{min(fraction, 1):.1%}" height="8" rx="3" fill="{colour}"/>'
+    return fluid_image(track + fill, 8, "")
 
 
 def _large(value: str, colour: str = "inherit") -> str:

@@ -130,7 +130,9 @@ class FrameWidget(anywidget.AnyWidget):
             self._show_pair(repr(self))
 
     def _show_pair(self, text: str | None, live_text: str = "") -> None:
-        self._outputs.show(self._view_reference() | {"text/plain": live_text}, text)
+        # An untrusted notebook draws no widget, and would show the text, which is never updated.
+        forms = {"text/plain": live_text} | ({"text/html": ""} if live_text else {})
+        self._outputs.show(self._view_reference() | forms, text)
         BEACON.note(self)
 
     def _dated_still(self) -> str:

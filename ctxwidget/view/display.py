@@ -11,17 +11,26 @@ if TYPE_CHECKING:
     from .widget import MonitorWidget
 
 
-def show(meter: Meter, *, locale: str = "en", compact: bool = False) -> None:
-    """Display a meter, and keep it current."""
+def show(meter: Meter, *, locale: str = "en", is_latest: bool = False) -> None:
+    """Display a meter, and keep it current. If it `is_latest`, only until it is superseded."""
     if is_hidden():
         return
     if notebook_shell() is None:
         print(describe(meter, locale=locale))
         return
-    widgets, options = meter.attachment(_Widgets).live, (locale, compact)
+    widgets, options = meter.attachment(_Widgets).live, (locale, is_latest)
     if options not in widgets or widgets[options].comm is None:
-        widgets[options] = _new_widget(meter, *options)
+        widgets[options] = _new_widget(meter, locale)
     widgets[options]._show()
+
+
+def supersede(meter: Meter) -> None:
+    """Views that showed this meter as the latest now say that they are not live."""
+    for (_, is_latest), widget in meter.attachment(_Widgets).live.items():
+        if is_latest and widget.comm is not None:
+            widget._redraw()
+            widget._outputs.update()
+            widget._leave()
 
 
 class _Widgets:
@@ -31,7 +40,7 @@ class _Widgets:
         self.live: dict[tuple[str, bool], MonitorWidget] = {}
 
 
-def _new_widget(meter: Meter, locale: str, compact: bool) -> "MonitorWidget":
+def _new_widget(meter: Meter, locale: str) -> "MonitorWidget":
     from .widget import MonitorWidget
 
-    return MonitorWidget(meter, locale=locale, compact=compact)
+    return MonitorWidget(meter, locale=locale)

@@ -10,7 +10,6 @@ from html import escape
 from pathlib import Path
 
 WIDTH = 926
-_LEGIBLE_FROM = 760
 INK = "#80858c"
 RULE = "1px solid rgba(128,128,128,0.3)"
 LEVELS = {"calm": "#2b7de0", "notice": "#b9800a", "warning": "#d9650f", "critical": "#e0434a"}
@@ -65,38 +64,22 @@ def box(left: float, right: float, bottom: float, top: float) -> str:
     return f"M{left:.1f} {bottom:.1f}V{top:.1f}H{right:.1f}V{bottom:.1f}z"
 
 
-def svg_text(x: float, y: float, text: str, anchor: str) -> str:
-    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{xml_text(text)}</text>'
-
-
 def xml_text(text: str) -> str:
     # XML, unlike HTML, cannot hold a control character even when it is escaped.
     return escape("".join(letter for letter in text if letter.isprintable()))
 
 
-def image(shapes: str, height: int, label: str) -> str:
-    """A picture of fixed proportions. A pane too narrow for its labels scrolls it."""
-    picture = _image(shapes, f'width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}"')
-    style = f"display:block;margin:0;max-width:100%;min-width:{_LEGIBLE_FROM}px"
-    element = f'<img alt="{escape(label)}" src="{picture}" style="{style}">'
-    return f'<div style="overflow-x:auto">{element}</div>'
-
-
 def fluid_image(shapes: str, height: int, label: str) -> str:
     """A picture that keeps its height and the size of its labels. Its x is in percentages."""
-    picture = _image(shapes, f'width="100%" height="{height}"')
+    svg = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="100%" height="{height}" fill="{INK}" '
+        f'font-family="system-ui,sans-serif" font-size="11">{shapes}</svg>'
+    )
+    picture = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
     style = f"display:block;margin:0;width:100%;height:{height}px"
     # The attributes are for viewers that drop styles.
     size = f'width="{WIDTH}" height="{height}" style="{style}"'
     return f'<img alt="{escape(label)}" src="{picture}" {size}>'
-
-
-def _image(shapes: str, size: str) -> str:
-    svg = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" {size} fill="{INK}" '
-        f'font-family="system-ui,sans-serif" font-size="11">{shapes}</svg>'
-    )
-    return f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
 
 
 @cache

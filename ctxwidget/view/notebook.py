@@ -75,12 +75,14 @@ class OutputPair:
         self._still, self._faults = still, faults
         self._displays: deque[_Display] = deque(maxlen=_KEPT)
         self._html, self._is_updated = "", False
+        self._cleared_id: str | None = None
         self._timer: Timer | None = None
         self._rest: float = _UPDATE_SECONDS
 
     def show(self, view: dict[str, Any], text: str | None) -> None:
         """`text` is the still view's plain form, which never changes."""
-        shown = _Display(os.urandom(8).hex(), running_cell_id(), view, text)
+        shown = _Display(self._cleared_id or os.urandom(8).hex(), running_cell_id(), view, text)
+        self._cleared_id = None
         self._displays.append(shown)
         # An update from before this display would take it back in time.
         self._html, self._is_updated = self._still(), False
@@ -91,7 +93,11 @@ class OutputPair:
         before_each_cell(_release)
 
     def forget(self) -> None:
-        """The earlier displays have been cleared."""
+        """The earlier displays have been cleared.
+
+        A reloaded page hears of no clearing and keeps its still view, so the next takes that id.
+        """
+        self._cleared_id = self._displays[-1].id if self._displays else None
         self._displays.clear()
 
     def latest(self) -> list[dict[str, Any]]:

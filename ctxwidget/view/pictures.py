@@ -1,15 +1,12 @@
-"""The still view's two images.
+"""The still meter's two images: the gauge's bar and the timeline."""
 
-Both fit any width. Shapes are drawn `WIDTH` across and stretched. Labels keep their size, and
-those that would touch in a narrower image are left out of it.
-"""
-
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
 import msgspec
 
+from .charts import chart, scale_label, spaced_labels
 from .figures import SEGMENTS, Level, Setup, TimelineBucket, TimelineRow
 from .frame import Frame
 from .markup import INK, LEVELS, WIDTH, fluid_image, xml_text
@@ -31,17 +28,6 @@ _PARTS = {
     "output": "#4b5f7d",
 }
 _TOP, _BASE, _BILL_TOP, _BILL_BASE, _HEIGHT = 22, 150, 180, 210, 228
-# The least width of each layout, and the percentage of it that the scale's labels take.
-_LAYOUTS = ((280, 15), (520, 8), (840, 5))
-_STYLE = (
-    "<style>use,.w1,.w2{display:none}#u0{display:inline}path{vector-effect:non-scaling-stroke}"
-    + "".join(
-        f"@media(min-width:{width}px){{#u{at - 1}{{display:none}}#u{at},.w{at}{{display:inline}}}}"
-        for at, (width, _) in enumerate(_LAYOUTS)
-        if at
-    )
-    + "</style>"
-)
 _FEWEST_SLOTS = 12
 _BREAK_BELOW = 0.3
 _KEYED_ABOVE = 0.012
@@ -113,19 +99,19 @@ def timeline(frame: Frame, words: Words) -> tuple[str, dict[str, str]]:
             line = f"M{alike[0].left} {y(capacity)}H{right}"
             shapes.append(f'<path d="{line}" stroke="{INK}" stroke-dasharray="5 4"/>')
     levels = {0, columns[-1].capacity or 0, peak if y(peak) - y(window) > 14 or not window else 0}
-    marks = [_scale_label(y(each), each) for each in sorted(levels)]
+    marks = [scale_label(y(each), each) for each in sorted(levels)]
     if window and not is_to_scale:
         marks.append(f'<path d="M-20 {_TOP + 13}l10-4m-10 7.5l10-4" stroke="{INK}"/>')
     if most := max(column.row.billed_tokens or 0 for column in columns):
         shapes.append(_running_bill(columns, most))
-        marks.append(_scale_label(_BILL_TOP, most, frame.now.setup.is_complete))
+        marks.append(scale_label(_BILL_TOP, most, frame.now.setup.is_complete))
         marks.append(f'<text y="{_BILL_TOP - 4}">{xml_text(words("timeline.bill"))}</text>')
     numbered = columns[:: len(columns) // _FEWEST_SLOTS + 1]
     numbers = (((each.left + each.right) / 2, f"{each.row.number:,}") for each in numbered)
-    marks += [*_drops(columns, words), _spaced(numbers, _BILL_BASE + 15, gap=40)]
+    marks += [*_drops(columns, words), spaced_labels(numbers, _BILL_BASE + 15, gap=40)]
     label = words("still.timeline", n=frame.count, peak=peak)
     colours = {part: palette[part] for part in palette if part in keyed}
-    return fluid_image(_laid_out(shapes, marks), _HEIGHT, label), colours
+    return chart(shapes, marks, _HEIGHT, label), colours
 
 
 def _columns(frame: Frame) -> Iterator[_PlottedSpan]:
@@ -138,22 +124,6 @@ def _columns(frame: Frame) -> Iterator[_PlottedSpan]:
     for start, stop, row, drop in spans:
         capacity = stretch.setups[row.setup].capacity
         yield _PlottedSpan(round(start * slot), round(stop * slot), row, drop, capacity)
-
-
-def _laid_out(shapes: list[str], marks: list[str]) -> str:
-    stretched = (
-        f'<svg viewBox="0 0 {WIDTH} {_HEIGHT}" preserveAspectRatio="none">{"".join(shapes)}</svg>'
-    )
-    places = (
-        f'<use id="u{at}" href="#p" x="{gutter}%" width="{100 - gutter}%"/>'
-        for at, (_, gutter) in enumerate(_LAYOUTS)
-    )
-    plot = f'<symbol id="p" overflow="visible">{stretched}{"".join(marks)}</symbol>'
-    return _STYLE + plot + "".join(places)
-
-
-def _scale_label(y: int, tokens: int, is_complete: bool = True) -> str:
-    return f'<text x="-7" y="{y + 4}" text-anchor="end">{short(tokens, is_complete)}</text>'
 
 
 def _drops(columns: list[_PlottedSpan], words: Words) -> Iterator[str]:
@@ -169,7 +139,7 @@ def _drops(columns: list[_PlottedSpan], words: Words) -> Iterator[str]:
             label = words("drop.from", cause=label, tokens=short(drop.before))
         labels.append((x, label))
     if labels:
-        yield _spaced(labels, _TOP - 10, gap=12)
+        yield spaced_labels(labels, _TOP - 10, gap=12)
 
 
 def _running_bill(columns: list[_PlottedSpan], most: int) -> str:
@@ -180,24 +150,3 @@ def _running_bill(columns: list[_PlottedSpan], most: int) -> str:
     )
     outline = f"M0 {_BILL_BASE}{''.join(points)}V{_BILL_BASE}z"
     return f'<path d="{outline}" fill-opacity=".16" stroke="{INK}"/>'
-
-
-def _spaced(labels: Iterable[tuple[float, str]], y: int, *, gap: int) -> str:
-    """Centred labels, each shown from the narrowest layout in which it touches no other."""
-    waiting = [
-        (x / WIDTH, sum(11 if letter > "\u2e7f" else 6.2 for letter in text) / 2, text)
-        for x, text in labels
-    ]
-    placed: list[tuple[float, float]] = []
-    texts = []
-    for layout, (least, gutter) in enumerate(_LAYOUTS):
-        width = least * (100 - gutter) / 100
-        for wanted, half, text in waiting:
-            # Only in the widest layout is a label still near its mark once moved inside.
-            x = min(wanted, 1 - half / width) if layout == len(_LAYOUTS) - 1 else wanted
-            is_inside = half - 30 <= x * width <= width - half + 0.5
-            if is_inside and all(abs(x - at) * width >= half + other + gap for at, other in placed):
-                placed.append((x, half))
-                shown = f' class="w{layout}"' if layout else ""
-                texts.append(f'<text x="{x:.1%}" y="{y}"{shown}>{xml_text(text)}</text>')
-    return f'<g text-anchor="middle">{"".join(texts)}</g>'

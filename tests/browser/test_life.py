@@ -196,3 +196,41 @@ def test_views_that_load_late_catch_up_though_the_first_output_is_cleared(open_n
     expect_live(notebook)
     notebook.run(5)
     expect_figures(notebook, 30_500, (SHOWN, HELD, 5))
+
+
+def test_a_meter_that_is_cleared_after_a_reload_saves_its_last_reading(open_notebook):
+    loop = """
+from IPython.display import clear_output
+for tokens, pause in [(20_000, "one"), (30_000, None), (40_000, None)]:
+    ask(tokens, pause)
+    clear_output(wait=True)
+    print(tokens)
+"""
+    notebook = open_notebook(SETUP, loop)
+    notebook.run(0)
+    notebook.start(1)
+    expect(notebook.gauge(1)).to_have_attribute("aria-valuenow", "20001")
+    notebook.save()
+    notebook.reload()
+    expect(notebook.gauge(1)).to_have_attribute("aria-valuenow", "20001")
+    notebook.signal("one")
+    expect_stills(notebook, 40_500, [1])
+    expect(live(notebook, 1)).to_have_count(1)
+
+
+def test_the_view_of_a_monitor_that_was_replaced_is_not_live(open_notebook):
+    named = "%%ctxwidget trial\nask(20_000)"
+    shown = ["%ctxwidget", "%ctxwidget show trial", "monitor"]
+    notebook = open_notebook(SETUP, named, *shown, named, "%ctxwidget reset")
+
+    def resting():
+        return [notebook.cell(index).locator(".rest").count() for index in (2, 3, 4)]
+
+    notebook.run(0, 1, 2, 3, 4)
+    expect(live(notebook, 3)).to_have_count(1)
+    notebook.run(5)
+    expect(notebook.cell(3).locator(".rest")).to_contain_text("Not live")
+    assert resting() == [0, 1, 0]
+    notebook.run(6)
+    expect(notebook.cell(2).locator(".rest")).to_contain_text("Not live")
+    assert resting() == [1, 1, 0]

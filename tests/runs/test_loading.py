@@ -93,7 +93,7 @@ def test_a_file_name_that_is_no_text(tmp_path):
 # Runs in the loading process and in its children. The first would finish such small files before a
 # child had started, so it waits at its first file until the children have opened enough others.
 SITE = """
-import os, pathlib, sys, time
+import os, pathlib, sys, threading, time
 
 opened = pathlib.Path(__file__).with_name("opened")
 is_child = os.environ.setdefault("LOADER", str(os.getpid())) != str(os.getpid())
@@ -106,7 +106,9 @@ def on_open(event, arguments):
         (opened / path.stem).touch()
         if path.stem == "fatal":
             os._exit(1)
-    while not is_child and len(os.listdir(opened)) < int(os.environ["LEFT_TO_CHILDREN"]):
+    # The search opens files too, before there is any child.
+    has_children = any(each.name == "ctxwidget-load" for each in threading.enumerate())
+    while has_children and len(os.listdir(opened)) < int(os.environ["LEFT_TO_CHILDREN"]):
         if time.monotonic() > deadline:
             sys.exit("the children did not read their files")
         time.sleep(0.01)

@@ -8,8 +8,9 @@ from statistics import median
 
 from ...core.encoding import to_json
 from ...view.bands import profile_of
+from ...view.charts import chart, scale_label, spaced_labels
 from ...view.frame import Frame, FrameBuilder
-from ...view.markup import INK, WIDTH, image, muted, notice_box, plain, spread, still_card, svg_text
+from ...view.markup import INK, WIDTH, muted, notice_box, plain, spread, still_card, xml_text
 from ...view.notices import advice
 from ...view.report import MOST_REQUESTS, past_moments, write_page
 from ...view.suggestions import listing
@@ -23,7 +24,7 @@ from .groups import MOST_GROUPS, RunGroup, check_key, chosen, groupings, key_pro
 
 # These suit a light page and a dark one.
 _COLOURS = ("#2b7de0", "#dd6b12", "#17956d", "#c2549b", "#8068dc", "#b08f00", "#1b9db5", "#d8474d")
-_LEFT, _RIGHT, _TOP, _BASE = 42, WIDTH - 16, 30, 220
+_LEFT, _RIGHT, _TOP, _BASE = 2, WIDTH - 16, 30, 220
 _LONGEST_LINE = 28
 
 
@@ -40,9 +41,7 @@ def still_html(runs: RunSet, group_by: str | None, words: Words) -> str:
         muted(headline(entries, runs.billed(), words)),
         *map(muted, overhead_share(runs.overhead(), words)),
         *notices,
-        image(
-            "".join(_curves(entries, grouping.groups, words)), _BASE + 22, words("compare.context")
-        ),
+        _curves(entries, grouping.groups, words),
         "".join(_bills(entries, grouping.key, grouping.groups, words)),
         _table(entries, words),
     )
@@ -50,7 +49,7 @@ def still_html(runs: RunSet, group_by: str | None, words: Words) -> str:
     return still_card(body, words.locale)
 
 
-def _curves(entries: Sequence[NamedRun], groups: Sequence[RunGroup], words: Words) -> Iterator[str]:
+def _curves(entries: Sequence[NamedRun], groups: Sequence[RunGroup], words: Words) -> str:
     curves = [curve_of(entry.run.meter, points_for(len(entries) * 2)) for entry in entries]
     longest = max(2, *(curve.x[-1] if curve.x else 0 for curve in curves))
     peak = max(1, *(entry.summary.peak_context or 0 for entry in entries))
@@ -68,20 +67,25 @@ def _curves(entries: Sequence[NamedRun], groups: Sequence[RunGroup], words: Word
                 yield f"{command}{x(position):.0f} {y(tokens):.0f}{'h0' if command == 'M' else ''}"
             command = "M" if tokens is None else "L"
 
-    yield svg_text(0, 12, words("compare.context"), "start")
-    for tokens in _ticks(peak, 4):
-        yield f'<path d="M{_LEFT} {y(tokens):.0f}H{_RIGHT}" stroke="{INK}" opacity=".25"/>'
-        yield svg_text(_LEFT - 7, y(tokens) + 4, short(tokens), "end")
-    for position in _ticks(longest, 8)[1:]:
-        yield svg_text(x(position), _BASE + 16, f"{position:,}", "middle")
+    title, levels = words("compare.context"), _ticks(peak, 4)
+    marks = [
+        f'<text y="12">{xml_text(title)}</text>',
+        *(scale_label(y(tokens), tokens) for tokens in levels),
+        spaced_labels(((x(at), f"{at:,}") for at in _ticks(longest, 8)[1:]), _BASE + 16, gap=12),
+    ]
+    shapes = [
+        f'<path d="M0 {y(each):.0f}H{_RIGHT}" stroke="{INK}" opacity=".25"/>' for each in levels
+    ]
     opacity = max(0.25, min(1, 3 / math.sqrt(len(entries))))
-    yield f'<g fill="none" stroke-width="2" stroke-linecap="round" stroke-opacity="{opacity:.2f}">'
+    shapes.append(
+        f'<g fill="none" stroke-width="2" stroke-linecap="round" stroke-opacity="{opacity:.2f}">'
+    )
     for group, colour in zip(groups, itertools.cycle(_COLOURS)):
         for member in group.members:
             dashes = "2 4" if curves[member].bounds else "7 5" if group.is_simulated else ""
             dots = dashes and f' stroke-dasharray="{dashes}"'
-            yield f'<path d="{"".join(line(curves[member]))}" stroke="{colour}"{dots}/>'
-    yield "</g>"
+            shapes.append(f'<path d="{"".join(line(curves[member]))}" stroke="{colour}"{dots}/>')
+    return chart([*shapes, "</g>"], marks, _BASE + 22, title)
 
 
 def _bills(
