@@ -31,6 +31,8 @@ def test_the_wheel_holds_what_is_not_python(unpacked):
 
     assert (package / "py.typed").exists()
     assert {path.stem for path in package.glob("view/static/*.js")} == {
+        "beacon",
+        "loader",
         "monitor",
         "compare",
         "teaching",

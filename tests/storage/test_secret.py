@@ -113,8 +113,9 @@ def words_in(data):
 
 
 @pytest.mark.slow
-def test_another_user_who_guesses_right_gets_no_hash_that_the_owner_stored(owner, tmp_path, saved):
-    guesser = User(tmp_path / "guesser")
+def test_another_user_who_guesses_right_gets_no_hash_that_the_owner_stored(tmp_path_factory, saved):
+    # A reporter's socket lies in the temporary folder, and its path may have about 100 bytes.
+    owner, guesser = (User(tmp_path_factory.mktemp("u")) for _ in range(2))
     for each in (owner, guesser):
         each.run(EVERY_KIND_OF_TEXT)
     guess = (guesser.work / "saved.jsonl").read_bytes()

@@ -7,10 +7,18 @@ import comm
 import pytest
 from traffic import body, fed, usage
 
+from ctxwidget.core.weak import WeakTable
+
 
 def open_comms():
     gc.collect()
     return set(comm.get_comm_manager().comms)
+
+
+def count_objects():
+    """All but the entries of weak tables, which wait for a sweep."""
+    firsts = (each[0] if type(each) is tuple and each else each for each in gc.get_objects())
+    return sum(type(each) is not weakref.ref for each in firsts)
 
 
 def settle():
@@ -33,13 +41,20 @@ def test_dropped_monitors_and_widgets_leave_nothing():
 
     comms, threads = make_and_drop(20)
     gc.collect()
-    objects = len(gc.get_objects())
+    objects = count_objects()
     comms_after, threads_after = make_and_drop(200)
     gc.collect()
 
     assert comms_after <= comms
     assert threads_after <= threads
-    assert len(gc.get_objects()) - objects < 200
+    assert count_objects() - objects < 200
+
+
+def test_a_weak_table_forgets_its_dead_in_batches():
+    table, kept = WeakTable(), [threading.Event() for _ in range(1000)]
+    while kept:
+        table.put(kept.pop(), None)
+    assert len(table._entries) <= 40
 
 
 def test_a_thread_that_collects_a_widget_sends_nothing_itself():
