@@ -92,9 +92,14 @@ class _Child:
     """A process, and the thread that keeps it supplied. `None` answers a file that it never saw."""
 
     def __init__(
-        self, work: Mapping[Path, int], earlier: _Rotated, waiting: deque[Path], answers: _Answers
+        self,
+        work: Mapping[Path, int],
+        earlier: _Rotated,
+        waiting: deque[Path],
+        answers: _Answers,
+        bytes_ahead: int = _BYTES_AHEAD,
     ) -> None:
-        self._earlier = earlier
+        self._earlier, self._bytes_ahead, self._is_stopped = earlier, bytes_ahead, False
         self._work, self._waiting, self._answers = work, waiting, answers
         self._sent: deque[Path] = deque()
         self._process = subprocess.Popen(
@@ -109,6 +114,7 @@ class _Child:
         self._thread.start()
 
     def stop(self) -> None:
+        self._is_stopped = True
         self._waiting.clear()
         self._process.kill()
         self._thread.join()
@@ -123,18 +129,32 @@ class _Child:
                     self._sent.popleft()
         except Exception:
             # The file that ended a child, by its size perhaps, must not end the notebook too.
-            if self._sent:
-                path = self._sent.popleft()
-                error = FormatError(path, None, "the process that was reading it ended")
-                self._answers.put((path, _ChildAnswer(error, [])))
-            for path in self._sent:
-                self._answers.put((path, None))
+            if len(self._sent) == 1:
+                error = FormatError(self._sent[0], None, "the process that was reading it ended")
+                self._answers.put((self._sent[0], _ChildAnswer(error, [])))
+            else:
+                self._retry_singly()
+
+    def _retry_singly(self) -> None:
+        """A child dies with answers unsent, so any of the files that it had may be the cause."""
+        left = self._sent
+        with contextlib.suppress(OSError):
+            while left and not self._is_stopped:
+                waiting = left.copy()
+                child = _Child(self._work, self._earlier, waiting, self._answers, bytes_ahead=1)
+                child._thread.join()
+                has_read_none, left = len(waiting) == len(left), waiting.copy()
+                child.stop()
+                if has_read_none:
+                    break
+        for path in left:
+            self._answers.put((path, None))
 
     def _supply(self) -> bool:
         """Send files ahead, several at a time, since this thread seldom gets its turn."""
         ahead = sum(self._work[path] for path in self._sent)
-        if ahead < _BYTES_AHEAD // 2:
-            while ahead < _BYTES_AHEAD and (path := _take(self._waiting)):
+        if ahead < self._bytes_ahead / 2:
+            while ahead < self._bytes_ahead and (path := _take(self._waiting)):
                 self._sent.append(path)
                 pickle.dump((path, self._earlier.get(path, ())), self._input)
                 ahead += self._work[path]

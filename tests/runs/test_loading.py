@@ -153,7 +153,7 @@ def test_a_child_that_dies_costs_only_its_file(tmp_path):
     # The largest file is read first.
     for name, requests in {"large": 9, "fatal": 5, "small": 2, "tiny": 1}.items():
         write_lines(tmp_path / "logs" / f"{name}.jsonl", [response(9) for _ in range(requests)])
-    loaded, _ = load_apart(tmp_path, processes=2, left_to_children=1)
+    loaded, _ = load_apart(tmp_path, processes=2, left_to_children=2)
     (error,) = loaded["errors"]
     assert loaded["names"] == ["large", "small", "tiny"]
     assert "fatal.jsonl" in error
