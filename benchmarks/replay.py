@@ -13,6 +13,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import ctxwidget
@@ -97,8 +98,14 @@ def print_speed() -> None:
             print(f"\nTimestamp: {has_timestamp}. Loading and breakdown(): {peer * 1000:.1f} ms\n")
             print(f"| | Over loading, at {SHORT} requests | {LONG} requests over {SHORT} |")
             for name, work in TIMED.items():
-                taken = seconds(short, work, 5)
-                print(f"| {name} | {taken / peer:.1f} | {seconds(long, work, 2) / taken:.1f} |")
+                # A shared machine's speed drifts, so each ratio is of times taken together.
+                rounds = [
+                    (seconds(short, None, 3), seconds(short, work, 3), seconds(long, work, 1))
+                    for _ in range(7)
+                ]
+                ratio = median(taken / loading for loading, taken, _ in rounds)
+                growth = median(longer / taken for _, taken, longer in rounds)
+                print(f"| {name} | {ratio:.1f} | {growth:.1f} |")
 
 
 if __name__ == "__main__":
