@@ -6,7 +6,7 @@ The database also holds accounts and keys. Only the tables of sessions are ever 
 import json
 import sqlite3
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -49,22 +49,16 @@ class OpenCodeReader(Reader):
     def revisions(self, path: Path) -> Iterator[tuple[Hashable, Callable[[], LoggedRun]]]:
         with Database(path) as database:
             store = _Folder(real_path(path)) if path.is_dir() else _Tables(database)
-            originals = cache(lambda: _originals(store.all_messages()))
             for ids in _families(store.sessions()):
                 # OpenCode stores a session before its first prompt.
                 if revision := store.revision(ids):
-                    yield revision, partial(_run, store, ids, originals)
+                    yield revision, partial(_run, store, ids)
 
 
-def _run(
-    store: "_Tables | _Folder", ids: list[str], originals: Callable[[], dict[bytes, str]]
-) -> LoggedRun:
+def _run(store: "_Tables | _Folder", ids: list[str]) -> LoggedRun:
     family = store.family(ids)
-    root = family.sessions[0]
-    if any(map(root.is_copy, root.messages)):
-        _name_copies(root, originals())
     # Its title is made from the prompt.
-    return LoggedRun([family], name=root.info.id)
+    return LoggedRun([family], name=family.sessions[0].info.id)
 
 
 def _families(sessions: list[SessionInfo]) -> Iterator[list[str]]:
@@ -82,34 +76,6 @@ def _families(sessions: list[SessionInfo]) -> Iterator[list[str]]:
                 known.difference_update(below)
                 family += below
             yield family
-
-
-def _likeness(info: MessageInfo) -> bytes:
-    return msgspec.json.encode((info.time, info.tokens))
-
-
-def _originals(messages: Iterable[MessageInfo]) -> dict[bytes, str]:
-    """The id of the first message with each likeness. Ids ascend with time."""
-    originals: dict[bytes, str] = {}
-    for info in messages:
-        likeness = _likeness(info)
-        originals[likeness] = min(info.id, originals.get(likeness, info.id))
-    return originals
-
-
-def _name_copies(session: Session, originals: dict[bytes, str]) -> None:
-    """Give a fork's copies the ids of their originals, so that many runs bill them once."""
-    renamed: dict[str | None, str] = {}
-    taken: set[str] = set()
-    for message in filter(session.is_copy, session.messages):
-        info = message.info
-        info.parent = renamed.get(info.parent, info.parent)
-        for part in message.parts:
-            part.tail_start_id = renamed.get(part.tail_start_id, part.tail_start_id)
-        if (original := originals.get(_likeness(info), info.id)) not in taken:
-            taken.add(original)
-            renamed[info.id] = original
-            info.id = original
 
 
 def _decoded(data: str | bytes, kind: type[_Record]) -> _Record:
@@ -149,10 +115,6 @@ class _Tables:
 
     def sessions(self) -> list[SessionInfo]:
         return self._read(_sessions_in)
-
-    def all_messages(self) -> list[MessageInfo]:
-        query = "select id, data from message"
-        return self._read(lambda tables: [*_each_read(tables.execute(query), _message, [])])
 
     def revision(self, ids: list[str]) -> Hashable:
         return self._read(partial(_revision_in, ids))
@@ -248,9 +210,6 @@ class _Folder:
 
     def sessions(self) -> list[SessionInfo]:
         return [*self._sessions.values()]
-
-    def all_messages(self) -> list[MessageInfo]:
-        return self._read(self._top.glob("message/*/*.json"), MessageInfo, [])
 
     def revision(self, ids: list[str]) -> Hashable:
         """A message is written again when its parts are whole."""

@@ -20,6 +20,7 @@ from ..core.notices import BROKEN_REPORT, subject_of
 from ..core.records import Compaction, Declaration, Fork, Incident, Record, Request, Share, Totals
 from ..core.totals import Table, carries_on, growth, has_room_for
 from ..core.usage import NO_USAGE, Usage, add
+from ..providers.opencode.decoder import RENAMED_COPY, OpenCodeDecoder
 from .members import Member
 from .threads import copied_requests, settled_totals
 
@@ -33,8 +34,12 @@ def identity(run: Member, request: Request) -> Hashable:
     if request.id is None:
         return run.meter.run, request.seq, request.started_at, request.usage
     if request.venue == "harness":
-        return request.id
+        return _likeness(request) if request.id.startswith(RENAMED_COPY) else request.id
     return request.id, request.started_at, request.usage
+
+
+def _likeness(request: Request) -> Hashable:
+    return request.started_at, request.model, request.usage
 
 
 class Families:
@@ -112,6 +117,8 @@ def _shared_keys(run: Member, records: list[Record]) -> Iterator[Hashable]:
         if type(record) is Request:
             if record.status != "in_flight" and record.kind != "void":
                 yield identity(run, record)
+                if record.format == OpenCodeDecoder.format:
+                    yield _likeness(record)
             if record.session:
                 yield record.session
         elif type(record) is Fork:
@@ -179,6 +186,7 @@ def find_corrections(family: Sequence[Member]) -> dict[Member, dict[int, Record]
     _cover_by_other_forms(members)
     _void_copies(members)
     _void_unnamed_copies(members)
+    _void_renamed_copies(members)
     records = [member.records for member in members]
     for position, request in copied_requests(records):
         members[position].corrections[request.seq] = _voided(request)
@@ -298,6 +306,18 @@ def _void_unnamed_copies(members: Sequence[_RunRecords]) -> None:
             holder = named.setdefault(key, member) if each.session else member
             if holder is not member:
                 member.corrections[each.seq] = _voided(each)
+
+
+def _void_renamed_copies(members: Sequence[_RunRecords]) -> None:
+    """OpenCode's forks give their copies new ids, and do not name their origin."""
+    requests = [(member, each) for member in members for each in member.requests.values()]
+    copies = [pair for pair in requests if (pair[1].id or "").startswith(RENAMED_COPY)]
+    originals = {
+        _likeness(each) for _, each in requests if not (each.id or "").startswith(RENAMED_COPY)
+    }
+    for member, copy in copies:
+        if _likeness(copy) in originals:
+            member.corrections[copy.seq] = _voided(copy)
 
 
 def _void_copies(members: Sequence[_RunRecords]) -> None:

@@ -131,6 +131,19 @@ def test_an_export_is_its_session_in_the_store_and_says_that_it_lacks_subagents(
     assert ctxwidget.load_runs(store.parent).billed.total == total(served("opencode"))
 
 
+def test_the_exports_of_forks_bill_what_they_share_once(tmp_path):
+    origin = (RECORDED / "opencode/compaction.json").read_text(encoding="utf-8")
+    for name in ("a", "b"):
+        fork = json.loads(origin.replace('"msg_', f'"msg_{name}').replace('"ses_', f'"ses_{name}'))
+        fork["info"]["time"]["created"] += 3_600_000
+        (tmp_path / f"{name}.json").write_text(json.dumps(fork), encoding="utf-8")
+    assert ctxwidget.load_runs(tmp_path).billed.total == total(served("opencode", "compaction"))
+
+    (tmp_path / "origin.json").write_text(origin, encoding="utf-8")
+    billed = ctxwidget.load_runs(tmp_path).summary().billed.tolist()
+    assert billed == [0, 0, total(served("opencode", "compaction"))]
+
+
 def test_opencodes_old_folder_of_files_reads_as_its_database(store, tmp_path):
     with closing(sqlite3.connect(store)) as database:
         query = "select id, parent_id, time_created from session"

@@ -17,6 +17,8 @@ from ..sellers import seller_called
 from ..unknown_rows import unknown_row
 from .records import Family, Message, MessageInfo, Part, Session, Tokens
 
+# Begins the id of a fork's copy of a request, which only its time and counts tie to the original.
+RENAMED_COPY = "copy/"
 _CLEARED = "[Old tool result content cleared]"
 _REFUSALS = ("ContextOverflowError", "ProviderAuthError")
 # These come with a text part that holds their contents.
@@ -136,7 +138,7 @@ class _Player:
                 yield from self._prompt_news(info)
                 yield request
             if not info.error or request.outcome == "cancelled":
-                self._append(request.id or info.id, parts)
+                self._append((request.id or info.id).removeprefix(RENAMED_COPY), parts)
             for part in parts if not self.session.is_copy(message) else ():
                 self._note_subagent(part)
             self.outcome = None if request.calls_tool and not info.error else request.outcome
@@ -145,6 +147,7 @@ class _Player:
         """One for each step. A message has only its last step's counts, and old ones had many."""
         info = message.info
         steps = _steps(message.parts)
+        name = RENAMED_COPY + info.id if self.session.is_copy(message) else info.id
         for number, parts in enumerate(steps, 1):
             end = next((part for part in parts if part.type == "step-finish"), None)
             is_last, tokens, cost = number == len(steps), end and end.tokens, end and end.cost
@@ -157,7 +160,7 @@ class _Player:
                 continue
             self.counted += tokens.size
             request = ev.RequestStarted(
-                id=info.id if number == 1 else f"{info.id}/{number}",
+                id=name if number == 1 else f"{name}/{number}",
                 model=info.model_id,
                 seller=seller_called(info.provider),
                 usage=tokens.usage(is_old=self._is_old and "gemini" not in (info.model_id or "")),
