@@ -36,7 +36,9 @@ def no_threads(monkeypatch):
     def refuse(_thread):
         raise RuntimeError("can't start new thread")
 
-    monkeypatch.setattr(threading.Thread, "start", refuse)
+    # Undoing OpenTelemetry's instrumentation leaves `Timer` with a `start` of its own.
+    for kind in (threading.Timer, threading.Thread):
+        monkeypatch.setattr(kind, "start", refuse)
 
 
 async def until(is_so):
