@@ -4,7 +4,7 @@ import errno
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
 from .core.faults import warn
 from .core.forks import new_lock
@@ -17,33 +17,14 @@ from .recording.recorder import recorder_of
 from .storage.errors import FormatError
 from .storage.files import user_path
 from .storage.growing import RotatingFile, Stamp
-from .storage.polling import Poller
+from .storage.polling import Following, Poller
 from .view.words import checked_locale
 
 
-class FollowingMonitor(ContextMonitor):
+class FollowingMonitor(Following, ContextMonitor):
     """What `follow` returns. In a `with` block, it stops at the block's end."""
 
     _follower: "_Follower"
-
-    @property
-    def is_following(self) -> bool:
-        """Whether it has not been stopped."""
-        return not self._follower.stopped.is_set()
-
-    def refresh(self) -> None:
-        """Read what has been written by now, without waiting for the next look at the file."""
-        self._follower.catch_up()
-
-    def stop(self) -> None:
-        """Read what has been written by now, and no more. A request in flight becomes stale."""
-        self._follower.stop()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
 
 
 def follow(path: StrPath, *, capacity: int | None = None, locale: str = "en") -> FollowingMonitor:
@@ -75,8 +56,7 @@ class _Follower:
     """Its thread holds it only while reading, so it goes when the meter and its views do."""
 
     def __init__(self, meter: Meter, path: Path) -> None:
-        self._poller = Poller(self.catch_up, path.name)
-        self.stopped = self._poller.stopped
+        self.poller = Poller(self.refresh, path.name)
         self._meter, self._path = meter, path
         self._file = RotatingFile(path, partial(_note_fault, meter))
         self._log = JsonLog(recorder_of(meter), self._file)
@@ -87,12 +67,12 @@ class _Follower:
 
     def start(self) -> None:
         self._log.input.go_live()
-        self._poller.start()
+        self.poller.start()
 
     def read(self) -> bool:
         """Whether there was news."""
         with self._reading:
-            if self.stopped.is_set():
+            if self.poller.stopped.is_set():
                 return False
             # A file that goes while it is read is seen to be missing at the next look.
             with suppress(FileNotFoundError), closing(self._file.stretches()) as stretches:
@@ -116,7 +96,7 @@ class _Follower:
         is_beginning = not self._file.taken and (not stamp.size or self._file.half_written())
         return None if is_beginning else ("unknown", str(self._path))
 
-    def catch_up(self) -> bool:
+    def refresh(self) -> bool:
         has_news = False
         with self._reading:
             try:
@@ -132,16 +112,16 @@ class _Follower:
 
     def half_written(self) -> list[Path]:
         """Once it has stopped, each of these is a notice instead."""
-        return [] if self.stopped.is_set() else self._file.half_written()
+        return [] if self.poller.stopped.is_set() else self._file.half_written()
 
     def stop(self) -> None:
         with self._reading:
-            if self.stopped.is_set():
+            if self.poller.stopped.is_set():
                 return
-            self.catch_up()
+            self.refresh()
             self._file.end()
-            self.catch_up()
-            self.stopped.set()
+            self.refresh()
+            self.poller.stopped.set()
             self._meter.awaited = None
             with recorder_of(self._meter).guard:
                 self._log.finish()

@@ -128,3 +128,7 @@ def prompt_row(text="Go on.", **fields):
 
 def answer_row(counts, *, id=None, model=SONNET, content=(), **fields):
     return row("assistant", message=body(counts, id=id, model=model, content=content), **fields)
+
+
+def kinds(monitor):
+    return [notice.kind for notice in monitor.notices]

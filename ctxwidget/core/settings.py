@@ -39,7 +39,10 @@ class Settings(msgspec.Struct, frozen=True, omit_defaults=True):
 
 def score_of(params: Mapping[str, Parameter]) -> float | None:
     """The parameter `score`, if it is a finite number or a bool."""
-    value = params.get("score")
+    return finite_number(params.get("score"))
+
+
+def finite_number(value: object) -> float | None:
     return float(value) if isinstance(value, int | float) and abs(value) < 1e308 else None
 
 

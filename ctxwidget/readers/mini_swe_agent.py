@@ -205,7 +205,7 @@ def _params(trajectory: _Trajectory) -> dict[str, Parameter]:
         dig(config, "agent"),
         dig(config, "model"),
     ):
-        params |= dict(settings_in(settings if isinstance(settings, dict) else None))
+        params |= dict(settings_in(settings))
     unwanted = ("output_path", "model_name", "model", "task", "score")
     params = {
         name: value

@@ -19,14 +19,14 @@ from ..storage.database import Database, table_names, tables_in
 from ..storage.files import real_path
 from ..storage.growing import Stamp
 from ..storage.json_file import JsonFile
-from .reader import LoggedRun, Reader
+from .reader import LoggedRun, StoreReader
 
 _Record = TypeVar("_Record")
 _TABLES = {"session", "message", "part"}
 _SUMS = ("input", "output", "reasoning", "cache_read", "cache_write")
 
 
-class OpenCodeReader(Reader):
+class OpenCodeReader(StoreReader):
     """A run is a session that is no subagent, with all that are below it."""
 
     format = "opencode"
@@ -38,13 +38,6 @@ class OpenCodeReader(Reader):
         if path.is_dir():
             return path.name == "storage" and any(path.glob("message/ses_*"))
         return path.match("opencode*.db") or tables_in(path) >= _TABLES
-
-    @classmethod
-    def sources(cls, path: Path) -> list[Path]:
-        return []
-
-    def read(self, path: Path) -> Iterator[LoggedRun]:
-        return (read() for _, read in self.revisions(path))
 
     def revisions(self, path: Path) -> Iterator[tuple[Hashable, Callable[[], LoggedRun]]]:
         with Database(path) as database:

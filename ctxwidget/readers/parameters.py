@@ -1,7 +1,7 @@
 """A log's settings as parameters, without the keys and prompts that may be among them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -18,9 +18,9 @@ SECRET = re.compile(
 )
 
 
-def settings_in(values: Mapping[str, Any] | None, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def settings_in(values: object, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """What may hold a prompt is given as a keyed hash, which still tells two settings apart."""
-    for key, value in (values or {}).items():
+    for key, value in values.items() if isinstance(values, dict) else ():
         name = prefix + key
         if value is None or SECRET.search(key):
             continue

@@ -91,3 +91,17 @@ class Reader(ABC):
         differ between runs, and change with all that the run is read from. `None` is unknown.
         """
         return ((None, partial(lambda run: run, run)) for run in self.read(path))
+
+
+class StoreReader(Reader):
+    """For an archive or a database, which holds all that its runs are read from."""
+
+    @classmethod
+    def sources(cls, path: Path) -> list[Path]:
+        return []
+
+    def read(self, path: Path) -> Iterator[LoggedRun]:
+        return (read() for _, read in self.revisions(path))
+
+    @abstractmethod
+    def revisions(self, path: Path) -> Iterator[tuple[Hashable, Callable[[], LoggedRun]]]: ...

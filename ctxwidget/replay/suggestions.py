@@ -25,7 +25,7 @@ _THRESHOLDS_TRIED = 7
 # For a run that did not fit, these shares of the most that would have.
 _SHARES_TRIED = (0.5, 0.7, 0.9)
 _ROOM_AFTER_REFUSAL = 0.8
-_RESULTS_KEPT = 3
+RESULTS_KEPT = 3
 # The most tokens by which one timestamp or id is longer than another, and that it has alone.
 _STAMP_CHANGE, _STAMP_ALONE = 8, 40
 _MOST_HAND_OFFS = 2
@@ -365,10 +365,10 @@ def _shortening(
 
 def _results_to_keep(recordings: Sequence[Recording], limit: int | None) -> int:
     """The usual number, or fewer if only that makes the runs fit."""
-    for count in range(_RESULTS_KEPT, 0, -1) if limit else ():
+    for count in range(RESULTS_KEPT, 0, -1) if limit else ():
         if _fits(outcome_of(recordings, Change((policies.ClearToolResults(count),))), limit):
             return count
-    return _RESULTS_KEPT
+    return RESULTS_KEPT
 
 
 def _thresholds(lowest: float, peak: int, limit: int | None) -> list[int]:

@@ -312,6 +312,8 @@ def _void_renamed_copies(members: Sequence[_RunRecords]) -> None:
     """OpenCode's forks give their copies new ids, and do not name their origin."""
     requests = [(member, each) for member in members for each in member.requests.values()]
     copies = [pair for pair in requests if (pair[1].id or "").startswith(RENAMED_COPY)]
+    if not copies:
+        return
     originals = {
         _likeness(each) for _, each in requests if not (each.id or "").startswith(RENAMED_COPY)
     }

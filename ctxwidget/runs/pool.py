@@ -7,7 +7,6 @@ A child imports this module, which must therefore stay clear of the monitor and 
 
 import contextlib
 import gc
-import logging
 import os
 import pickle
 import queue
@@ -20,7 +19,7 @@ from pathlib import Path
 from typing import IO, NamedTuple, cast
 
 from ..core import catalogue
-from ..core.faults import logger, warn
+from ..core.faults import held_warnings, warn
 from ..prompts.labelling import LabelCalls
 from ..providers.registry import decoders
 from ..readers.reader import Edition
@@ -201,33 +200,22 @@ def read_file(
         return error.with_traceback(None)
 
 
-class _Warnings(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.messages: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.messages.append(record.getMessage())
-
-
 def serve() -> None:
     """Answer each path on standard input. Only the parent holds the other ends of the pipes."""
     answers: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    warnings = _Warnings()
-    logger.addHandler(warnings)
     gc.freeze()
     # A parent that is busy with a file of its own must not hold this process up.
     threading.Thread(target=_write, args=(answers,), daemon=True).start()
     answers.put(_READY)
     while True:
-        result = read_file(*pickle.load(sys.stdin.buffer))
+        with held_warnings() as warnings:
+            result = read_file(*pickle.load(sys.stdin.buffer))
         outcome = (
             [(b"".join(saved.lines_of(each.meter)), each.revision, each.edition) for each in result]
             if isinstance(result, list)
             else result
         )
-        answers.put(pickle.dumps(_ChildAnswer(outcome, warnings.messages)))
-        warnings.messages.clear()
+        answers.put(pickle.dumps(_ChildAnswer(outcome, warnings)))
 
 
 def _write(answers: "queue.SimpleQueue[bytes]") -> None:

@@ -1,9 +1,10 @@
-"""The thread that looks again and again at what another process writes."""
+"""The thread that looks again and again at what another process writes, and its handle."""
 
 import threading
 import time
 import weakref
 from collections.abc import Callable
+from typing import Protocol, Self
 
 _SHORTEST_PAUSE, _LONGEST_IDLE_PAUSE = 0.1, 2.0
 # Hundreds of files are looked at less often, and so is a large one that keeps being rewritten.
@@ -37,3 +38,36 @@ class Poller:
             cost = time.thread_time() - start
             idle_pause = 0 if has_news else min(cost / _IDLE_SHARE_OF_CORE, _LONGEST_IDLE_PAUSE)
             pause = max(_SHORTEST_PAUSE, idle_pause, cost / _BUSY_SHARE_OF_CORE)
+
+
+class Follower(Protocol):
+    poller: Poller
+
+    def refresh(self) -> object: ...
+
+    def stop(self) -> None: ...
+
+
+class Following:
+    """What `follow` and `follow_runs` add to their results."""
+
+    _follower: Follower
+
+    @property
+    def is_following(self) -> bool:
+        """Whether it has not been stopped."""
+        return not self._follower.poller.stopped.is_set()
+
+    def refresh(self) -> None:
+        """Read what has been written by now, without waiting for the next look."""
+        self._follower.refresh()
+
+    def stop(self) -> None:
+        """Read what has been written by now, and no more. A request in flight becomes stale."""
+        self._follower.stop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()

@@ -27,7 +27,7 @@ from ..policies.standard import (
 from ..recording.recorder import meter_of
 from ..replay.change import Change
 from ..replay.recording import Recording
-from ..replay.suggestions import Suggestion, has_marked_cache, suggest
+from ..replay.suggestions import RESULTS_KEPT, Suggestion, has_marked_cache, suggest
 from ..replay.walk import Walk
 from .suggestions import MOST_REPLAYED, share_of_change, worded
 from .words import Words
@@ -44,7 +44,6 @@ _ROUND = sorted(
     }
 )
 _LEAST_CUT = 200
-_RESULTS_KEPT = 3
 # Context that changes by less than this share would be drawn on top of the recorded one.
 _LEAST_SEEN = 0.01
 
@@ -212,11 +211,11 @@ class _Replays:
         results = [item.tokens for item in items if item.kind == "tool_result"]
         prompts = [each.reading.prompt or 0 for each in self._main if each.reading]
         lowest, peak = prompts[0] * 1.2, max(prompts)
-        if len(results) > _RESULTS_KEPT:
-            clear = ClearToolResults(_RESULTS_KEPT)
+        if len(results) > RESULTS_KEPT:
+            clear = ClearToolResults(RESULTS_KEPT)
             yield (
                 "clear",
-                _Slider(clear, "at", lowest, peak, lambda at: {"tokens": at, "n": _RESULTS_KEPT}),
+                _Slider(clear, "at", lowest, peak, lambda at: {"tokens": at, "n": RESULTS_KEPT}),
             )
         yield (
             "compact",

@@ -1,6 +1,5 @@
 """The live gauge and timeline."""
 
-from bisect import bisect_right
 from typing import Any
 
 import msgspec
@@ -86,9 +85,9 @@ class MonitorWidget(FrameWidget):
     def _keep_present(self) -> None:
         self._frozen, self._frozen_still = None, ""
         self._frozen, self._frozen_still = (self._present(), repr(self)), self._still()
-        seqs = self._meter.ledger.request_seqs
+        ledger = self._meter.ledger
         upto = self._cell.standing()[1] if self._cell else None
-        self._frozen_at = len(seqs) if upto is None else bisect_right(seqs, upto)
+        self._frozen_at = len(ledger.request_seqs) if upto is None else ledger.number_of(upto)
         self._is_final = not (self._cell and self._cell.unfinished())
 
     def _ipython_display_(self) -> None:

@@ -2,6 +2,8 @@
 
 from axe_playwright_python.sync_playwright import Axe
 
+from ctxwidget.view.words import Words
+
 
 def open_report(page, monitor, folder, *, theme="light", width=984):
     """Give the widget's card. Its width is the page's less 24 pixels of margin."""
@@ -26,3 +28,11 @@ def violations(page, within="main"):
     """What axe-core finds, as (rule, element) pairs."""
     found = Axe().run(page, context=within).response["violations"]
     return [(rule["id"], node["html"]) for rule in found for node in rule["nodes"]]
+
+
+def open_panel(page, folder, label, monitor, locale="en", **options):
+    """Give the card with a panel unfolded. `label` is the key of the panel's name."""
+    monitor.locale = locale
+    card = open_report(page, monitor, folder, **options)
+    card.get_by_role("button", name=Words(locale)(label)).click()
+    return card

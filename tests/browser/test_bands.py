@@ -1,8 +1,10 @@
 """The panel "Where the bill went", in Chromium."""
 
+from functools import partial
+
 import pytest
 from browser import scenarios
-from browser.reports import open_report, violations
+from browser.reports import open_panel, violations
 from browser.test_view import LEAKS
 from playwright.sync_api import expect
 from prompts import Talk
@@ -12,13 +14,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def unfold(page, tmp_path):
-    def open_panel(monitor, locale="en", **options):
-        monitor.locale = locale
-        card = open_report(page, monitor, tmp_path, **options)
-        card.locator(".tabs button").nth(1).click()
-        return card
-
-    return open_panel
+    return partial(open_panel, page, tmp_path, "panel.profile")
 
 
 def test_a_row_and_its_band_light_each_other_by_pointer_and_by_key(unfold, page):

@@ -1,28 +1,24 @@
 """The panel "What if", in Chromium."""
 
+from functools import partial
+
 import pytest
 from browser import scenarios
-from browser.reports import open_report, violations
+from browser.reports import open_panel, open_report, violations
 from browser.test_view import LEAKS
 from playwright.sync_api import expect
 from prompts import Talk
 
 import ctxwidget
 from ctxwidget.view import suggestions, what_if
-from ctxwidget.view.words import Words, money, short
+from ctxwidget.view.words import money, short
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
 def unfold(page, tmp_path):
-    def open_panel(monitor, locale="en", **options):
-        monitor.locale = locale
-        card = open_report(page, monitor, tmp_path, **options)
-        card.get_by_role("button", name=Words(locale)("panel.what_if")).click()
-        return card
-
-    return open_panel
+    return partial(open_panel, page, tmp_path, "panel.what_if")
 
 
 def paste(page, within, **names):

@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from traffic import kinds
 
 import ctxwidget
 from ctxwidget.core.contents import Item, ItemTable
@@ -34,10 +35,6 @@ def prompts(monitor):
         for each in requests
         if each.kind == "request"
     ]
-
-
-def kinds(monitor):
-    return [notice.kind for notice in monitor.notices]
 
 
 @given(st.lists(st.tuples(st.sampled_from("ppprms"), st.sampled_from("abcd"), st.integers(0, 3))))

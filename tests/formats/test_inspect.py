@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from traffic import kinds
 
 import ctxwidget
 from ctxwidget.readers.inspect import eval_file
@@ -56,10 +57,6 @@ def pack(log, path, header="header.json"):
 
 def figures(run):
     return run.context.tokens, run.billed.total, run.overhead.total, run.score
-
-
-def kinds(run):
-    return [notice.kind for notice in run.notices]
 
 
 def test_each_sample_of_each_epoch_is_a_run():

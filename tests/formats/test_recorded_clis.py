@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from traffic import kinds
 
 import ctxwidget
 
@@ -34,10 +35,6 @@ def counted(monitor, kind="request"):
 
 def total(requests):
     return sum(map(sum, requests))
-
-
-def kinds(monitor):
-    return [notice.kind for notice in monitor.notices]
 
 
 @pytest.fixture

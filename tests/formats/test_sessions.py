@@ -12,6 +12,7 @@ from traffic import (
     bucket,
     fed,
     init,
+    kinds,
     line,
     prompt_row,
     result,
@@ -20,10 +21,6 @@ from traffic import (
 )
 
 import ctxwidget
-
-
-def kinds(monitor):
-    return [notice.kind for notice in monitor.notices]
 
 
 def table(prompt, output=0):

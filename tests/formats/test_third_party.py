@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+from traffic import kinds
 
 import ctxwidget
 from ctxwidget import formats
@@ -90,10 +91,6 @@ def call(request, client):
 
 def variant(base, **members):
     return formats.register(type("Mine", (base,), members))
-
-
-def kinds(monitor):
-    return [notice.kind for notice in monitor.notices]
 
 
 def raising(error):

@@ -46,6 +46,12 @@ class _Response(msgspec.Struct, gc=False):
     type: Any = None
     object: Any = None
 
+    @property
+    def parser(self) -> str | None:
+        if self.type == "message":
+            return "anthropic"
+        return {"chat.completion": "chat", "response": "responses"}.get(str(self.object))
+
 
 def request_in(texts: Mapping[str, Any]) -> tuple[str, bytes] | None:
     """The name of its parser, and the body. A framework's own arguments are none."""
@@ -63,10 +69,7 @@ def request_in(texts: Mapping[str, Any]) -> tuple[str, bytes] | None:
 
 def response_in(texts: Mapping[str, Any]) -> tuple[str, bytes] | None:
     body = _first(texts, _OUTPUTS)
-    response = _response(body)
-    if response.type == "message":
-        return "anthropic", body
-    parser = {"chat.completion": "chat", "response": "responses"}.get(str(response.object))
+    parser = _response(body).parser
     return (parser, body) if parser else None
 
 
@@ -75,7 +78,8 @@ def implied(texts: Mapping[str, Any]) -> dict[str, Any]:
     body, standard = _first(texts, _OUTPUTS), {}
     if not body:
         return {}
-    if response_in(texts) and (name := text(_response(body).id)):
+    response = _response(body)
+    if response.parser and (name := text(response.id)):
         standard["gen_ai.response.id"] = name
     if _CALLS_TOOL.search(body):
         standard["gen_ai.response.finish_reasons"] = "tool_call"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...prompts.items import SUMMARY, SYSTEM
+from ...prompts.items import SYSTEM
 from ...prompts.labelling import Labeller
 from ...prompts.writer import Role
 from ...providers.bodies import as_list, dig
@@ -70,11 +70,11 @@ class History(Appender):
 
     def _write_content(self, role: Role, content: Any, *, is_summary: bool) -> None:
         for block in as_list(content):
-            part, size = _text_or_whole(block), len(self.items)
-            if isinstance(part, str):
+            part = _text_or_whole(block)
+            if isinstance(part, str) and is_summary:
+                self.writer.summary(part)
+            elif isinstance(part, str):
                 self.writer.text(role, part)
-                if is_summary and len(self.items) > size:
-                    self.items.kinds[-1] = SUMMARY
             elif dig(part, "type") in _MEDIA:
                 self.writer.media(part)
             else:

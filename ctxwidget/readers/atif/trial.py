@@ -9,7 +9,7 @@ import msgspec
 
 from ...core import events as ev
 from ...core.records import Share
-from ...core.settings import Parameter
+from ...core.settings import Parameter, finite_number
 from ...providers.bodies import dig
 from ...providers.fields import Total, seconds, text
 from ...storage.documents import documents_in, opening_text
@@ -100,7 +100,7 @@ class Trial:
         params: dict[str, Parameter] = {name: each for name, each in stated.items() if each}
         own = {"task": result.task_name or path.rpartition("/")[2] or None, "score": self._score()}
         settings = dig(self._config, "agent", "kwargs")
-        for name, value in settings_in(settings if isinstance(settings, dict) else None):
+        for name, value in settings_in(settings):
             params[f"kwargs.{name}" if name in stated or name in own else name] = value
         params |= own | ({"step": self._only_step} if self._only_step else {})
         for name, reward in _rewards(result).items():
@@ -181,7 +181,7 @@ class Trial:
 def _rewards(outcome: _Outcome) -> dict[str, float | None]:
     rewards = dig(outcome.verifier_result, "rewards")
     return {
-        name: float(each) if isinstance(each, int | float) and abs(each) < 1e308 else None
+        name: finite_number(each)
         for name, each in (rewards.items() if isinstance(rewards, dict) else ())
     }
 

@@ -15,7 +15,7 @@ from ...providers.fields import seconds
 from ...recording.recorder import Recorder
 from ...storage.documents import opening_text
 from ...storage.unpacking import without_packing
-from ..reader import Edition, LoggedRun, Reader
+from ..reader import Edition, LoggedRun, StoreReader
 from . import eval_file, json_file, parameters
 from .decoder import InspectDecoder
 from .schema import Header, Sample
@@ -30,7 +30,7 @@ _INDEXES = {
 _SECONDS_OF_SILENCE = 3600
 
 
-class InspectReader(Reader):
+class InspectReader(StoreReader):
     format = "inspect"
 
     @classmethod
@@ -49,13 +49,6 @@ class InspectReader(Reader):
         for path in found:
             if (folder := path.with_suffix(".shards")) in holders:
                 yield from _merged_shards(path, folder)
-
-    @classmethod
-    def sources(cls, path: Path) -> list[Path]:
-        return []
-
-    def read(self, path: Path) -> Iterator[LoggedRun]:
-        return (read() for _, read in self.revisions(path))
 
     def revisions(self, path: Path) -> Iterator[tuple[Hashable, Callable[[], LoggedRun]]]:
         container = eval_file if _is_archive(path) else json_file

@@ -3,39 +3,18 @@
 import errno
 import os
 from pathlib import Path
-from typing import Self
 
 from ...prompts.labelling import LabelCalls
 from ...storage.files import user_path
+from ...storage.polling import Following
 from ..collection import Runs
 from ..finding import StrPath
 from ..loading import check_options
 from .follower import FolderFollower
 
 
-class FollowingRuns(Runs):
+class FollowingRuns(Following, Runs):
     """What `follow_runs` returns. In a `with` block, it stops at the block's end."""
-
-    _follower: FolderFollower
-
-    @property
-    def is_following(self) -> bool:
-        """Whether it has not been stopped."""
-        return not self._follower.poller.stopped.is_set()
-
-    def refresh(self) -> None:
-        """Read what has been written by now, without waiting for the next look at the folder."""
-        self._follower.refresh()
-
-    def stop(self) -> None:
-        """Read what has been written by now, and no more."""
-        self._follower.stop()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
 
 
 def follow_runs(
@@ -63,6 +42,6 @@ def follow_runs(
     if not path.exists() and any(mark in str(folder) for mark in "*?"):
         raise ValueError(f"follow_runs takes a folder and no glob, not {str(folder)!r}")
     runs = FollowingRuns()
-    runs._follower = FolderFollower(runs._set, path, label_calls)
-    runs._follower.start(processes, progress)
+    runs._follower = follower = FolderFollower(runs._set, path, label_calls)
+    follower.start(processes, progress)
     return runs
