@@ -18,6 +18,8 @@ ItemKind = Literal[
 _KINDS: tuple[ItemKind, ...] = get_args(ItemKind)
 _KIND_CODES = {kind: code for code, kind in enumerate(_KINDS)}
 _PACKED = struct.Struct("<BIIq")
+_LENGTH = struct.Struct("<I")
+_NO_LENGTH = b"\xff" * _LENGTH.size
 LONGEST_LABEL = 120
 _Label = Annotated[str, msgspec.Meta(max_length=LONGEST_LABEL)]
 
@@ -64,6 +66,7 @@ class Contents(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         cache_marks: Count, seconds, count, seconds…: the request asks for its first so many items
             to be cached for so long.
         labels: The id, digest and label of each added tool call that the user's function named.
+        lengths: The exact bytes of each item in `added`, packed, if it is from a request body.
     """
 
     ranges: tuple[int, ...]
@@ -73,6 +76,7 @@ class Contents(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     call_ids: str = ""
     cache_marks: tuple[int, ...] = ()
     labels: tuple[tuple[str, int, _Label], ...] = ()
+    lengths: bytes = b""
 
     def positions(self) -> Iterator[int]:
         for start, stop in zip(self.ranges[::2], self.ranges[1::2], strict=True):
@@ -82,13 +86,15 @@ class Contents(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 class ItemTable:
     """Every item that a conversation has held, in the order of first appearance."""
 
-    __slots__ = ("_call_ids", "_id_starts", "_packed", "_tool_codes", "_tools", "labels", "size")
+    __slots__ = (
+        "_call_ids", "_id_starts", "_lengths", "_packed", "_tool_codes", "_tools", "labels", "size",
+    )  # fmt: skip
 
     def __init__(self) -> None:
         self.size = 0
         # By a call's id and digest, since some servers give no ids or the same at each step.
         self.labels: dict[tuple[str, int], str] = {}
-        self._packed = bytearray()
+        self._packed, self._lengths = bytearray(), bytearray()
         self._tools: list[str | None] = [None]
         self._tool_codes: dict[str | None, int] = {None: 0}
         # The requests' own `call_ids`, and the position at which each begins.
@@ -102,6 +108,11 @@ class ItemTable:
         """An item without its call id, which few readers need. `call_ids` has those."""
         kind, size, tool, digest = _PACKED.unpack_from(self._packed, position * _PACKED.size)
         return Item(_KINDS[kind], size, self._tools[tool], digest)
+
+    def length(self, position: int) -> int | None:
+        """The bytes that an item had in a request body. `None` if it is from a log or a replay."""
+        packed = self._lengths[position * _LENGTH.size : (position + 1) * _LENGTH.size]
+        return int.from_bytes(packed, "little") if packed and packed != _NO_LENGTH else None
 
     def call_ids(self) -> dict[int, str]:
         """By position, the id of each tool call and result."""
@@ -119,6 +130,7 @@ class ItemTable:
         *,
         is_whole: bool = False,
         cache_marks: tuple[int, ...] = (),
+        lengths: Iterable[int] = (),
     ) -> Contents:
         """Describe a prompt. `ranges` counts `new` as if it were already at the table's end."""
         codes, pack = self._tool_codes, _PACKED.pack
@@ -136,7 +148,7 @@ class ItemTable:
         lines = "\n".join(call_ids).rstrip("\n")
         return Contents(
             tuple(ranges), b"".join(packed), tuple(new_codes), is_whole, lines, cache_marks,
-            tuple(labels),
+            tuple(labels), b"".join(map(_LENGTH.pack, lengths)),
         )  # fmt: skip
 
     def pack_edit(
@@ -166,6 +178,8 @@ class ItemTable:
         size, tools = len(self) + count, len(self._tools) + len(contents.new_tools)
         if remainder or len(ranges) % 2 or len(contents.cache_marks) % 2:
             raise ValueError("its contents are cut short")
+        if len(contents.lengths) not in (0, count * _LENGTH.size):
+            raise ValueError("its contents do not have one length for each item")
         if contents.call_ids and contents.call_ids.count("\n") >= count:
             raise ValueError("its contents have more call ids than items")
         for kind, _, tool, _ in _PACKED.iter_unpack(added):
@@ -181,6 +195,9 @@ class ItemTable:
             self._id_starts.append(self.size)
         for call_id, digest, label in contents.labels:
             self.labels[call_id, digest] = label
+        if contents.lengths:
+            self._lengths += _NO_LENGTH * (self.size - len(self._lengths) // _LENGTH.size)
+            self._lengths += contents.lengths
         self._packed += contents.added
         self.size = len(self._packed) // _PACKED.size
         for tool in contents.new_tools:

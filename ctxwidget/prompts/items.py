@@ -17,13 +17,18 @@ _MOST_PARALLEL_CALLS = 512
 
 
 class Items:
-    """`kinds` holds positions in `KINDS`; the other columns are the other fields of an `Item`."""
+    """`kinds` holds positions in `KINDS`; the other columns are the other fields of an `Item`.
 
-    __slots__ = ("call_ids", "digests", "kinds", "sizes", "tools")
+    `lengths` has the bytes that were sent for each. Baselines store them, so unlike `sizes` they
+    must stay the same from release to release.
+    """
+
+    __slots__ = ("call_ids", "digests", "kinds", "lengths", "sizes", "tools")
 
     def __init__(self) -> None:
         self.kinds = bytearray()
         self.sizes = array("I")
+        self.lengths = array("I")
         self.tools: list[str | None] = []
         self.digests = array("q")
         self.call_ids: list[str] = []
@@ -44,12 +49,21 @@ class Items:
         others = (self.sizes, self.tools, self.digests, self.call_ids)
         return map(Item, kinds, *(column[part] for column in others))
 
-    def add(self, kind: int, size: int, tool: str | None, digest: int, call_id: str = "") -> None:
+    def add(
+        self,
+        kind: int,
+        size: int,
+        tool: str | None,
+        digest: int,
+        call_id: str = "",
+        length: int = 0,
+    ) -> None:
         self.kinds.append(kind)
         self.sizes.append(size)
         self.tools.append(tool)
         self.digests.append(digest)
         self.call_ids.append(call_id)
+        self.lengths.append(length)
 
     def extend(self, other: "Items", start: int = 0, stop: int | None = None) -> Self:
         self.kinds += other.kinds[start:stop]
@@ -57,6 +71,7 @@ class Items:
         self.tools += other.tools[start:stop]
         self.digests += other.digests[start:stop]
         self.call_ids += other.call_ids[start:stop]
+        self.lengths += other.lengths[start:stop]
         return self
 
     @property
@@ -76,6 +91,7 @@ class Items:
         kept.tools.extend(compress(self.tools, is_kept))
         kept.digests.extend(compress(self.digests, is_kept))
         kept.call_ids.extend(compress(self.call_ids, is_kept))
+        kept.lengths.extend(compress(self.lengths, is_kept))
         return kept
 
     def called_tool(self, result_digest: int, before: int) -> str | None:

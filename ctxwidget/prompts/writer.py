@@ -60,6 +60,7 @@ class PromptWriter:
         tool = cues.tool_answered(text, reply) if reply and items.kinds[-1] == ASSISTANT else None
         kind = TOOL_RESULT if tool is not None else SUMMARY if is_summary else kind
         items.add(kind, estimate_text(text), sys.intern(tool) if tool else None, digest)
+        self._sent(text)
         # Chat templates drop the reasoning that an open model wrote into its answer.
         self._least += least_tokens(digests.utf8(text.rpartition("</think>")[2]))
         self._last_text = text
@@ -69,6 +70,7 @@ class PromptWriter:
         if text:
             digest = digests.flagged(digests.of_text(text, SYSTEM))
             self._add(SYSTEM, estimate_text(text), None, digest)
+            self._sent(text)
             self._least += least_tokens(digests.utf8(text))
 
     def summary(self, text: str | None) -> None:
@@ -82,16 +84,19 @@ class PromptWriter:
         if content := text or encrypted:
             digest = digests.flagged(digests.of_text(content, SUMMARY))
             self._add(SUMMARY, estimate_text(text or ""), None, digest)
+            self._sent(text or "")
 
     def reasoning(self, text: str | None, encrypted: str | None = None) -> None:
         if content := text or encrypted:
             digest = digests.of_text(content, REASONING)
             self._add(REASONING, estimate_text(text or ""), None, digest)
+            self._sent(text or "")
 
     def tool(self, name: str | None, definition: object) -> None:
         """A tool that the model may call."""
         data = _encode(definition)
         self._add(TOOLS, estimate_tokens(data), name, digests.of_data(data, TOOLS))
+        self._sent(data)
 
     def call(self, name: str | None, call_id: str | None, arguments: object) -> None:
         """The model's call of a tool."""
@@ -99,6 +104,7 @@ class PromptWriter:
         data = digests.utf8(name or "") + given
         digest = digests.of_data(data, TOOL_CALL, call_id)
         self._add(TOOL_CALL, estimate_tokens(data), name, digest, call_id)
+        self._sent(data)
         self._least += least_tokens(data)
         if self._labeller is not None:
             ids = self._items.call_ids
@@ -113,13 +119,15 @@ class PromptWriter:
         self._least += least_tokens(data)
         name = name or self._items.called_tool(digest, len(self._items))
         self._add(TOOL_RESULT, estimate_text(text), name, digest, call_id)
+        self._sent(data)
         for source in media:
             self.media(source, tool=name)
 
     def media(self, source: object, *, text: str | None = None, tool: str | None = None) -> None:
         """An image, a recording or a file. `text` is that of a document which is plain text."""
         size = _MEDIA_TOKENS if text is None else estimate_text(text)
-        self._add(MEDIA, size, tool, digests.of_data(_encode(source), MEDIA))
+        self._add(MEDIA, size, tool, digests.of_data(data := _encode(source), MEDIA))
+        self._sent(data)
 
     def other(
         self, role: Role | Literal["tool_result"], block: object, *, call_id: str | None = None
@@ -128,11 +136,17 @@ class PromptWriter:
         data, kind = _encode(block), CODES[role]
         digest = digests.of_data(data, kind, call_id)
         tool = self._items.called_tool(digest, len(self._items)) if call_id else None
-        self._add(kind, estimate_tokens(_ENCODED.sub(b"", data)), tool, digest, call_id)
+        self._add(kind, estimate_tokens(plain := _ENCODED.sub(b"", data)), tool, digest, call_id)
+        self._sent(plain)
 
     def cache_mark(self, seconds: int = 0) -> None:
         """The request asks for all so far to be cached, for the default time if `seconds` is 0."""
         self._marks.append((len(self._items), seconds))
+
+    def _sent(self, content: str | bytes) -> None:
+        """Note the length in UTF-8 of the item that was just added."""
+        is_wide = isinstance(content, str) and not content.isascii()
+        self._items.lengths[-1] = len(digests.utf8(str(content)) if is_wide else content)
 
     def _add(
         self, kind: int, size: int, tool: str | None, digest: int, call_id: str | None = None
@@ -178,6 +192,9 @@ class ReplyWriter(PromptWriter):
     ) -> None:
         if self.is_whole or kind in (TOOL_CALL, SUMMARY):
             super()._add(kind, size, tool, digest, call_id)
+
+    def _sent(self, content: str | bytes) -> None:
+        """A reply is received, not sent."""
 
 
 def as_call_id(stated: str | None) -> str:

@@ -266,6 +266,7 @@ class Lineage:
             old,
             is_whole=prompt.is_whole,
             cache_marks=outline.cache_marks(prompt.items),
+            is_sent=True,
         )
         yield started
         is_repeat = comparison is not None and comparison.is_repeat

@@ -1,5 +1,6 @@
 """Keeping a prompt in its conversation's table of items, and reading one back."""
 
+from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain
@@ -24,8 +25,10 @@ class Slice(NamedTuple):
 
 def read(table: ItemTable, contents: Contents | None) -> Items:
     ids = table.call_ids() if contents else {}
-    positions = contents.positions() if contents else ()
-    return Items.of(table[at]._replace(call_id=ids.get(at, "")) for at in positions)
+    positions = [*contents.positions()] if contents else []
+    items = Items.of(table[at]._replace(call_id=ids.get(at, "")) for at in positions)
+    items.lengths = array("I", (table.length(at) or 0 for at in positions))
+    return items
 
 
 def pack(
@@ -36,15 +39,18 @@ def pack(
     *,
     is_whole: bool,
     cache_marks: tuple[int, ...],
+    is_sent: bool = False,
 ) -> Contents:
     """Describe `items`, using what the request before them (`old`) has put in the table."""
     old_ranges = old.ranges if old else ()
     slices = tidy(_slices(items, old_items, old_ranges))
-    new, ranges = [], list[int]()
+    new, ranges, lengths = [], list[int](), array("I")
     start, free = 0, len(table)
     for length, position in slices:
         if position is None:
             new.append(items.rows(start, start + length))
+            if is_sent:
+                lengths += items.lengths[start : start + length]
             position, free = free, free + length
         if ranges and ranges[-1] == position:
             ranges[-1] += length
@@ -54,7 +60,13 @@ def pack(
     # Most bounds are those of the request before, and need no new integer object each.
     shared = {bound: bound for bound in old_ranges}
     ranges = [shared.get(bound, bound) for bound in ranges]
-    return table.pack(chain.from_iterable(new), ranges, is_whole=is_whole, cache_marks=cache_marks)
+    return table.pack(
+        chain.from_iterable(new),
+        ranges,
+        is_whole=is_whole,
+        cache_marks=cache_marks,
+        lengths=lengths,
+    )
 
 
 def _slices(items: Items, old_items: Items, ranges: tuple[int, ...]) -> Iterator[Slice]:
