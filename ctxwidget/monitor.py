@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure as PrintFigure
 
+    from .analysis.estimating.result import Estimate
     from .replay.change import AnyPolicy
     from .replay.serving import CacheChoice
     from .view.widget import MonitorWidget
@@ -284,6 +285,18 @@ class ContextMonitor(HasFigures):
     def forecast(self) -> Forecast | None:
         """A range for how many more requests fit, or `None` with too little history or growth."""
         return dataframes.forecast(self._meter)
+
+    def estimate(self, /, **request: Any) -> "Estimate":
+        """How large a prompt will be, and whether it fits. It takes the keywords of the SDK's call.
+
+        Nothing is sent or recorded.
+
+        Raises:
+            TypeError: The keywords are misspelt, or are no request in a known format.
+        """
+        from .analysis.estimating.estimator import Estimator
+
+        return self._meter.attachment(Estimator).estimate(request)
 
     def cache_misses(self) -> "pd.DataFrame":
         """Each request that paid again for a prefix: the tokens, the extra cost and the cause."""

@@ -14,5 +14,5 @@ do not pile up. What no item can explain is called unattributed, and is never sp
 `difference.py` and `inventory.py` say which items came and went, `misses.py` which requests paid
 again for a prefix, and `forecast.py` how many more requests fit. `tracer.py` turns a conversation
 into the items that each request added and dropped, and `profile.py` gives those the bill.
-`dataframes.py` gives it all to users as tables.
+`dataframes.py` gives it all to users as tables. `estimating/` sizes a prompt before it is sent.
 """

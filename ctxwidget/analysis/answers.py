@@ -75,6 +75,10 @@ class Answers:
             )
             return ranking.largest(request, count)
 
+    def analysis(self, history: History) -> ConversationAnalysis:
+        """Hold the meter's lock while reading it."""
+        return self._current(history.key)
+
     def trace(self, history: History) -> Trace:
         with self._lock:
             return trace_of(self._current(history.key))

@@ -22,10 +22,10 @@ _LEAST_RATIO, _GREATEST_RATIO = 0.2, 4.0
 # Definitions and calls are sized as compact JSON, and chat templates write them with spaces.
 _SPACED_JSON = 1.12
 # A provider's markup for one tool call, which it counts as output.
-_CALL_MARKUP_TOKENS = 60
+CALL_MARKUP_TOKENS = 60
 # The scale of what is in a prompt and not in the items seen: a harness's reminders, a chat
 # template's opening, and the instructions that Anthropic's API adds to a request with tools.
-_HARNESS_EXTRAS, _TEMPLATE_EXTRAS, _TOOL_USE_EXTRAS = 40, 3, 450
+_HARNESS_EXTRAS, _TEMPLATE_EXTRAS, TOOL_USE_EXTRAS = 40, 3, 450
 # An image or an encrypted block may take a thousand tokens, whatever its bytes suggest.
 _OPAQUE_DOUBT = 1000
 # How far the size of what stayed may move: by the error in what was dropped, and when another
@@ -101,7 +101,7 @@ def carried_priors(
         kept_doubt = kept * _UNMEASURED_ERROR
         is_claude = request.venue == "api" and "claude" in (request.model or "")
         if is_claude and ("tools", None) in arrivals:
-            unseen, unseen_doubt = _TOOL_USE_EXTRAS, _TOOL_USE_EXTRAS / 3
+            unseen, unseen_doubt = TOOL_USE_EXTRAS, TOOL_USE_EXTRAS / 3
         unseen_doubt += _TEMPLATE_EXTRAS
     elif last.model != request.model or last.source in UPPER_BOUNDS:
         kept_doubt, unseen_doubt = (
@@ -143,7 +143,7 @@ def _expected(key: PartKey, group: ItemGroup, ratios: Ratios) -> tuple[float, fl
 def _estimated(key: PartKey, group: ItemGroup, ratios: Ratios, error: float) -> Prior:
     estimate = sum(group.estimates)
     latin, other = _expected(key, group, ratios)
-    low, high = estimate * _LEAST_RATIO, estimate * _GREATEST_RATIO + _CALL_MARKUP_TOKENS
+    low, high = estimate * _LEAST_RATIO, estimate * _GREATEST_RATIO + CALL_MARKUP_TOKENS
     expected = min(max(latin + other, low), high)
     doubt = (expected + other / 2) * error + FRAMING_TOKENS
     return Prior(expected, doubt, low, high, expected * _TOKENIZER_ERROR, other * _SCRIPT_ERROR)
@@ -169,12 +169,12 @@ def _use_output(
         # Its text may be a summary or encrypted, and a new turn may leave it out altogether.
         thought = reasoning or max(output - expected, priors[REASONING].expected)
         doubt = thought * (1.0 if ("user", None) in arrivals else _OWN_ERROR) + FRAMING_TOKENS
-        priors[REASONING] = Prior(thought, doubt, 0, thought * 2 + _CALL_MARKUP_TOKENS)
+        priors[REASONING] = Prior(thought, doubt, 0, thought * 2 + CALL_MARKUP_TOKENS)
         if not reasoning:
             return
     count = sum(len(arrivals[key].positions) for key in keys)
     counted = output - (reasoning or 0) + count * FRAMING_TOKENS
-    most = _GREATEST_OUTPUT_RATIO * expected + count * _CALL_MARKUP_TOKENS
+    most = _GREATEST_OUTPUT_RATIO * expected + count * CALL_MARKUP_TOKENS
     if keys and _LEAST_OUTPUT_RATIO * expected <= counted <= most:
         for key in keys:
             size = priors[key].expected * counted / expected

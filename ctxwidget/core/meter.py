@@ -55,6 +55,9 @@ class Meter:
                 self._attachments[kind] = kind(self)
             return self._attachments[kind]  # type: ignore[no-any-return]
 
+    def attached(self, kind: "Callable[[Meter], _Attachment]") -> _Attachment | None:
+        return self._attachments.get(kind)
+
     def detach(self, kind: "Callable[[Meter], object]") -> None:
         """The next use of `kind` makes a new one."""
         self._attachments.pop(kind, None)

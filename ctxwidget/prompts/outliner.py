@@ -147,10 +147,22 @@ class Outliner:
             return self.outline(parser, mended, path) if count else None
         if request is None:
             return None
+        is_long = len(body) >= _SMALLEST_BODY_REMEMBERED
+        return self.read(parser, request, PromptWriter(self._labeller), is_remembered=is_long)
+
+    def read(
+        self,
+        parser: RequestParser,
+        request: ParsedRequest,
+        writer: PromptWriter,
+        *,
+        is_remembered: bool = True,
+    ) -> Outline:
+        """The outline of what `parser` gave. `writer` is shown only the pieces that are new."""
         pieces = _Pieces(request, hash_of(type(parser).__name__.encode()))
-        is_remembered = len(body) >= _SMALLEST_BODY_REMEMBERED and len(pieces.hashes) > 0
+        is_remembered &= len(pieces.hashes) > 0
         old = self._recall(pieces.hashes) if is_remembered else None
-        memo, last_text = _read_new_pieces(pieces, old or _Memo(), PromptWriter(self._labeller))
+        memo, last_text = _read_new_pieces(pieces, old or _Memo(), writer)
         if is_remembered:
             self._remember(memo)
         items = memo.items
@@ -231,7 +243,7 @@ def _read(writer: PromptWriter, read: ReadPiece, piece: _Piece) -> None:
 
 
 def _as_raw(pieces: Sequence[Any]) -> Sequence[_Piece]:
-    is_raw = not pieces or isinstance(pieces[0], msgspec.Raw)
+    is_raw = not pieces or isinstance(pieces[0], _Piece)
     return pieces if is_raw else list(map(msgspec.json.encode, pieces))
 
 

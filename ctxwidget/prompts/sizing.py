@@ -94,7 +94,7 @@ def least_tokens(data: bytes) -> int:
     An estimate can be ten times too high for white space or a repeated character. But a token
     seldom holds more than one word, or more than four Chinese characters.
     """
-    text = data if len(data) <= _SAMPLE_BYTES else b"".join(_samples(data))
+    text = sample_of(data)
     words = text.translate(_WORD_SHAPES).count(b"w ")
     if not text.isascii():
         words = max(words, len(text.translate(None, _NOT_IDEOGRAPHS)) // 4)
@@ -105,6 +105,11 @@ def least_tokens(data: bytes) -> int:
 def is_other_script(estimate: int) -> bool:
     """Whether `estimate_tokens` or `estimate_text` found much that is not in Latin script."""
     return bool(estimate & 1)
+
+
+def sample_of(data: bytes) -> bytes:
+    """All of a short text, or slices from all along a long one."""
+    return data if len(data) <= _SAMPLE_BYTES else b"".join(_samples(data))
 
 
 def weigh(text: bytes) -> int:

@@ -58,6 +58,7 @@ _decoders: list[type[Decoder]] = [
     OpenAIDecisionsDecoder,
     BatchDecoder,
 ]
+_BUILT_IN = frozenset(_decoders)
 # No framework passes these formats' responses on under another id.
 SIDE_FORMATS = frozenset(each.format for each in _decoders if each.side)
 # These run whatever model the path names, of any kind: Databricks and Cloudflare.
@@ -89,6 +90,11 @@ def add(decoder: type[Decoder]) -> None:
 
 def decoders() -> tuple[type[Decoder], ...]:
     return tuple(_decoders)
+
+
+def added() -> list[type[Decoder]]:
+    """The formats of third parties."""
+    return [each for each in _decoders if each not in _BUILT_IN]
 
 
 def recognise(event: object) -> type[Decoder] | None:

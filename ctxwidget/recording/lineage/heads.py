@@ -210,6 +210,14 @@ class Head:
         """Whether a compaction or a clearing has been reported since the head was sent."""
         return bool(self.history.resets) and self.history.latest_reset()[0] >= self.seq
 
+    def leads_straight_to(self, items: Items) -> bool:
+        """Whether `items` is the head's prompt, one reply, and what follows that."""
+        count = len(self.items)
+        return (
+            items.digests[:count] == self.items.digests
+            and Dialogue(Items().extend(items, count)).answered() <= 1
+        )
+
     def note_opening(self, dialogue: Dialogue) -> None:
         self.opening = dialogue.digests[0] if dialogue else None
         self.opening_length = len(dialogue)

@@ -4,7 +4,7 @@ import sys
 import threading
 from collections.abc import Generator, Iterable, Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...core import events as ev
 from ...core.channel import DEFAULT_CONVERSATION, Channel
@@ -26,6 +26,14 @@ from .matching import Comparison, Execution
 _SIDE_NAMES = {"title": "title", "judgement": "judge", "summary": "summary"}
 _MOST_PASSED_REPLIES = 64
 _BUSY_LOOKED_AT = 8
+
+
+class Kin(NamedTuple):
+    """A prompt with what the server holds for it, from `linked` on, and the heads like it."""
+
+    items: Items
+    linked: Request | None
+    heads: list[Head]
 
 
 class Lineage:
@@ -112,6 +120,23 @@ class Lineage:
             self._index.file_answer(head, reply)
         if not head.is_waiting:
             self._agents.pop(head, None)
+
+    def kin(self, outline: Outline, format: str, at_hand: History | None) -> Kin:
+        """What is known of a request that has not been sent. Nothing changes."""
+        previous, items = self._previous(outline), outline.items
+        if previous is not None:
+            head = self._heads.get(previous.conversation)
+            is_newest = head is not None and head.seq == previous.seq
+            reply = head.reply if head and is_newest else self._passed.get(previous.seq, NO_REPLY)
+            items = links.with_history(self._ledger, outline, previous, head, reply)
+            return Kin(items, previous, [head] if head else [])
+        own = self._head_of(at_hand)
+        if own is not None and own.is_answered and own.leads_straight_to(items):
+            return Kin(items, None, [own])
+        sender = self._senders.get(current_task() or threading.current_thread()) or Sender()
+        found = self._index.candidates(Prompt(outline, items, sender, format))
+        heads = filter(None, (own, *found, self._head_of(self._ledger.main)))
+        return Kin(items, None, list(dict.fromkeys(heads)))
 
     def _head_of(self, history: History | None) -> Head | None:
         return self._heads.get(history.key) if history else None

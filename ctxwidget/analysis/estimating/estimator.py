@@ -1,0 +1,124 @@
+"""From a call's keywords to an `Estimate`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...core.history import History
+from ...core.meter import Meter
+from ...prompts.outliner import Outline, Outliner
+from ...prompts.sizing import estimate_tokens
+from ...prompts.texture import Opacity, Texture, TextureWriter
+from ...providers.keywords.calls import Call, read_call
+from ...recording.labels import current_label
+from ...recording.lineage.placing import Kin, Lineage
+from ..answers import answers_for
+from .anchors import find_anchor, is_exact
+from .result import Estimate
+from .tally import Tally
+from .windows import holds_output, window_for
+
+_MOST_TEXTURES = 50_000
+
+
+class Estimator:
+    """One meter's. Any thread may use it."""
+
+    def __init__(self, meter: Meter) -> None:
+        self._meter = meter
+        self._forget()
+
+    def _forget(self) -> None:
+        self._outliner = Outliner()
+        self._textures: dict[int, Texture] = {}
+        self._opacities: dict[int, Opacity] = {}
+
+    def estimate(self, keywords: Mapping[str, Any]) -> Estimate:
+        meter, ledger = self._meter, self._meter.ledger
+        if ledger.simulation is not None:
+            raise ValueError(
+                "estimate() starts from a measurement, and a replay's figures are simulated; "
+                "use the monitor that was replayed"
+            )
+        with meter.lock:
+            label = current_label(meter).conversation
+            at_hand = ledger.histories.get(label) if label else ledger.main
+            known = at_hand if at_hand and at_hand.latest() else ledger.main
+            latest = known.latest() if known else None
+        call = read_call(keywords, latest.format if latest else None)
+        model = call.request.model or (latest.window_model or latest.model if latest else None)
+        with meter.lock:
+            tally, history = self._tally(call, model, at_hand)
+            capacity = window_for(meter, call, model, at_hand if label else history)
+        unsized = tuple(dict.fromkeys([*tally.unsized, *(f"{each}=" for each in call.unread)]))
+        output, fits = call.request.output_limit, None
+        if capacity.tokens is not None:
+            reserved = (output or 1) if holds_output(capacity, model) else 0
+            fits = tally.high + reserved <= capacity.tokens
+            # A local server's own default is often far less than the model could take.
+            is_window_unsure = capacity.is_guess and call.kind.venue == "local"
+            if fits and (unsized or is_window_unsure):
+                fits = None
+        return Estimate(
+            tokens=tally.tokens,
+            high=None if unsized else tally.high,
+            fits=fits,
+            output=output,
+            capacity=capacity.tokens,
+            capacity_is_guess=capacity.is_guess,
+            measured=min(round(tally.measured), tally.tokens),
+            unsized=unsized,
+        )
+
+    def _outline(self, call: Call) -> Outline:
+        if len(self._textures) > _MOST_TEXTURES:
+            self._forget()
+        writer = TextureWriter(self._textures, self._opacities)
+        return self._outliner.read(call.parser, call.request, writer)
+
+    def _tally(
+        self, call: Call, model: str | None, at_hand: History | None
+    ) -> tuple[Tally, History | None]:
+        """The prompt's sum, and the conversation that it goes on from."""
+        meter, ledger, request = self._meter, self._meter.ledger, call.request
+        # A meter's own lineage begins with the first request that it places, and no sooner.
+        lineage = meter.attached(Lineage) or Lineage(meter)
+        kin = lineage.kin(self._outline(call), call.kind.format, at_hand)
+        tally, linked = Tally(kin.items, self._textures, self._opacities), kin.linked
+        is_linked = bool(request.previous or request.server_conversation)
+        is_whole = not request.has_hidden_part and (
+            bool(linked.contents and linked.contents.is_whole) if linked else not is_linked
+        )
+        anchor = None
+        history: History | None
+        if linked or not is_linked:
+            anchor = find_anchor(ledger, kin, model, is_whole=is_whole)
+        last = linked or (at_hand.latest_reading() if at_hand else None)
+        is_unseen = last is not None and last.contents is None and is_exact(last, model)
+        schema = estimate_tokens(call.schema)
+        if anchor is not None:
+            history = ledger.histories[anchor.request.conversation]
+            tally.from_anchor(anchor, answers_for(meter).analysis(history), is_held=is_linked)
+        elif linked and is_unseen:
+            history = ledger.histories[linked.conversation]
+            tally.from_held(linked)
+        elif last and is_unseen and _is_current(at_hand, last.seq) and tally.from_count(last):
+            history = at_hand
+        else:
+            tally.from_text(model)
+            tally.guessed += schema
+            if not is_whole:
+                tally.unsized.append("what the server holds")
+            history = _continued(kin)
+        # Nothing tells whether the measured request had the schema too.
+        tally.slack += schema
+        return tally, history
+
+
+def _is_current(history: History | None, seq: int) -> bool:
+    return history is not None and history.latest_reset()[0] <= seq
+
+
+def _continued(kin: Kin) -> History | None:
+    """The conversation whose latest item the prompt has, though another model may have read it."""
+    ends = ((head, head.items.digests[-1:]) for head in kin.heads)
+    return next((head.history for head, end in ends if end and end[0] in kin.items.digests), None)
