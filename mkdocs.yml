@@ -18,6 +18,7 @@ nav:
   - Measure:
       - extension.md
       - own-loop.md
+      - local-models.md
       - conversations.md
       - logs.md
   - Look and compare:

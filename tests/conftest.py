@@ -5,6 +5,9 @@ from hypothesis import HealthCheck, settings
 
 from ctxwidget.offline import OfflineServer
 
+# These need libraries that `make test` does not install, and have make targets of their own.
+collect_ignore = ["local_models"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

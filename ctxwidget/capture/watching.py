@@ -7,7 +7,19 @@ from types import ModuleType
 from ..core.forks import new_lock
 from ..core.meter import Meter
 from ..recording.recorder import recorder_of
-from .taps import aiohttp, claude_agent_sdk, dspy, httpx, stdlib, threads, urllib3, websockets
+from .taps import (
+    aiohttp,
+    chat_templates,
+    claude_agent_sdk,
+    dspy,
+    httpx,
+    llama_cpp,
+    stdlib,
+    threads,
+    transformers,
+    urllib3,
+    websockets,
+)
 from .taps.patching import Patches
 from .taps.watchers import (
     BLOCKS,
@@ -19,7 +31,18 @@ from .taps.watchers import (
     open_watchers,
 )
 
-_TAPS = (threads, httpx, aiohttp, urllib3, stdlib, dspy, websockets, claude_agent_sdk)
+_TAPS = (
+    threads,
+    httpx,
+    aiohttp,
+    urllib3,
+    stdlib,
+    dspy,
+    websockets,
+    claude_agent_sdk,
+    transformers,
+    llama_cpp,
+)
 
 
 class _Switch:
@@ -49,6 +72,7 @@ class _Switch:
                 del HOOKED[closed]
             if not HOOKED:
                 self._patches.remove()
+                chat_templates.forget()
 
     def check(self, *, newcomer: Watcher | None = None) -> None:
         """Put every hook in place, and tell the watchers that may miss a call, or may have."""

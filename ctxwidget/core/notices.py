@@ -13,7 +13,7 @@ from .records import Incident, Record, Request
 GapKind = Literal[
     "no_usage", "unread_call", "unwatched_call", "unread_event", "unread_line", "hook", "fault",
     "broken_report", "empty_log", "unknown_row", "guessed_fork", "no_result", "abandoned_attempt",
-    "missing_file", "unlogged_requests",
+    "missing_file", "unlogged_requests", "uncounted_generation",
 ]  # fmt: skip
 # The bill stands, and something else is in doubt.
 DoubtKind = Literal[

@@ -81,6 +81,11 @@ class Recorder:
         # A harness's output is one ordered input, however many calls hand it over.
         self._harnesses: dict[tuple[type[Decoder], Label], _Decoding] = {}
 
+    @property
+    def execution_start(self) -> int:
+        """The seq at which the latest cell or outermost `watch` block began."""
+        return self._execution_start
+
     def label_calls(self, function: LabelCalls | None) -> None:
         """Name tool calls with the user's function. Call it before any input is opened."""
         self._labeller = None if function is None else Labeller(function, self.meter.faults)

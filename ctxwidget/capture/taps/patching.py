@@ -95,6 +95,10 @@ class OutermostHook(Hook):
         return functools.wraps(original)(lookup)
 
 
+class InheritedHook(Hook):
+    """Also wraps the method in each subclass that overrides it, whenever that is defined."""
+
+
 class BindingHook(Hook):
     """`wrap` is given the bound method each time, in the thread that looks it up."""
 
@@ -168,6 +172,49 @@ class _Patch:
     def _replace(self, original: Method) -> Any:
         self._replacement = self._hook.replacement(original, self)
         return self._replacement
+
+
+class _FamilyPatch(_Patch):
+    """One hook on a class, and on the overrides in its subclasses."""
+
+    def __init__(self, hook: Hook, owner: type[Any]) -> None:
+        super().__init__(hook, owner)
+        self._overrides: list[_Patch] = []
+        self._on_subclass: Any = None
+
+    def install(self) -> None:
+        super().install()
+        own = vars(self.owner).get("__init_subclass__")
+
+        def on_subclass(subclass: type[Any], /, **options: Any) -> None:
+            inherited = super(self.owner, subclass).__init_subclass__
+            (own.__get__(None, subclass) if own else inherited)(**options)
+            self._cover(subclass)
+
+        self._on_subclass = (classmethod(on_subclass), own)
+        setattr(self.owner, "__init_subclass__", self._on_subclass[0])  # noqa: B010
+        for subclass in _descendants(self.owner):
+            self._cover(subclass)
+
+    def remove(self) -> None:
+        super().remove()
+        for patch in self._overrides:
+            patch.remove()
+        ours, own = self._on_subclass or (None, None)
+        if ours is not None and vars(self.owner).get("__init_subclass__") is ours:
+            if own is None:
+                del self.owner.__init_subclass__
+            else:
+                setattr(self.owner, "__init_subclass__", own)  # noqa: B010
+
+    def _cover(self, subclass: type[Any]) -> None:
+        if not self.is_retired and type(vars(subclass).get(self._name)) is FunctionType:
+            self._overrides.append(patch := _Patch(self._hook, subclass))
+            patch.install()
+
+
+def _descendants(owner: type[Any]) -> set[type[Any]]:
+    return {each for child in owner.__subclasses__() for each in (child, *_descendants(child))}
 
 
 class _Registration:
@@ -270,7 +317,8 @@ class Patches:
             self._waiting.discard(hook)
             failures.displaced.add(_package_of(hook))
         if has_method:
-            placed = _Patch(hook, owner) if isinstance(hook, Hook) else _Registration(hook, owner)
+            patch = _FamilyPatch if isinstance(hook, InheritedHook) else _Patch
+            placed = patch(hook, owner) if isinstance(hook, Hook) else _Registration(hook, owner)
             self._placed[hook] = placed
             placed.install()
         elif not hook.is_optional:
