@@ -21,12 +21,6 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
-def pytest_collectstart(collector):
-    # A meter's HTML is redrawn after it is first shown, and nbval sees only the first form.
-    if hasattr(collector, "skip_compare"):
-        collector.skip_compare += ("text/html",)
-
-
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     cell = getattr(item, "cell", None)

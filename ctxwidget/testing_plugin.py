@@ -1,6 +1,8 @@
 """The pytest plugin. Every pytest run imports it, so it imports ctxwidget only when it is used."""
 
 import hashlib
+import logging
+import os
 import re
 from collections.abc import Callable, Iterator
 from itertools import takewhile
@@ -16,6 +18,9 @@ if TYPE_CHECKING:
 _MARKER = "context_budget"
 _UPDATE_OPTION = "--update-context-baselines"
 _LONGEST_NAME = 100
+_SUMMARY_VARIABLE = "CTXWIDGET_SUMMARY"
+_STILL_VIEW = '<div class="ctxwidget-still"'
+_REMARK = "ctxwidget_remark"
 _WATCHER: "pytest.StashKey[Watcher]" = pytest.StashKey()
 
 
@@ -33,6 +38,68 @@ def pytest_configure(config: pytest.Config) -> None:
         f"{_MARKER}(**limits): hold the test's model calls to the limits of "
         "ctxwidget.testing.assert_budget",
     )
+    remarks, logger = _Remarks(), logging.getLogger("ctxwidget.testing")
+    config.pluginmanager.register(remarks)
+    logger.addHandler(remarks)
+    config.add_cleanup(lambda: logger.removeHandler(remarks))
+    if summary := os.environ.get(_SUMMARY_VARIABLE):
+        # A notebook's kernel starts in another folder, and a test may move to one.
+        patch = pytest.MonkeyPatch()
+        patch.setenv(_SUMMARY_VARIABLE, str(Path(os.path.expanduser(summary)).absolute()))  # noqa: PTH111
+        config.add_cleanup(patch.undo)
+
+
+class _Remarks(logging.Handler):
+    """Lists at the end what a check left unchecked, since pytest hides a passing test's output."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self._logged: list[str] = []
+        self._lines: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._logged.append(record.getMessage())
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: "pytest.CallInfo[None]") -> None:
+        if call.when == "teardown":
+            outputs = getattr(item, "test_outputs", None) or ()
+            shown = [each["data"]["text/plain"] for each in outputs if _is_remark(each)]
+            # An xdist worker's report takes them along.
+            item.user_properties += [(_REMARK, each) for each in self._logged + shown]
+            self._logged.clear()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        properties = report.user_properties if report.when == "teardown" else ()
+        self._lines += [f"{report.nodeid}: {each[1]}" for each in properties if each[0] == _REMARK]
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._lines:
+            terminalreporter.section("context baselines", yellow=True)
+            terminalreporter.line("\n".join(self._lines))
+
+
+def pytest_itemcollected(item: Any) -> None:
+    """Have nbval compare a meter by its text. Its HTML is redrawn after nbval has seen it."""
+    if type(item).__name__ == "IPyNbCell" and (compare := getattr(item, "compare_outputs", None)):
+        item.compare_outputs = lambda new, stored, *rest, **options: compare(
+            _comparable(new), _comparable(stored), *rest, **options
+        )
+
+
+def _comparable(outputs: list[Any]) -> list[Any]:
+    kept = []
+    for output in outputs:
+        data = output.get("data", {})
+        if str(data.get("text/html")).startswith(_STILL_VIEW):
+            output = type(output)(output, data={**data, "text/html": "A ctxwidget meter"})
+        if not _is_remark(output):
+            kept.append(output)
+    return kept
+
+
+def _is_remark(output: Any) -> bool:
+    return bool(output.get("metadata", {}).get("ctxwidget") == {"remark": True})
 
 
 @pytest.hookimpl(tryfirst=True)

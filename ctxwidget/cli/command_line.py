@@ -120,6 +120,9 @@ def _check(parser: argparse.ArgumentParser) -> None:
         metavar="KIND",
         help="what does not fail a run: a kind of notice, such as no_usage, or simulated",
     )
+    parser.add_argument(
+        "--summary", metavar="FILE", help="append the figures and the verdict to it, as Markdown"
+    )
     baseline = parser.add_argument_group("baseline").add_argument
     baseline("--baseline", type=_path, metavar="FILE", help="the stored figures to compare with")
     baseline("--tolerance", type=_share, metavar="SHARE", help="how much worse (default: 5%%)")

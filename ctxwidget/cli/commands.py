@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from ..core.encoding import printable
@@ -14,6 +15,7 @@ from ..storage.files import real_path
 from ..testing import verdicts
 from ..testing.baselines import DEFAULT_TOLERANCE
 from ..testing.limits import Limits, Rules
+from ..testing.summary import append_summary
 from .command_line import OK, OVER_LIMIT, TROUBLE, complain, say
 from .export import as_csv, as_json
 from .suggesting import SuggestionReport
@@ -81,18 +83,28 @@ def check(options: Namespace) -> int:
     if baseline and not baseline.exists() and not options.update_baseline:
         raise ValueError(f"there is no baseline at {baseline}; write one with --update-baseline")
     runs, _ = _load(options, but=baseline)
-    status = TROUBLE if verdicts.unread_files(runs, rules) else OK
+    unread = verdicts.unread_files(runs, rules)
+    status = TROUBLE if unread else OK
     # They have been named, and `status` stands for them.
     runs.errors.clear()
     if not runs or (status != OK and options.update_baseline):
+        nothing = verdicts.Verdict(
+            unread or ["No run was seen."], baseline, options.update_baseline
+        )
+        append_summary(nothing, options.summary)
         return TROUBLE
-    problems = verdicts.over_budget(runs, limits, rules) if limits.given() else []
+    found = [verdicts.over_budget(runs, limits, rules)] if limits.given() else []
     if options.update_baseline:
-        problems = problems or verdicts.store_baseline(runs, baseline, rules)
+        if not any(each.problems for each in found):
+            found.append(verdicts.store_baseline(runs, baseline, rules))
     elif baseline:
         tolerance = DEFAULT_TOLERANCE if options.tolerance is None else options.tolerance
-        problems += verdicts.over_baseline(runs, baseline, tolerance, rules)
-    if problems:
+        found.append(verdicts.over_baseline(runs, baseline, tolerance, rules))
+    for each in found:
+        append_summary(replace(each, problems=unread + each.problems), options.summary)
+        for remark in each.remarks:
+            complain(remark)
+    if problems := [problem for each in found for problem in each.problems]:
         say("\n".join(dict.fromkeys(problems)))
         return status or OVER_LIMIT
     if status != OK:

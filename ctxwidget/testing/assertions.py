@@ -1,17 +1,20 @@
 """The assertions."""
 
+import logging
 import os
 
 from ..core.encoding import printable
+from ..core.faults import is_hidden
 from ..monitor import StrPath
 from ..runs.loading import RunsLike, as_runs
 from ..storage.files import user_path
+from ..view.notebook import notebook_shell, publish
 from . import verdicts
 from .baselines import DEFAULT_TOLERANCE, Tolerance
 from .limits import Kinds, Limits, Rules
+from .summary import append_summary
 
 UPDATE_VARIABLE = "CTXWIDGET_UPDATE_BASELINES"
-_MOST_PROBLEMS = 10
 
 
 class BudgetError(AssertionError):
@@ -33,6 +36,7 @@ def assert_budget(
     subagents: bool = False,
     allow: Kinds = (),
     capacity: int | None = None,
+    summary: StrPath | None = None,
 ) -> None:
     """Assert that each run was measured throughout, and stayed within every limit that is given.
 
@@ -51,6 +55,8 @@ def assert_budget(
         allow: The kinds of notice that do not fail it, such as "no_usage", or "overflow".
             A replay needs "simulated".
         capacity: The window for `max_fraction`, for a run that does not state its own.
+        summary: A file to which the figures and the verdict are appended as Markdown. By default
+            it is the one that `CTXWIDGET_SUMMARY` names, if any.
 
     Raises:
         BudgetError: It names the request that broke a limit, and what filled it.
@@ -68,8 +74,10 @@ def assert_budget(
     if not limits.given():
         raise TypeError("assert_budget() needs at least one limit, such as max_context=100_000")
     rules = Rules.of(subagents=subagents, allow=allow, capacity=capacity)
-    if problems := verdicts.over_budget(as_runs(runs), limits, rules):
-        raise BudgetError(_message("The context budget is not met.", problems))
+    verdict = verdicts.over_budget(as_runs(runs), limits, rules)
+    append_summary(verdict, summary)
+    if verdict.problems:
+        raise BudgetError("\n".join(["The context budget is not met.", *verdict.first_problems()]))
 
 
 def assert_baseline(
@@ -80,20 +88,25 @@ def assert_baseline(
     update: bool = False,
     subagents: bool = False,
     allow: Kinds = (),
+    summary: StrPath | None = None,
 ) -> None:
     """Assert that no figure of any run is worse than in a stored baseline, beyond a tolerance.
 
-    The figures are `peak_context`, `billed`, `cost`, `cache_share` and `compactions`.
+    The figures are `peak_context`, `billed`, `cost`, `cache_share` and `compactions`, and the bytes
+    that were sent, which a cassette cannot replay: `sent`, `peak_sent` and `sent_media`.
 
     Args:
         runs: A monitor, several, or the path of a log or a folder of logs.
         path: The baseline, a JSON file to commit. A missing one fails.
         tolerance: How much worse a figure may be, as a share of its baseline. A mapping gives it
-            by figure, where `None` leaves that one unchecked.
+            by figure, where `None` leaves that one unchecked. A size that it leaves out takes that
+            of `billed`, or for `peak_sent` that of `peak_context`.
         update: Write the baseline instead, as `CTXWIDGET_UPDATE_BASELINES=1` does too.
         subagents: Whether `peak_context` and `compactions` cover stated subagents too.
         allow: The kinds of notice that do not fail it, such as "no_usage", or "overflow".
             A replay needs "simulated".
+        summary: A file to which the figures and the verdict are appended as Markdown. By default
+            it is the one that `CTXWIDGET_SUMMARY` names, if any.
 
     Raises:
         BudgetError: It names the request that went past the baseline, and what filled it.
@@ -103,16 +116,26 @@ def assert_baseline(
     rules = Rules.of(subagents=subagents, allow=allow)
     collection = as_runs(runs)
     if update or os.environ.get(UPDATE_VARIABLE, "").lower() in ("1", "true", "yes"):
-        if problems := verdicts.store_baseline(collection, file, rules):
-            raise BudgetError(_message(f"The baseline {file} was not updated.", problems))
-    elif problems := verdicts.over_baseline(collection, file, tolerance, rules):
-        message = _message(f"The baseline {file} is not met.", problems)
-        if verdicts.can_be_baseline(collection, rules):
-            message += f"\nTo accept these figures, run again with {UPDATE_VARIABLE}=1."
-        raise BudgetError(message)
+        verdict = verdicts.store_baseline(collection, file, rules)
+    else:
+        verdict = verdicts.over_baseline(collection, file, tolerance, rules)
+    append_summary(verdict, summary)
+    for remark in verdict.remarks:
+        _say(remark)
+    if verdict.problems:
+        outcome = "was not updated" if verdict.is_update else "is not met"
+        lines = [printable(f"The baseline {file} {outcome}."), *verdict.first_problems()]
+        if not verdict.is_update and verdicts.can_be_baseline(collection, rules):
+            lines.append(f"To accept these figures, run again with {UPDATE_VARIABLE}=1.")
+        raise BudgetError("\n".join(lines))
 
 
-def _message(heading: str, problems: list[str]) -> str:
-    left_out = len(problems) - _MOST_PROBLEMS
-    more = [f"{left_out:,} more are not shown."] if left_out > 0 else []
-    return "\n".join([printable(heading), *problems[:_MOST_PROBLEMS], *more])
+def _say(remark: str) -> None:
+    """The pytest plugin knows both forms. A warning would fail a test under `-W error`, and
+    standard error a notebook whose outputs were stored before."""
+    if notebook_shell() is None:
+        logging.getLogger("ctxwidget.testing").log(
+            logging.DEBUG if is_hidden() else logging.WARNING, "%s", remark
+        )
+    elif not is_hidden():
+        publish({"text/plain": remark}, metadata={"ctxwidget": {"remark": True}})

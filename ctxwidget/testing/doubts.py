@@ -53,8 +53,11 @@ def doubts(
         yield [f"{_UNMEASURED}: no request gave a reading of context."]
 
     messages: dict[str, list[str]] = {}
+    # A local server that cut a prompt has billed what it read. Any other may be a recording.
+    is_stale = any(each.cause == SMALL_COUNT for each in run.own.ledger.notices)
+    doubted = _DOUBTED | ({SMALL_COUNT: _ON_CONTEXT | _ON_BILL} if is_stale else {})
     for notice in notices:
-        is_in_the_way = notice.is_gap or names & _DOUBTED.get(notice.kind, set())
+        is_in_the_way = notice.is_gap or names & doubted.get(notice.kind, set())
         if is_in_the_way and notice.kind not in allow:
             messages.setdefault(notice.kind, []).append(notice.message)
     for kind, lines in messages.items():

@@ -42,14 +42,16 @@ def what_filled(meter: Meter, request: Request) -> list[str]:
     if split.culprit is None:
         return ["What filled it is not known, as its prompt was not seen. Use monitor.watch()."]
     parts = [
-        f"{_part(each.kind, each.tool)} {each.tokens:,} ({percent(split.share(each))})"
+        f"{name_of_part(each.kind, each.tool)} {each.tokens:,} ({percent(split.share(each))})"
         for each in split.parts[:_MOST_PARTS]
     ]
     lines = [f"What filled it{'' if split.is_stated else ' (estimated)'}: {', '.join(parts)}."]
     added = [each for each in answers.changes(request.seq) if each.change == "added"]
     is_first = meter.ledger.histories[request.conversation].requests[0] == request.seq
     if added and not is_first:
-        news = (f"{_part(each.kind, each.tool)} +{each.tokens:,}" for each in added[:_MOST_PARTS])
+        news = (
+            f"{name_of_part(each.kind, each.tool)} +{each.tokens:,}" for each in added[:_MOST_PARTS]
+        )
         lines.append(f"New since the request before: {', '.join(news)}.")
     return lines
 
@@ -62,7 +64,7 @@ def why_it_missed(meter: Meter, request: Request) -> list[str]:
     return [f"It paid again for {miss.tokens:,} tokens that had been cached{cause}."]
 
 
-def _part(kind: str, tool: str | None) -> str:
+def name_of_part(kind: str, tool: str | None) -> str:
     return (
         _PARTS_OF_TOOL[kind].format(tool)
         if tool and kind in _PARTS_OF_TOOL

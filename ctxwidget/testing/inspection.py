@@ -13,6 +13,7 @@ from ..view.words import money
 from .doubts import doubts
 from .explaining import name_of, what_filled, why_it_missed
 from .limits import Limits, Rules
+from .sizes import Sizes
 
 
 class Finding(NamedTuple):
@@ -58,6 +59,28 @@ class Inspection:
         self.bill = run.own.agent_billed()
         self._at_least = "" if self.bill.is_complete else "at least "
         self.peak = max(map(context_of, self._readings), default=None)
+
+    def sizes(self) -> Sizes | None:
+        return Sizes.of(self._meter.ledger, self._requests, self._in_scope)
+
+    def peak_fraction(self) -> float | None:
+        """`None` if any window is unknown or a guess."""
+        fractions = []
+        for request in self._readings:
+            window = self._window_of(request)
+            if window.is_guess or not window.tokens:
+                return None
+            fractions.append(context_of(request) / window.tokens)
+        return max(fractions, default=None)
+
+    def bound_of(self, figure: str) -> str:
+        """The words that go before a figure which is not exact."""
+        if figure in ("peak_context", "fraction"):
+            peak = max(self._readings, key=context_of, default=None)
+            return "at most " if peak and peak.source in UPPER_BOUNDS else ""
+        if figure == "cost" and self.bill.unpriced:
+            return "at least "
+        return self._at_least if figure in ("billed", "cost", "requests") else ""
 
     def findings(self, limits: Limits) -> list[Finding]:
         found = [

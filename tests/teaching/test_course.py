@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +11,7 @@ import pytest
 
 from ctxwidget.offline import OfflineServer
 from ctxwidget.teaching.course import copy_course, practice
-from ctxwidget.teaching.course.checking import exercises
+from ctxwidget.teaching.course.checking import check, exercises
 
 ROOT = Path(__file__).parents[2]
 LESSONS = ROOT / "ctxwidget/teaching/course/lessons"
@@ -106,9 +105,9 @@ def test_the_student_form_passes_strict_nbval_on_an_awkward_machine(tmp_path):
                 twin = solved[cell.id]
                 cell.update(outputs=twin.outputs, execution_count=twin.execution_count)
                 if is_exercise(cell):
-                    cell.outputs[0].data["text/plain"] = UNANSWERED
+                    html = check("1.1", ...)._repr_html_()
+                    cell.outputs[0].data = {"text/plain": UNANSWERED, "text/html": html}
         nbformat.write(notebook, path)
-    shutil.copy(ROOT / "conftest.py", tmp_path)
     inherited = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
     ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     with OfflineServer() as proxy:

@@ -117,11 +117,11 @@ def test_a_doubt_that_leaves_the_figures_standing_passes(noticed, kind):
     assert_budget(noticed(kind), **ROOMY)
 
 
-def test_a_count_that_is_too_small_fails_the_limits_on_context(noticed):
+def test_a_count_that_is_too_small_fails_the_limits_on_counts(noticed):
     monitor = noticed("small_count")
-    for name in ("max_context", "max_fraction"):
+    for name in ("max_context", "max_fraction", "max_billed", "max_cost"):
         assert 'allow="small_count"' in failure(monitor, **{name: ROOMY[name]})
-    assert_budget(monitor, max_billed=100, max_requests=1)
+    assert_budget(monitor, max_requests=1)
     assert_budget(monitor, allow="small_count", **ROOMY)
 
 
