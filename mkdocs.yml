@@ -19,6 +19,7 @@ nav:
       - extension.md
       - own-loop.md
       - local-models.md
+      - spending.md
       - conversations.md
       - logs.md
   - Look and compare:

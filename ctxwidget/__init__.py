@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .core.limits import LimitReached
     from .following import follow
     from .monitor import ContextMonitor, load
     from .runs.collection import Runs
@@ -15,6 +16,7 @@ __version__ = "0.1.0"
 __all__ = [
     "ContextMonitor",
     "FormatError",
+    "LimitReached",
     "Runs",
     "compare",
     "follow",
@@ -27,6 +29,7 @@ __all__ = [
 _HOMES = {
     "ContextMonitor": ".monitor",
     "FormatError": ".storage.errors",
+    "LimitReached": ".core.limits",
     "Runs": ".runs.collection",
     "compare": ".runs.loading",
     "follow": ".following",

@@ -14,6 +14,7 @@ from .capture.taps import watchers
 from .core import events as ev
 from .core.alarms import DEFAULT_THRESHOLDS, Alarms, Crossing
 from .core.faults import warn
+from .core.limits import Spend, checked_limits
 from .core.meter import Meter
 from .core.records import Simulation
 from .core.roster import Conversation
@@ -29,6 +30,7 @@ from .storage import saved
 from .storage.errors import FormatError
 from .storage.files import user_path
 from .traits import Figure, HasFigures, Setting
+from .view.limits import why_stopped
 from .view.notices import Notice, notices_of
 from .view.text import describe, warning_text
 from .view.words import Words, checked_locale
@@ -205,11 +207,32 @@ class ContextMonitor(HasFigures):
         """Pass a stream, a stream helper or a whole response through, measuring it on the way."""
         return tracking.track(self._measuring("track"), stream, _sent(request))  # type: ignore[no-any-return]
 
-    def watch(self) -> AbstractContextManager[object]:
-        """Observe every model call that is made in the block, whatever the SDK."""
-        from .capture.watching import watch
+    def watch(
+        self,
+        *,
+        max_cost: float | None = None,
+        max_billed: int | None = None,
+        max_requests: int | None = None,
+    ) -> AbstractContextManager[object]:
+        """Observe every model call that is made in the block, whatever the SDK.
 
-        return watch(self._measuring("watch"))
+        Once the block has used up a limit, no further request is sent. With none, all are.
+
+        Args:
+            max_cost: US dollars.
+            max_billed: Tokens processed, as in `billed.total`.
+            max_requests: Requests, each retry included.
+
+        Raises:
+            LimitReached: A request was held back, or a limit was passed or cannot be judged.
+        """
+        from .capture.watching import watch, watch_within
+
+        meter = self._measuring("watch")
+        given = {"max_cost": max_cost, "max_billed": max_billed, "max_requests": max_requests}
+        if limits := checked_limits(given):
+            return watch_within(meter, limits, self._why_stopped)
+        return watch(meter)
 
     def span_processor(self) -> Any:
         """An OpenTelemetry span processor that feeds this monitor with GenAI spans."""
@@ -387,6 +410,9 @@ class ContextMonitor(HasFigures):
                 "use the monitor that was replayed, or a new ContextMonitor"
             )
         return self._meter
+
+    def _why_stopped(self, spend: Spend) -> str:
+        return why_stopped(spend, Words(self.locale))
 
     def _publish(self) -> None:
         meter = self._meter

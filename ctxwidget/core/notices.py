@@ -19,7 +19,7 @@ GapKind = Literal[
 DoubtKind = Literal[
     "joined_late", "journal_taken", "journal_unwritten", "small_count", "unknown_event",
     "unread_request", "other_secret", "unread_context", "outgrown", "not_replayed",
-    "unlisted_requests",
+    "unlisted_requests", "limit_reached",
 ]  # fmt: skip
 NoticeKind = Literal[GapKind, DoubtKind]
 

@@ -1,12 +1,15 @@
 """Watching a whole kernel, and following which cell is running."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
 
+from ..capture.taps import gate
 from ..capture.taps.watchers import Watcher
 from ..capture.watching import check_hooks, start_everywhere, stop_everywhere
+from ..core.limits import Allowance, LimitReached, ShownAllowances
 from ..core.meter import Meter
 from ..monitor import ContextMonitor
 from ..recording.recorder import recorder_of
@@ -26,6 +29,7 @@ class _Cell:
 
     code: str | None
     view: CellView
+    first_seq: int
     has_meter: bool = False
     named: Watcher | None = None
 
@@ -36,12 +40,14 @@ class KernelWatch:
     Attributes:
         is_compact: Cells show the gauge alone.
         is_shown: Cells show a meter at all.
+        limits: Those on all that the monitor has been billed.
     """
 
     def __init__(self, shell: Any) -> None:
         self.monitor = ContextMonitor()
         self.is_compact = False
         self.is_shown = True
+        self.limits: Mapping[str, float] = {}
         self._shell = shell
         self._named: dict[str, Meter | ContextMonitor] = {}
         self._watcher: Watcher | None = None
@@ -101,6 +107,17 @@ class KernelWatch:
             found = self._named[name] = ContextMonitor._of(found, self.monitor.locale)
         return found
 
+    def set_limits(self, limits: Mapping[str, float]) -> None:
+        self.limits = limits
+        if self._watcher is None:
+            return
+        meter, earlier = self.monitor._meter, self._watcher.allowance
+        explain = self.monitor._why_stopped
+        self._watcher.allowance = Allowance(meter, limits, explain, since=0) if limits else None
+        if earlier is not None:
+            earlier.end()
+        meter.attachment(ShownAllowances).begin(self._watcher.allowance)
+
     def restyle(self) -> None:
         """Let a change of looks reach the running cell, unless its meter is already there."""
         if self._cell is not None and self._cell.named is None and not self._cell.has_meter:
@@ -108,11 +125,14 @@ class KernelWatch:
 
     def _watch(self) -> None:
         self._watcher = Watcher(self.monitor._meter, self._show_meter)
+        self.set_limits(self.limits)
         start_everywhere(self._watcher)
 
     def _unwatch(self) -> None:
         if self._watcher is not None:
             stop_everywhere(self._watcher)
+            if self._watcher.allowance is not None:
+                self._watcher.allowance.end()
             self._watcher = None
 
     def _new_view(self, name: str | None = None) -> CellView:
@@ -137,11 +157,27 @@ class KernelWatch:
         # ipykernel passes no result for a cell that it cancelled.
         cell = self._cell
         if cell is not None and (result is None or cell.code in (None, result.info.raw_cell)):
+            allowance = self._watcher.allowance if self._watcher else None
             self._end_cell(is_interrupted=result is None or not result.success)
+            if allowance is not None and allowance.stop and result is not None and result.success:
+                self._fail_unless_caught(result, allowance)
+
+    def _fail_unless_caught(self, result: Any, allowance: Allowance) -> None:
+        """A framework or a thread swallowed the stop, and the notebook must not run on unawares."""
+        tracebacks = [each.__traceback__ for each in allowance.raised]
+        # A traceback begins at the frame that caught it.
+        if any(each and each.tb_frame.f_globals is self._shell.user_ns for each in tracebacks):
+            return
+        assert allowance.stop is not None
+        error = result.error_in_exec = LimitReached(*allowance.stop.args)
+        self._shell.showtraceback((LimitReached, error, None))
 
     def _begin_cell(self, code: str | None) -> _Cell:
         recorder_of(self.monitor._meter).begin_execution()
-        self._cell = _Cell(code, self._new_view())
+        self._cell = _Cell(code, self._new_view(), self.monitor._meter.ledger.next_seq)
+        if self._watcher is not None and self._watcher.allowance is not None:
+            # Each cell is judged afresh, since a price may have been given meanwhile.
+            self._watcher.allowance.reopen()
         return self._cell
 
     def _end_cell(self, *, is_interrupted: bool) -> None:
@@ -149,6 +185,10 @@ class KernelWatch:
         if cell is not None and self._watcher is not None:
             check_hooks()
             self._watcher.settle(is_interrupted=is_interrupted)
+            allowance = self._watcher.allowance
+            has_spent = self.monitor._meter.ledger.next_seq > cell.first_seq
+            if allowance is not None and has_spent and not is_interrupted:
+                gate.stop_if_overrun(allowance)
             self._end_view(cell)
 
     def _end_view(self, cell: _Cell) -> None:

@@ -10,6 +10,7 @@ from IPython.core.error import UsageError
 from IPython.core.magic import no_var_expand
 from msgspec.structs import asdict
 
+from ..core.limits import LIMITS, checked_limits
 from ..core.settings import Settings
 from ..monitor import ContextMonitor
 from ..view.display import show
@@ -52,7 +53,8 @@ class Magics:
         %ctxwidget [show [NAME]]       Show it, live.
         m = %ctxwidget monitor [NAME]  Hand it over as a ContextMonitor.
         %ctxwidget config [KEY=VALUE]  Change settings, or list them: capacity, thresholds,
-                                       compacts_at, prices, name, params, locale, compact, show.
+                                       compacts_at, prices, name, params, locale, compact, show,
+                                       max_cost, max_billed, max_requests.
         %ctxwidget save PATH           Write it for ctxwidget.load, or as a report if PATH is .html.
         %ctxwidget reset               Start from zero, with the same settings.
         %ctxwidget name NAME           Measure the rest of this cell under a name.
@@ -116,6 +118,7 @@ class Magics:
         kernel, monitor = self.kernel, self.kernel.monitor
         settings = asdict(monitor._meter.settings) | {"locale": monitor.locale}
         settings |= {key: getattr(kernel, attribute) for key, attribute in _LOOKS.items()}
+        settings |= {name: kernel.limits.get(name) for name in LIMITS}
         if not line:
             return settings
         changes = self._read_settings(line)
@@ -130,6 +133,7 @@ class Magics:
                 raise UsageError(f"{key} must be True or False, not {settings[key]!r}")
         try:
             checked_locale(settings["locale"])
+            limits = checked_limits(settings)
             monitor._meter.configure(
                 **{key: changes[key] for key in Settings.__struct_fields__ if key in changes}
             )
@@ -138,6 +142,8 @@ class Magics:
         monitor.locale = settings["locale"]
         for key, attribute in _LOOKS.items():
             setattr(kernel, attribute, settings[key])
+        if limits != kernel.limits:
+            kernel.set_limits(limits)
         kernel.restyle()
         return None
 

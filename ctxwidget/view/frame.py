@@ -15,6 +15,7 @@ from .bill_history import BillHistory
 from .cell_scope import CellScope, present_standing
 from .details import Details, details_of
 from .figures import Charge, NamedRow, Setup
+from .limits import LimitRow, limit_rows
 from .notices import advice_for
 from .series import TurnSoFar
 from .timeline import RECENT_ROWS, SortKey, Stretch, Timeline, gauge_row
@@ -61,6 +62,7 @@ class Frame(msgspec.Struct, kw_only=True):
     cell: Charge | None = None
     compaction: str | None = None
     timeline: Stretch = msgspec.field(default_factory=Stretch)
+    limits: list[LimitRow] = []
     advice: list[str]
     faults: int
     profile: Profile | msgspec.UnsetType | None = msgspec.UNSET
@@ -141,6 +143,7 @@ class FrameBuilder:
                 turn=Charge.of(turn),
                 cell=Charge.of(cell.bill.read()) if cell else None,
                 compaction=_unsettled_compaction(main) if main and upto is None else None,
+                limits=limit_rows(meter, words),
                 advice=advice_for(meter, words),
                 faults=meter.faults.count,
             )

@@ -19,7 +19,7 @@ def still_html(
     frame = builder.frame(words, compact=compact, cell=cell, recent=0, buckets=_COLUMNS)
     row, setup = frame.now.row, frame.now.setup
     headline, bar = _headline(frame, row, setup, words), pictures.bar(row, setup)
-    notices = [notice_box(each) for each in frame.advice]
+    notices = [_limits(frame), *map(notice_box, frame.advice)]
     if compact:
         return still_card(_stacked(headline, bar, *notices), words.locale)
     gauge = [bar, _legend(row, setup, words), _findings(frame, row, words), _bills(frame, words)]
@@ -135,6 +135,11 @@ def _cost(billed: Charge, words: Words) -> str:
     if billed.unpriced:
         note = words("cost.unpriced", models=", ".join(billed.unpriced))
     return _stat(words("bill.cost"), cost, note)
+
+
+def _limits(frame: Frame) -> str:
+    stats = [_stat(each.label, each.text, "") for each in frame.limits]
+    return spread(*stats, gap=24) if stats else ""
 
 
 def _timeline(frame: Frame, words: Words) -> list[str]:

@@ -7,6 +7,7 @@ from ..core.encoding import printable, printable_lines
 from ..core.meter import Meter
 from .cell_scope import CellScope, present_standing
 from .figures import shown_state
+from .limits import limit_rows
 from .notices import advice_for
 from .words import Words, money, percent
 
@@ -26,6 +27,7 @@ def describe(meter: Meter, *, locale: str = "en", cell: CellScope | None = None)
         if meter.ledger.overhead and not cell:
             bills["bill.overhead"] = meter.overhead()
         asides = _asides(meter, words)
+        limits = limit_rows(meter, words)
         hints = advice_for(meter, words)
     lines = [_gauge(standing.context, is_simulated, words)]
     lines += [
@@ -33,6 +35,7 @@ def describe(meter: Meter, *, locale: str = "en", cell: CellScope | None = None)
         for key, bill in bills.items()
         if bill.requests or bill.total is not None or not bill.is_complete
     ]
+    lines += [f"{each.label}: {each.text}" for each in limits]
     if asides:
         lines.append(words("text.comma").join(asides))
     return printable_lines(lines + hints)

@@ -19,6 +19,8 @@ top. So we keep off the methods that they use. A hook is on a private method bes
 where there is none, on the lookup of theirs. A hook that is displaced all the same is put back
 when a block next begins or ends, and the monitors that may have missed a call are told.
 
+If a block has limits, `gate` is asked before the exchange is opened, and may raise instead.
+
 The open blocks live in a context variable, which asyncio's tasks inherit. `threads` carries it to
 threads, pools and greenlets, which do not.
 """

@@ -65,11 +65,14 @@ class _TappedReader(StreamProxy):
 
     async def _self_awaited(self, reading: Awaitable[Any]) -> Any:
         try:
+            self._self_listener.is_awaited = True
             return self._self_took(await reading)
         except BaseException as error:
             # A read that timed out or was cancelled can be tried again.
             self._self_listener.settle(error)
             raise
+        finally:
+            self._self_listener.is_awaited = False
 
     def _self_took(self, result: Any) -> Any:
         data = result[0] if isinstance(result, tuple) else result

@@ -14,6 +14,7 @@ from ...core.weak import WeakTable
 from ...providers.claude_code.stream import ClaudeStreamDecoder
 from ...recording.labels import current_label
 from ...recording.recorder import NO_LABEL, outcome_of, recorder_of
+from . import gate
 from .patching import Hook, Method
 from .watchers import EVERYWHERE, SharedFaults, Watcher, current_watchers, meters_of
 
@@ -202,12 +203,23 @@ def _wrap_read_messages(read_messages: Method) -> Method:
 
 def _wrap_query(send_prompt: Method) -> Method:
     async def watched_query(client: Any, *args: Any, **kwargs: Any) -> Any:
+        gate.admit(0)
         with _faults():
             if client._query is not None:
                 _process_of(client._query).prompt()
         return await send_prompt(client, *args, **kwargs)
 
     return watched_query
+
+
+def _wrap_initialize(initialize: Method) -> Method:
+    """A new process is greeted before it is given a prompt, and is closed if that fails."""
+
+    async def watched_initialize(query: Any, *args: Any, **kwargs: Any) -> Any:
+        gate.admit(0)
+        return await initialize(query, *args, **kwargs)
+
+    return watched_initialize
 
 
 def _wrap_receive_frame(receive_frame: Method) -> Method:
@@ -227,6 +239,7 @@ def _wrap_receive_frame(receive_frame: Method) -> Method:
 _QUERY = "claude_agent_sdk._internal.query"
 HOOKS = (
     Hook(_QUERY, "Query", "_read_messages", _wrap_read_messages),
+    Hook(_QUERY, "Query", "initialize", _wrap_initialize),
     Hook(_QUERY, "Query", "receive_frame", _wrap_receive_frame, is_optional=True),
     Hook("claude_agent_sdk.client", "ClaudeSDKClient", "query", _wrap_query),
 )

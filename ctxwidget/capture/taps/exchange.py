@@ -14,10 +14,12 @@ from collections.abc import (
 )
 from typing import Any
 
+from ...core.limits import Allowance
 from ...core.meter import Meter
 from ...providers.bedrock import headers as bedrock_headers
 from ...recording.labels import current_label
 from ...recording.recorder import Input, Sent, outcome_of, recorder_of
+from . import gate
 from .splitters import END_OF_STREAM, Skips, Splitter, is_json, splitter_for
 from .watchers import Caller, SharedFaults, Watcher, meters_of
 
@@ -40,13 +42,14 @@ class Listener(ABC):
         whole_chunk_ends: A chunk that ends in one of these, and that `skips`, need not be
             received. Nearly every chunk of a long stream is one, so for speed the relays test
             this in line, and only for the ends of two bytes.
+        is_awaited: A task is waiting on the network for it, at this moment.
     """
 
     def __init__(self, meters: list[Meter]) -> None:
         self._meters = meters
         self.faults = SharedFaults(meters)
         self._status = 200
-        self._is_over = False
+        self._is_over = self.is_awaited = False
         self.whole_chunk_ends: tuple[bytes, ...] = ()
         self.skips: Skips = lambda events: False
 
@@ -111,6 +114,7 @@ class _AsyncRelay(AsyncGenerator[bytes, None]):
     async def __anext__(self) -> bytes:
         listener = self._listener
         try:
+            listener.is_awaited = True
             chunk: bytes = await self._chunks.__anext__()
         except StopAsyncIteration:
             listener.finish()
@@ -118,6 +122,8 @@ class _AsyncRelay(AsyncGenerator[bytes, None]):
         except BaseException as error:
             listener.settle(error)
             raise
+        finally:
+            listener.is_awaited = False
         try:
             if not (chunk[-2:] in listener.whole_chunk_ends and listener.skips(chunk)):
                 self._receive(chunk)
@@ -176,6 +182,7 @@ class Exchange(Listener):
         super().__init__(meters_of(watchers))
         self._watchers, self._caller = watchers, Caller()
         self._calls: list[Input] = []
+        self._counted_by: list[Allowance] = []
         self._splitter: Splitter | None = None
         self._refusal: bytearray | None = None
         self._has_events = False
@@ -189,15 +196,24 @@ class Exchange(Listener):
             watcher.responses[self._caller] = twin
 
     @classmethod
-    def begin(cls, watchers: list[Watcher], sent: Sent) -> "Exchange | None":
-        """Record that the request is sent. `None` if it is in no known format after all."""
+    def begin(
+        cls, watchers: list[Watcher], sent: Sent, *, can_be_held: bool = True
+    ) -> "Exchange | None":
+        """Record that the request is sent. `None` if it is in no known format after all.
+
+        Raises:
+            LimitReached: It must not be sent.
+        """
+        counted_by = gate.admit(1, sent) if can_be_held else []
         exchange = cls(watchers)
+        exchange._counted_by = counted_by
         for meter in exchange._meters:
             # It is listed first, so that it is ended wherever Ctrl-C lands.
             exchange._calls.append(call := recorder_of(meter).open("watched", current_label(meter)))
             if not call.begin(sent):
                 exchange._calls.pop()
         if not exchange._calls:
+            gate.give_back(counted_by)
             exchange._let_go()
             return None
         exchange.skips = exchange._calls[0].skips_bytes
@@ -210,6 +226,7 @@ class Exchange(Listener):
         if status in _REDIRECTS:
             for call in self._calls:
                 call.withdraw()
+            gate.give_back(self._counted_by)
             self._is_over = True
             self._let_go()
         elif status >= 300:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
+from ...core.limits import LimitReached
 from ...providers import batches, registry
 from ...recording.recorder import Sent, recorder_of
-from . import strays
+from . import gate, strays
 from .exchange import Exchange, Listener, ModelListing
 from .fetches import fetch_at
 from .patching import Method
@@ -96,12 +97,17 @@ def wrap_send(describe: Describe, attach: Attach) -> Callable[[Method], Method]:
 def wrap_async_send(describe: Describe, attach: Attach) -> Callable[[Method], Method]:
     def wrap(send: Method) -> Method:
         async def watched_send(*args: Any, **kwargs: Any) -> Any:
-            listener = _listener_for(describe, args, kwargs)
+            try:
+                listener = _listener_for(describe, args, kwargs)
+            except LimitReached:
+                await gate.let_others_finish()
+                raise
             if listener is None:
                 return await send(*args, **kwargs)
             sending = _Sending(listener, partial(_listener_for, describe, args, kwargs))
             try:
                 _SENDING.set(sending)
+                listener.is_awaited = True
                 response = await send(*args, **kwargs)
             except BaseException as error:
                 (sending.listener or listener).fail_to_send(error)
@@ -109,6 +115,7 @@ def wrap_async_send(describe: Describe, attach: Attach) -> Callable[[Method], Me
             finally:
                 sending.is_over, listener = True, sending.listener or listener
                 sending.listener = sending.listen_again = None
+                listener.is_awaited = False
             return _attach(attach, response, listener)
 
         return watched_send
@@ -131,28 +138,38 @@ def _listener_for(
         return None
     watchers = current_watchers()
     concerned = watchers or open_watchers()
-    if not concerned:
+    allowances = gate.allowances_here()
+    if not (concerned or allowances):
         return None
     with SharedFaults(meters_of(watchers)):
         request = describe(*args, **kwargs)
         path = request.path.rstrip("/")
         if request.method == "GET" and watchers and registry.model_lists_at(path):
             return ModelListing(meters_of(watchers), path)
-        is_call_or_fetch = watchers and request.method in ("GET", "POST")
+        is_post = request.method == "POST"
+        if allowances and is_post and batches.is_creation(path, request.read_body()):
+            gate.admit()
+        is_call_or_fetch = watchers and (is_post or request.method == "GET")
         if is_call_or_fetch and (fetch := fetch_at(watchers, request.method, path)):
             return fetch
-        if request.method != "POST":
+        if not is_post:
             return None
         sent = Sent(body := request.read_body(), request.host, path)
         if not watchers:
-            is_call = recorder_of(concerned[0].meter).would_begin(sent)
+            is_call = recorder_of((concerned or allowances)[0].meter).would_begin(sent)
             is_call = is_call or strays.looks_like_model_call(path, body)
+            if is_call:
+                gate.admit(0)
             is_call = is_call or batches.is_creation(path, body)
-            return strays.unwatched(concerned, path) if is_call else None
+            return strays.unwatched(concerned, path) if is_call and concerned else None
         if registry.for_call(path, body) and (exchange := Exchange.begin(watchers, sent)):
             return exchange
         if strays.looks_like_model_call(path, body):
+            gate.admit()
             return strays.unread(watchers, path)
+        return None
+    # After a fault, it may have been a model call.
+    gate.admit(0)
     return None
 
 

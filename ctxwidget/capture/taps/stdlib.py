@@ -3,6 +3,7 @@
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from ...core.limits import LimitReached
 from .exchange import Listener
 from .patching import Hook, Method
 from .sending import Outgoing, as_bytes, wrap_send
@@ -73,7 +74,13 @@ def _wrap_send_output(send_output: Method) -> Method:
         is_urllib3s = any(
             each.__module__ == "urllib3.connection" for each in type(connection).mro()
         )
-        (send_output if is_urllib3s else watched)(connection, *args, **kwargs)
+        try:
+            (send_output if is_urllib3s else watched)(connection, *args, **kwargs)
+        except LimitReached:
+            # The connection counts the request as sent, and would refuse every later one.
+            connection._buffer.clear()
+            connection.close()
+            raise
 
     return send_unless_urllib3s
 

@@ -10,12 +10,14 @@ from contextvars import Context, ContextVar
 from functools import partial
 from typing import Any
 
+from ...core.limits import LimitReached, ordinary
 from ...recording import labels
+from .gate import FENCES, allowances_here
 from .patching import BindingHook, Callback, Hook, Method
 from .watchers import BLOCKS
 
-_CARRIED: tuple[ContextVar[Any], ...] = (BLOCKS, labels.OPEN)
-_NOTHING_OPEN = ((), ())
+_CARRIED: tuple[ContextVar[Any], ...] = (BLOCKS, labels.OPEN, FENCES)
+_NOTHING_OPEN = ((), (), ())
 
 
 def _open_blocks() -> tuple[Any, ...]:
@@ -34,9 +36,17 @@ def _call_inside(blocks: tuple[Any, ...], job: Method, /, *args: Any, **kwargs: 
 def _carried(job: Any) -> Any:
     """`job`, made to run inside the blocks that are open now."""
     blocks = _open_blocks()
-    if blocks == _NOTHING_OPEN or not callable(job):
+    if not callable(job) or (blocks == _NOTHING_OPEN and not allowances_here()):
         return job
-    return partial(_call_inside, blocks, job)
+    return partial(_run_pool_job, blocks, job)
+
+
+def _run_pool_job(blocks: tuple[Any, ...], job: Method, /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return _call_inside(blocks, job, *args, **kwargs)
+    except LimitReached as stop:
+        # These pools pass on only an `Exception`. After any other, their caller waits for ever.
+        raise ordinary(stop) from None
 
 
 def _run_inside(blocks: tuple[Any, ...], runner: Any) -> None:
@@ -48,7 +58,13 @@ def _run_inside(blocks: tuple[Any, ...], runner: Any) -> None:
         del attributes["run"]
         if own_run is not None:
             attributes["run"] = own_run
-        return _call_inside(blocks, runner.run, *args, **kwargs)
+        try:
+            return _call_inside(blocks, runner.run, *args, **kwargs)
+        except LimitReached as stop:
+            # A thread that was held back has nothing to add to what its block will raise.
+            if isinstance(stop, Exception) or not blocks[_CARRIED.index(FENCES)]:
+                raise
+            return None
 
     attributes["run"] = run
 

@@ -10,12 +10,15 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from ...core.faults import Guard
+from ...core.limits import Allowance
 from ...core.meter import Meter
 from ...recording.lineage.placing import current_task
 from ...recording.recorder import recorder_of
 
 
 class Response(Protocol):
+    is_awaited: bool
+
     def settle_if_left(self, *, is_interrupted: bool) -> None: ...
 
 
@@ -51,6 +54,7 @@ class Watcher:
 
     Attributes:
         on_call: Told of each model call when it is sent, in the thread that sends it.
+        allowance: Its limits, if it has any.
         is_open: False once the block is left. A task that outlives it still holds the watcher.
         responses: Those to its calls that have not ended.
         process: A forked child inherits the watcher, and must not touch its locks or its cell.
@@ -58,6 +62,7 @@ class Watcher:
 
     meter: Meter
     on_call: Callable[[], None] | None = None
+    allowance: Allowance | None = None
     is_open: bool = True
     responses: dict[object, Response] = field(default_factory=dict)
     process: int = field(default_factory=os.getpid)

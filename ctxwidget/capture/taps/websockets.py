@@ -8,9 +8,10 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from ...core.limits import LimitReached
 from ...providers.openai.responses import OpenAIResponsesDecoder
 from ...recording.recorder import Sent
-from . import strays
+from . import gate, strays
 from .exchange import Exchange
 from .patching import Hook, Method
 from .sending import as_bytes
@@ -47,6 +48,10 @@ class _Socket:
                 if not latest.skips(message):
                     self._route(_envelope_of(message), message)
 
+    def set_awaited(self, is_awaited: bool) -> None:
+        for lane in self._lanes.values():
+            lane[0].is_awaited = is_awaited
+
     def abort(self, error: BaseException | None = None) -> None:
         lanes, self._lanes = self._lanes, {}
         for lane in lanes.values():
@@ -74,7 +79,7 @@ class _Socket:
         """The server begins a response unasked, as after `response.steer`."""
         body = {name: created.response.get(name) for name in ("model", "previous_response_id")}
         sent = Sent(msgspec.json.encode(body | {"input": []}), self._host, self._path)
-        if exchange := Exchange.begin(current_watchers(), sent):
+        if exchange := Exchange.begin(current_watchers(), sent, can_be_held=False):
             self.expect(created.stream_id, exchange)
 
 
@@ -87,17 +92,21 @@ def _sending(connection: Any, message: object) -> None:
     watchers = current_watchers()
     with SharedFaults(meters_of(watchers)):
         path = urlsplit(connection.request.path).path
-        if watchers and strays.is_realtime(path) and _NOTICED not in vars(connection):
-            vars(connection)[_NOTICED] = True
-            strays.unread(watchers, path).respond(101)
-        if not watchers or not path.endswith(OpenAIResponsesDecoder.paths):
+        if strays.is_realtime(path):
+            gate.admit(0)
+            if watchers and _NOTICED not in vars(connection):
+                vars(connection)[_NOTICED] = True
+                strays.unread(watchers, path).respond(101)
+        if not path.endswith(OpenAIResponsesDecoder.paths):
             return
         body = as_bytes(message)
         try:
             envelope = _envelope_of(body)
         except msgspec.DecodeError:
             return
-        if envelope.type == "response.create":
+        if envelope.type in ("response.create", "response.steer"):
+            gate.admit(0)
+        if watchers and envelope.type == "response.create":
             host = urlsplit("//" + connection.request.headers.get("Host", "")).hostname or ""
             if exchange := Exchange.begin(watchers, Sent(body, host, path)):
                 socket = vars(connection).setdefault(_SOCKET, _Socket(host, path))
@@ -107,6 +116,11 @@ def _sending(connection: Any, message: object) -> None:
 def _received(connection: Any, message: object) -> None:
     if socket := vars(connection).get(_SOCKET):
         socket.receive(as_bytes(message))
+
+
+def _awaiting(connection: Any, is_awaited: bool) -> None:
+    if socket := vars(connection).get(_SOCKET):
+        socket.set_awaited(is_awaited)
 
 
 def _ended(connection: Any, error: Exception | None = None) -> None:
@@ -129,7 +143,11 @@ def _wrap_send(send: Method) -> Method:
 
 def _wrap_async_send(send: Method) -> Method:
     async def watched_send(connection: Any, message: Any, *args: Any, **kwargs: Any) -> Any:
-        _sending(connection, message)
+        try:
+            _sending(connection, message)
+        except LimitReached:
+            await gate.let_others_finish()
+            raise
         try:
             return await send(connection, message, *args, **kwargs)
         except Exception as error:
@@ -155,10 +173,13 @@ def _wrap_recv(recv: Method) -> Method:
 def _wrap_async_recv(recv: Method) -> Method:
     async def watched_recv(connection: Any, *args: Any, **kwargs: Any) -> Any:
         try:
+            _awaiting(connection, True)
             message = await recv(connection, *args, **kwargs)
         except Exception as error:
             _ended(connection, error)
             raise
+        finally:
+            _awaiting(connection, False)
         _received(connection, message)
         return message
 

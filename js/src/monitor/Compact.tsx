@@ -4,6 +4,7 @@ import { useWords } from "../shared/locale";
 import { Advice } from "./Findings";
 import type { Figure, Frame, FrameMoment } from "./frame";
 import { MainBar, Reading, Status } from "./Gauge";
+import { Limits } from "./Limits";
 import { costText } from "./phrases";
 
 /** One line, with fixed columns so that many monitors line up. */
@@ -54,6 +55,7 @@ export function Compact({ frame, moment }: { frame: Frame; moment: FrameMoment }
             : total}
         </span>
       </div>
+      <Limits frame={frame} />
       <Advice frame={frame} />
     </div>
   );

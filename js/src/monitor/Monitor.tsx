@@ -6,6 +6,7 @@ import { Compact } from "./Compact";
 import { Findings } from "./Findings";
 import { columnsOf, type Frame, momentOf, type TimelineRow } from "./frame";
 import { Gauge } from "./Gauge";
+import { Limits } from "./Limits";
 import { LeadingTools, leadingTools } from "./layers";
 import { Panels } from "./Panels";
 import { Timeline } from "./Timeline";
@@ -94,6 +95,7 @@ function Card({ frame, link }: Props) {
         {(frame.count > 0 || moment.row.billed_tokens !== null) && (
           <Bills frame={frame} moment={moment} />
         )}
+        {!moment.isPast && <Limits frame={frame} />}
         {below}
       </div>
     </LeadingTools.Provider>

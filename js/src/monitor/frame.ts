@@ -156,6 +156,7 @@ export interface Frame {
   cell: Charge | null;
   compaction: string | null;
   timeline: Stretch;
+  limits?: { label: string; text: string; share: number; is_floor: boolean }[];
   advice: string[];
   faults: number;
   /** Only in a page that cannot ask for it. */
