@@ -1,14 +1,14 @@
 """The object that users hold."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from .analysis import dataframes
 from .analysis.forecast import Forecast
-from .capture import tracking
+from .capture import local, tracking
 from .capture.feeding import feeder_of
 from .capture.taps import watchers
 from .core import events as ev
@@ -206,6 +206,28 @@ class ContextMonitor(HasFigures):
     def track(self, stream: _Stream, *, request: RequestBody | None = None) -> _Stream:
         """Pass a stream, a stream helper or a whole response through, measuring it on the way."""
         return tracking.track(self._measuring("track"), stream, _sent(request))  # type: ignore[no-any-return]
+
+    def record(
+        self,
+        *,
+        prompt: int,
+        output: int,
+        model: str | None = None,
+        messages: Sequence[object] | None = None,
+        tools: Sequence[object] | None = None,
+        capacity: int | None = None,
+    ) -> None:
+        """Record one finished request to an engine that `watch` does not see.
+
+        Args:
+            prompt: The tokens that the model read.
+            output: The tokens that it wrote.
+            model: Its name. It has no price, unless `prices` gives one.
+            messages: The chat that was sent, which gives a conversation and a breakdown.
+            tools: The tools that were offered with it.
+            capacity: The window that the engine runs the model with.
+        """
+        local.record(self._measuring("record"), prompt, output, model, messages, tools, capacity)
 
     def watch(
         self,

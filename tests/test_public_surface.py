@@ -38,6 +38,7 @@ BASES = (
     ipywidgets.DOMWidget,
     traitlets.HasTraits,
     Exception,
+    BaseException,
 )
 
 

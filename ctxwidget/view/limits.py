@@ -35,7 +35,8 @@ def limit_rows(meter: Meter, words: Words) -> list[LimitRow]:
 def why_stopped(spend: Spend, words: Words) -> str:
     setting = f"{spend.limit}={spend.allowed!r}"
     if spend.is_known or spend.spent >= spend.allowed:
-        return words("limit.reached", setting=setting, progress=_progress(spend, words))
+        key = "limit.reached" if spend.spent >= spend.allowed else "limit.no_room"
+        return words(key, setting=setting, progress=_progress(spend, words))
     causes = advice(spend.gaps, words)
     if spend.unpriced:
         causes.append(words("limit.unpriced", models=", ".join(spend.unpriced)))

@@ -14,7 +14,7 @@ from ...providers.local import LocalDecoder
 from ...recording.labels import current_label
 from ...recording.recorder import Input, outcome_of, recorder_of
 from .. import local
-from . import strays
+from . import gate, strays
 from .exchange import _is_held
 from .watchers import SharedFaults, Watcher, current_watchers, meters_of, open_watchers
 
@@ -39,6 +39,8 @@ class Prompt(NamedTuple):
 def watchers_of_call(library: str) -> list[Watcher]:
     """Those that watch the running code. If only other code is watched, its meters are told."""
     watchers = current_watchers()
+    if not watchers:
+        gate.admit(0)
     if not watchers and (others := open_watchers()):
         strays.unwatched(others, library).respond(200)
     return watchers
@@ -58,6 +60,7 @@ def admit(watchers: list[Watcher], requests: int) -> None:
 
     `requests` is how many are about to begin, or 0 where that is not known.
     """
+    gate.admit(requests)
 
 
 class Generation:
