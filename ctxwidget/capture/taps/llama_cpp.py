@@ -32,6 +32,8 @@ _IS_SEEN: ContextVar[bool] = ContextVar("ctxwidget_llama_seen", default=False)
 class _Run:
     """One request. It begins when its first token is asked for."""
 
+    is_awaited = False
+
     def __init__(self, watchers: list[Watcher], llama: Any) -> None:
         self._generation, self._llama, self._chat = Generation(watchers), llama, _CHAT.get()
         self._caller: Caller | None = None

@@ -9,6 +9,7 @@ export function Limits({ frame: { limits } }: { frame: Frame }) {
       {limits.map(({ label, text, share, is_floor }, index) => (
         <div key={index} class="spend small" data-floor={is_floor || undefined}>
           <span class="muted">{label}</span>
+          <b>{text}</b>
           <span
             class="spend-track"
             role="progressbar"
@@ -18,7 +19,6 @@ export function Limits({ frame: { limits } }: { frame: Frame }) {
           >
             <i style={{ width: along(share) }} />
           </span>
-          <b>{text}</b>
         </div>
       ))}
     </div>
