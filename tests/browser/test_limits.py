@@ -1,5 +1,5 @@
 import pytest
-from reports import open_report, violations
+from browser.reports import open_report, violations
 from traffic import body, usage
 
 from ctxwidget import ContextMonitor
