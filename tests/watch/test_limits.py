@@ -429,3 +429,47 @@ def test_the_meter_shows_what_is_spent_and_a_saved_run_says_that_it_was_stopped(
 def test_a_limit_that_is_no_count_is_refused(value, monitor):
     with pytest.raises(ValueError, match="max_requests must be"):
         monitor.watch(max_requests=value)
+
+
+@pytest.mark.slow
+def test_trios_tasks_finish_their_requests_too(serve, monitor):
+    import trio
+
+    server = serve(lambda request: Reply("word " * 10, usage=USAGE), delay=0.02)
+
+    async def main():
+        ask = asker(server, anthropic.AsyncAnthropic)
+
+        async def job():
+            assert [event async for event in await ask(stream=True)]
+
+        async with trio.open_nursery() as nursery:
+            for _ in range(5):
+                nursery.start_soon(job)
+
+    stopped(monitor, lambda: trio.run(main), max_requests=3)
+    assert (len(server.served), monitor.billed.total) == (3, 3300)
+
+
+def test_retries_beneath_an_adapter_are_held(serve, monitor):
+    import requests
+    from urllib3 import Retry
+
+    asked = []
+    server = serve(lambda request: asked.append(1) or Reply("No.", status=529))
+    session = requests.Session()
+    retry = Retry(total=9, status_forcelist=[529], allowed_methods=None)
+    session.mount("http://", requests.adapters.HTTPAdapter(max_retries=retry))
+    body = {"model": GPT, "messages": [QUESTION]}
+    send = lambda: session.post(f"{server.url}/v1/chat/completions", json=body)  # noqa: E731
+    stopped(monitor, send, max_requests=3)
+    assert len(asked) == 3
+
+
+def test_what_is_recorded_by_hand_counts(steady, monitor):
+    def work():
+        monitor.record(prompt=900, output=100, model="engine")
+        asker(steady)()
+
+    assert stopped(monitor, work, max_billed=1000).spent == 1000
+    assert steady.served == []
