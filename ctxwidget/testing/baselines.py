@@ -10,10 +10,11 @@ from typing import Annotated, Self
 import msgspec
 
 from ..core.encoding import to_json
+from ..core.limits import is_amount
 from ..storage.errors import FormatError
 from ..storage.files import write_file
 from .inspection import Inspection
-from .limits import Limits, is_amount
+from .limits import Limits
 from .sizes import Count, Sizes
 
 Tolerance = float | Mapping[str, float | None]

@@ -40,6 +40,8 @@ def doubts(
     for notice in notices:
         if notice.kind == "outgrown" and notice.kind not in allow:
             yield [notice.message]
+        elif notice.kind == "limit_reached" and notice.kind not in allow:
+            yield [notice.message, to_allow(notice.kind)]
     if not run.meter.ledger.request_seqs:
         if not any(each.kind == "empty_log" and each.kind in allow for each in notices):
             remedy = "Run the agent inside `with monitor.watch():`, or feed or track its responses."

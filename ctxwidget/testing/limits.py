@@ -1,12 +1,11 @@
 """What a run may use, and the rules by which it is judged."""
 
-import math
-import numbers
 from collections.abc import Iterable
 from typing import Self
 
 import msgspec
 
+from ..core.limits import checked_limit
 from ..core.notices import NOTICE_KINDS
 from ..core.settings import Settings
 
@@ -30,14 +29,11 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         for name, limit in self.given().items():
-            if not is_amount(limit):
-                raise ValueError(f"{name} must be a number, 0 or more, not {limit!r}")
+            checked = checked_limit(name, limit, is_whole=name in _WHOLE)
             if name in _SHARES and limit > 1:
                 raise ValueError(f"{name} is a share from 0 to 1, such as 0.8, not {limit!r}")
             if name in _WHOLE:
-                if limit != int(limit):
-                    raise ValueError(f"{name} must be a whole number, not {limit!r}")
-                msgspec.structs.force_setattr(self, name, int(limit))
+                msgspec.structs.force_setattr(self, name, checked)
 
     def given(self) -> dict[str, float]:
         limits = msgspec.structs.asdict(self)
@@ -69,8 +65,3 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
             kinds.append("unread_context")
         window = Settings(capacity=capacity).capacity
         return cls(subagents=subagents, allow=frozenset(kinds), capacity=window)
-
-
-def is_amount(value: object) -> bool:
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    return is_number and 0 <= value < math.inf  # type: ignore[operator]

@@ -21,6 +21,7 @@ import ctxwidget
 from ctxwidget import ContextMonitor, LimitReached
 from ctxwidget.core.limits import Allowance
 from ctxwidget.offline import Reply
+from ctxwidget.testing import BudgetError, assert_budget
 
 USAGE = {"input": 1000, "cache_read": 0, "cache_write": 0, "output": 100}
 UNHOOKED = httpx2.Client._send_single_request
@@ -423,6 +424,14 @@ def test_the_meter_shows_what_is_spent_and_a_saved_run_says_that_it_was_stopped(
     assert "max_requests=1" in notice.message
     with monitor.watch():
         assert "Limit on" not in repr(monitor)
+
+
+def test_a_run_that_was_cut_short_passes_no_budget_unless_that_is_allowed(steady, monitor):
+    ask = asker(steady)
+    stopped(monitor, lambda: stubbornly(ask), max_requests=1)
+    with pytest.raises(BudgetError, match="A limit ended the run"):
+        assert_budget(monitor, max_cost=1)
+    assert_budget(monitor, max_cost=1, allow="limit_reached")
 
 
 @pytest.mark.parametrize("value", [-1, float("nan"), float("inf"), "5", True, 2.5])
