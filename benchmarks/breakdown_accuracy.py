@@ -118,10 +118,13 @@ def true_parts(blocks: list[Block], count: Count) -> Counter[tuple[str, str]]:
     return parts
 
 
-def send_to_openai(client: openai.OpenAI, blocks: list[Block]) -> None:
+def openai_request(blocks: list[Block]) -> dict[str, Any]:
     messages: list[Any] = []
-    for block in blocks[len(TOOLS) :]:
-        if block.kind == "tool_call":
+    tools = []
+    for block in blocks:
+        if block.kind == "tools":
+            tools.append({"type": "function", "function": schema(block)})
+        elif block.kind == "tool_call":
             function = {"name": block.tool, "arguments": block.text}
             call = {"id": block.call, "type": "function", "function": function}
             messages[-1].setdefault("tool_calls", []).append(call)
@@ -130,8 +133,7 @@ def send_to_openai(client: openai.OpenAI, blocks: list[Block]) -> None:
         else:
             role = "user" if block.kind == "summary" else block.kind
             messages.append({"role": role, "content": block.text})
-    tools: Any = [{"type": "function", "function": schema(each)} for each in blocks[: len(TOOLS)]]
-    client.chat.completions.create(model="gpt-4.1", messages=messages, tools=tools)
+    return {"model": "gpt-4.1", "messages": messages, "tools": tools}
 
 
 def anthropic_content(block: Block) -> dict[str, Any]:
@@ -179,7 +181,7 @@ class Providers:
             if to_claude:
                 send_to_anthropic(self._claude, step.blocks)
             else:
-                send_to_openai(self._gpt, step.blocks)
+                self._gpt.chat.completions.create(**openai_request(step.blocks))
 
     @staticmethod
     def log(monitor: ctxwidget.ContextMonitor, step: Step) -> None:

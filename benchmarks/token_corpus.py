@@ -23,8 +23,9 @@ Count = Callable[[str], int]
 Half = Literal["tuning", "held out"]
 
 GENRES = ("prose", "code", "JSON", "Chinese")
-# The estimate is tuned on the first two and has never seen the others.
+# The breakdown is tuned on the first two and has never seen the others.
 TOKENIZERS = ("Llama 4", "Llama 3", "Mistral Tekken", "SmolLM2")
+_ON_HUB = {"SmolLM2": "HuggingFaceTB/SmolLM2-135M-Instruct", "GPT-2": "openai-community/gpt2"}
 _SHARE = Path("/usr/share")
 _FORTUNES = ("art", "computers", "education", "law", "literature", "people", "science", "work")
 
@@ -47,11 +48,11 @@ class Corpus:
 
 def tokenizer(name: str) -> Count:
     """Counts tokens with the tokenizer that the model's maker publishes."""
-    if name == "SmolLM2":
+    if name in _ON_HUB:
         from tokenizers import Tokenizer
 
-        smol = Tokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
-        return lambda text: len(smol.encode(text, add_special_tokens=False))
+        fetched = Tokenizer.from_pretrained(_ON_HUB[name])
+        return lambda text: len(fetched.encode(text, add_special_tokens=False))
     if name == "Mistral Tekken":
         from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 

@@ -29,6 +29,7 @@ _LONGEST_PIECE_READ_AGAIN = 32_768
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
 _ODD_SHAPE = (AttributeError, KeyError, TypeError, ValueError, RecursionError)
 
+# JSON, or MessagePack, which is several times quicker to write from objects.
 _Piece = msgspec.Raw | bytes
 
 
@@ -92,7 +93,7 @@ class _SystemText(PromptWriter):
 
 
 class _Pieces:
-    """A request's sections end to end, each piece as raw JSON with its hash."""
+    """A request's sections end to end, each piece as raw bytes with its hash."""
 
     def __init__(self, request: ParsedRequest, seed: int) -> None:
         self._sections = [(read, _as_raw(pieces)) for read, pieces in request.sections]
@@ -157,12 +158,16 @@ class Outliner:
         writer: PromptWriter,
         *,
         is_remembered: bool = True,
+        rereads_last: bool = False,
     ) -> Outline:
-        """The outline of what `parser` gave. `writer` is shown only the pieces that are new."""
+        """The outline of what `parser` gave. `writer` is shown only the pieces that are new.
+
+        With `rereads_last`, the outline has its `last_text` however long that is.
+        """
         pieces = _Pieces(request, hash_of(type(parser).__name__.encode()))
         is_remembered &= len(pieces.hashes) > 0
         old = self._recall(pieces.hashes) if is_remembered else None
-        memo, last_text = _read_new_pieces(pieces, old or _Memo(), writer)
+        memo, last_text = _read_new_pieces(pieces, old or _Memo(), writer, rereads_last)
         if is_remembered:
             self._remember(memo)
         items = memo.items
@@ -199,11 +204,15 @@ class Outliner:
             del self._memos[next(iter(self._memos))]
 
 
-def _read_new_pieces(pieces: _Pieces, old: _Memo, writer: PromptWriter) -> tuple[_Memo, str | None]:
+def _read_new_pieces(
+    pieces: _Pieces, old: _Memo, writer: PromptWriter, rereads_last: bool
+) -> tuple[_Memo, str | None]:
     counts, hashes = array("I"), pieces.hashes
     items, marks, least = writer._items, list[tuple[int, int, int]](), array("I")
     # The last text tells what a request is for, so it is read even if it is known.
-    is_last_read = bool(hashes) and len(pieces[len(hashes) - 1][1]) <= _LONGEST_PIECE_READ_AGAIN
+    is_last_read = bool(hashes) and (
+        rereads_last or len(pieces[len(hashes) - 1][1]) <= _LONGEST_PIECE_READ_AGAIN
+    )
     old_piece = old_item = 0
     for start, length, source in align(hashes, old.hashes):
         stop = start + length
@@ -235,16 +244,18 @@ def _read_new_pieces(pieces: _Pieces, old: _Memo, writer: PromptWriter) -> tuple
 
 
 def _read(writer: PromptWriter, read: ReadPiece, piece: _Piece) -> None:
+    if isinstance(piece, bytes):
+        piece = msgspec.Raw(msgspec.json.encode(msgspec.msgpack.decode(piece)))
     try:
         read(writer, msgspec.json.decode(piece))
     except _ODD_SHAPE:
         # The server may know this shape or refuse it. Either way the rest is still of use.
-        writer.other("user", msgspec.Raw(piece))
+        writer.other("user", piece)
 
 
 def _as_raw(pieces: Sequence[Any]) -> Sequence[_Piece]:
     is_raw = not pieces or isinstance(pieces[0], _Piece)
-    return pieces if is_raw else list(map(msgspec.json.encode, pieces))
+    return pieces if is_raw else [msgspec.Raw(msgspec.json.encode(each)) for each in pieces]
 
 
 def _anchor(hashes: array[int], at: int) -> int:

@@ -1,14 +1,14 @@
 """What a text is made of, in the terms in which tokenizers differ. No text is kept."""
 
 import re
-from string import ascii_letters, ascii_uppercase, digits, punctuation
+from string import ascii_letters, ascii_lowercase, ascii_uppercase, digits, punctuation
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from . import digests
-from .items import MEDIA, REASONING, SUMMARY, TOOL_CALL, TOOL_RESULT, TOOLS
-from .sizing import sample_of
+from .items import MEDIA, REASONING, SUMMARY, TOOL_CALL, TOOLS
+from .sizing import is_other_script, sample_of
 from .writer import PromptWriter, Role
 
 # Why an item's text does not tell its size.
@@ -23,10 +23,13 @@ class Texture(NamedTuple):
         tool_use: 1 for a tool's call, result or definition, which has more markup.
         size: The usual estimate, from `sizing`.
         json_size: The same again if it is JSON that a chat template writes out anew.
-        rare_letters: j, q, x and z, which are common only in base64 and other random text.
+        jumbles: Digits between a small letter and a capital, which only base64 has many of.
         long_runs: Runs of 16 letters, which no vocabulary has a word for.
         indents: Pairs of spaces.
-        other_bytes: Those of characters that are neither ASCII nor Chinese.
+        foreign_length: The length, as far as accents show that the language is not English.
+        alphabetic: Characters of Greek, Cyrillic, Hebrew and Arabic.
+        syllabic: Those of Indic scripts, Thai, kana and Hangul, and signs such as arrows.
+        unseen_size: The size again if only the server has the text, so its make-up is not known.
     """
 
     item: float = 1
@@ -37,11 +40,15 @@ class Texture(NamedTuple):
     digits: float = 0
     symbols: float = 0
     capitals: float = 0
-    rare_letters: float = 0
+    jumbles: float = 0
     long_runs: float = 0
     indents: float = 0
+    foreign_length: float = 0
+    alphabetic: float = 0
+    syllabic: float = 0
     ideographs: float = 0
-    other_bytes: float = 0
+    emoji: float = 0
+    unseen_size: float = 0
 
 
 def _classes(*members: bytes) -> bytes:
@@ -50,38 +57,55 @@ def _classes(*members: bytes) -> bytes:
     return bytes(codes.get(byte, 0) for byte in range(256))
 
 
+# A character of UTF-8 is known by its first byte.
 _CLASSES = _classes(
     digits.encode(),
     punctuation.encode(),
     ascii_uppercase.encode(),
-    b"jqxz",
-    bytes(range(0x80, 0x100)),
+    ascii_lowercase.encode(),
+    bytes(range(0xC3, 0xCE)),
+    bytes(range(0xCE, 0xE0)),
+    bytes(range(0xE0, 0xF0)),
     bytes(range(0xE4, 0xEA)),
+    bytes(range(0xF0, 0xF5)),
 )
+_DIGIT, _SYMBOL, _CAPITAL, _SMALL, _ACCENTED, _ALPHABETIC, _SYLLABIC, _IDEOGRAPH, _EMOJI = range(
+    1, 10
+)
+_JUMBLE = bytes((_SMALL, _DIGIT, _CAPITAL))
+# German has about one accent in so many bytes, and most languages that have any have more.
+_BYTES_PER_ACCENT = 100
 _LETTERS, _LONG_RUN = _classes(ascii_letters.encode()), b"\1" * 16
 _DESCRIBED = re.compile(rb"escription|chema|arameter")
-# Base64 with nothing around it is Ollama's way to send an image.
-_IMAGE = re.compile(rb'^"|"(?:input_)?image(?:_url)?"|"image/|"computer_screenshot"')
+# Ollama takes an image as a bare string, or as the `value` of an object.
+_IMAGE = re.compile(rb'^"|"value"|"(?:input_)?image(?:_url)?"|"image/|"computer_screenshot"')
 _MEDIA_HEADER = 200
 
 
-def texture_of(data: bytes, size: int, kind: int) -> Texture:
+def texture_of(data: bytes, size: int, kind: int, *, has_id: bool = False) -> Texture:
     sample = sample_of(data)
-    scale, count = len(data) / (len(sample) or 1), sample.translate(_CLASSES).count
+    scale, classes = len(data) / (len(sample) or 1), sample.translate(_CLASSES)
+    count = classes.count
+    counts = [
+        count(_DIGIT),
+        count(_SYMBOL),
+        count(_CAPITAL),
+        count(_JUMBLE) + count(_JUMBLE[::-1]),
+        sample.translate(_LETTERS).count(_LONG_RUN),
+        sample.count(b"  "),
+    ]
+    if not sample.isascii():
+        counts.append(min(len(sample), count(_ACCENTED) * _BYTES_PER_ACCENT))
+        counts += map(count, (_ALPHABETIC, _SYLLABIC, _IDEOGRAPH, _EMOJI))
+    is_json = kind in (TOOLS, TOOL_CALL)
+    scaled = [each * scale for each in counts]
+    return Texture(1, is_json or has_id, size, size * is_json, len(data), *scaled)
+
+
+def unseen_texture(size: int) -> Texture:
+    """For an item of which only the size is known."""
     return Texture(
-        1,
-        kind in (TOOLS, TOOL_CALL, TOOL_RESULT),
-        size,
-        size if kind in (TOOLS, TOOL_CALL) else 0,
-        len(data),
-        count(1) * scale,
-        count(2) * scale,
-        count(3) * scale,
-        count(4) * scale,
-        sample.translate(_LETTERS).count(_LONG_RUN) * scale,
-        sample.count(b"  ") * scale,
-        count(6) * scale,
-        max(0, count(5) - 2 * count(6)) * scale,
+        size=size, length=size * 4, ideographs=size * is_other_script(size), unseen_size=size
     )
 
 
@@ -117,7 +141,9 @@ class TextureWriter(PromptWriter):
         super()._sent(data)
         kind, size, digest = self._items.kinds[-1], self._items.sizes[-1], self._items.digests[-1]
         if kind != MEDIA and digest not in self._textures:
-            self._textures[digest] = texture_of(data, size, kind)
+            self._textures[digest] = texture_of(
+                data, size, kind, has_id=bool(self._items.call_ids[-1])
+            )
         if kind in (REASONING, SUMMARY) and not data:
             self._mark("encrypted content")
         elif kind == TOOLS and not _DESCRIBED.search(data):

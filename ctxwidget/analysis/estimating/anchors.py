@@ -26,6 +26,7 @@ class Anchor:
             its length.
         added: The places of the new prompt's other items, and `dropped` those of `old`'s.
         shared: The estimated size of what is kept.
+        inserted: What the last item, which counts as kept, has gained, as a scratchpad does.
     """
 
     request: Request
@@ -35,6 +36,7 @@ class Anchor:
     added: list[int]
     dropped: list[int]
     shared: int
+    inserted: str = ""
 
 
 def is_exact(request: Request, model: str | None) -> bool:
@@ -49,7 +51,9 @@ def is_exact(request: Request, model: str | None) -> bool:
     )
 
 
-def find_anchor(ledger: Ledger, kin: Kin, model: str | None, *, is_whole: bool) -> Anchor | None:
+def find_anchor(
+    ledger: Ledger, kin: Kin, last_text: str | None, model: str | None, *, is_whole: bool
+) -> Anchor | None:
     """`is_whole` says that the server adds nothing to the prompt that it is sent."""
     best = None
     for head in kin.heads[:_MOST_HEADS]:
@@ -57,7 +61,7 @@ def find_anchor(ledger: Ledger, kin: Kin, model: str | None, *, is_whole: bool) 
         for request in (*requests, *_latest(ledger, head.history, model)):
             contents = request.contents
             if contents and is_exact(request, model) and contents.is_whole == is_whole:
-                anchor = _beside(head, request, kin.items)
+                anchor = _beside(head, request, kin.items, last_text)
                 if anchor.shared > (best.shared if best else 0) or kin.linked:
                     best = anchor
                 break
@@ -69,7 +73,7 @@ def _latest(ledger: Ledger, history: History, model: str | None) -> Iterator[Req
     return islice((each for each in requests if each.contents and is_exact(each, model)), 1)
 
 
-def _beside(head: Head, request: Request, new: Items) -> Anchor:
+def _beside(head: Head, request: Request, new: Items, last_text: str | None) -> Anchor:
     is_newest = head.seq == request.seq
     old = head.items if is_newest else tables.read(head.history.items, request.contents)
     kept, added, dropped, cursor = [], list[int](), list[int](), 0
@@ -90,5 +94,13 @@ def _beside(head: Head, request: Request, new: Items) -> Anchor:
         kept = sorted([*kept, *((at, source, 1) for at, source in moved.items())])
         added = [at for at in added if at not in moved]
         dropped = sorted(at for places in gone.values() for at in places)
+    inserted = ""
+    has_new_end = added[-1:] == [len(new) - 1] and dropped[-1:] == [len(old) - 1]
+    trace = head.last_text if is_newest and has_new_end else None
+    if trace and last_text and (insertion := trace.insertion(last_text)):
+        kept.append((added.pop(), dropped.pop(), 1))
+        inserted = insertion.text
     shared = sum(sum(old.sizes[source : source + length]) for _, source, length in kept)
-    return Anchor(request, old, head.reply if is_newest else NO_REPLY, kept, added, dropped, shared)
+    return Anchor(
+        request, old, head.reply if is_newest else NO_REPLY, kept, added, dropped, shared, inserted
+    )

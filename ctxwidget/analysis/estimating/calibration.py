@@ -15,14 +15,16 @@ from ...prompts.texture import Texture
 # a third of a token or a whole one, and a Chinese character from 0.6 to more than 2.
 _TYPICAL = np.array(
     Texture(
-        item=4, tool_use=3, size=1.02, json_size=0.1, digits=0.1, rare_letters=0.5, long_runs=3,
-        ideographs=0.25, other_bytes=0.05,
+        item=4, tool_use=3, size=0.97, json_size=0.1, digits=0.1, capitals=0.05, jumbles=4,
+        long_runs=4, indents=0.15, foreign_length=0.02, alphabetic=0.1, syllabic=0.15,
+        ideographs=0.3, emoji=0.3,
     )
 )  # fmt: skip
 _SPREAD = np.array(
     Texture(
-        item=3, tool_use=12, size=0.12, json_size=0.12, length=0.015, digits=0.3, symbols=0.12,
-        capitals=0.12, rare_letters=1.0, long_runs=3, indents=0.4, ideographs=0.6, other_bytes=0.25,
+        item=3, tool_use=12, size=0.13, json_size=0.12, length=0.02, digits=0.3, symbols=0.12,
+        capitals=0.12, jumbles=1.2, long_runs=2, indents=0.8, foreign_length=0.06,
+        alphabetic=0.4, syllabic=0.9, ideographs=0.7, emoji=0.8, unseen_size=0.1,
     )
 )  # fmt: skip
 _PRECISION = np.diag(_SPREAD**-2)

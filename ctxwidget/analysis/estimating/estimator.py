@@ -44,8 +44,9 @@ class Estimator:
             at_hand = ledger.histories.get(label) if label else ledger.main
             known = at_hand if at_hand and at_hand.latest() else ledger.main
             latest = known.latest() if known else None
-        call = read_call(keywords, latest.format if latest else None)
-        model = call.request.model or (latest.window_model or latest.model if latest else None)
+        usual_model = latest.window_model or latest.model if latest else None
+        call = read_call(keywords, latest.format if latest else None, usual_model)
+        model = call.request.model or usual_model
         with meter.lock:
             tally, history = self._tally(call, model, at_hand)
             capacity = window_for(meter, call, model, at_hand if label else history)
@@ -55,7 +56,7 @@ class Estimator:
             reserved = (output or 1) if holds_output(capacity, model) else 0
             fits = tally.high + reserved <= capacity.tokens
             # A local server's own default is often far less than the model could take.
-            is_window_unsure = capacity.is_guess and call.kind.venue == "local"
+            is_window_unsure = capacity.source == "catalogue" and call.kind.venue == "local"
             if fits and (unsized or is_window_unsure):
                 fits = None
         return Estimate(
@@ -73,7 +74,7 @@ class Estimator:
         if len(self._textures) > _MOST_TEXTURES:
             self._forget()
         writer = TextureWriter(self._textures, self._opacities)
-        return self._outliner.read(call.parser, call.request, writer)
+        return self._outliner.read(call.parser, call.request, writer, rereads_last=True)
 
     def _tally(
         self, call: Call, model: str | None, at_hand: History | None
@@ -82,23 +83,34 @@ class Estimator:
         meter, ledger, request = self._meter, self._meter.ledger, call.request
         # A meter's own lineage begins with the first request that it places, and no sooner.
         lineage = meter.attached(Lineage) or Lineage(meter)
-        kin = lineage.kin(self._outline(call), call.kind.format, at_hand)
-        tally, linked = Tally(kin.items, self._textures, self._opacities), kin.linked
+        kin = lineage.kin(outline := self._outline(call), call.kind.format, at_hand)
+        textures, opacities, linked = self._textures, self._opacities, kin.linked
+        if linked:
+            # What earlier estimates saw of the server's history must make no difference.
+            textures = {digest: textures[digest] for digest in outline.items.digests}
+            opacities = {digest: opacities[digest] for digest in textures if digest in opacities}
+        tally = Tally(kin.items, textures, opacities)
         is_linked = bool(request.previous or request.server_conversation)
         is_whole = not request.has_hidden_part and (
             bool(linked.contents and linked.contents.is_whole) if linked else not is_linked
         )
-        anchor = None
-        history: History | None
-        if linked or not is_linked:
-            anchor = find_anchor(ledger, kin, model, is_whole=is_whole)
+
+        def go_on(tally: Tally, model: str | None) -> History | None:
+            """Add up from a prompt that `model` measured, and give that one's conversation."""
+            anchor = find_anchor(ledger, kin, outline.last_text, model, is_whole=is_whole)
+            if anchor is None or (is_linked and not linked):
+                return None
+            found = ledger.histories[anchor.request.conversation]
+            tally.from_anchor(anchor, answers_for(meter).analysis(found), is_held=is_linked)
+            return found
+
         last = linked or (at_hand.latest_reading() if at_hand else None)
         is_unseen = last is not None and last.contents is None and is_exact(last, model)
-        schema = estimate_tokens(call.schema)
-        if anchor is not None:
-            history = ledger.histories[anchor.request.conversation]
-            tally.from_anchor(anchor, answers_for(meter).analysis(history), is_held=is_linked)
-        elif linked and is_unseen:
+        # Nothing tells whether a measured request had the schema too.
+        tally.slack = schema = estimate_tokens(call.schema)
+        if history := go_on(tally, model):
+            return tally, history
+        if linked and is_unseen:
             history = ledger.histories[linked.conversation]
             tally.from_held(linked)
         elif last and is_unseen and _is_current(at_hand, last.seq) and tally.from_count(last):
@@ -109,8 +121,10 @@ class Estimator:
             if not is_whole:
                 tally.unsized.append("what the server holds")
             history = _continued(kin)
-        # Nothing tells whether the measured request had the schema too.
-        tally.slack += schema
+            # Its tokenizer may be that of the model before it, however unusual that one is.
+            other = Tally(kin.items, textures, opacities)
+            if last and go_on(other, last.model):
+                tally.slack += max(0, other.high - tally.high)
         return tally, history
 
 

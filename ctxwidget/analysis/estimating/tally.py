@@ -11,14 +11,17 @@ from ...prompts.dialogue import mark_of
 from ...prompts.items import (
     ASSISTANT,
     KINDS,
+    MEDIA,
     REASONING,
     SYSTEM,
     TOOL_CALL,
     TOOL_RESULT,
     TOOLS,
+    USER,
     Items,
 )
-from ...prompts.texture import Opacity, Texture
+from ...prompts.sizing import estimate_text
+from ...prompts.texture import Opacity, Texture, texture_of, unseen_texture
 from ...recording.lineage.heads import NO_REPLY, Reply
 from ..conversation import ConversationAnalysis
 from ..difference import positions
@@ -27,8 +30,8 @@ from ..priors import CALL_MARKUP_TOKENS, FRAMING_TOKENS, TOOL_USE_EXTRAS
 from .anchors import Anchor
 from .calibration import Calibration, Sum, total
 
-# How many standard deviations `high` is above the likeliest size.
-_DEVIATIONS = 2.5
+# How many standard deviations `high` is above the likeliest size: the 99th percentile.
+_DEVIATIONS = 2.33
 # The latest so many of the measured items teach the tokenizer.
 _ITEMS_LEARNT_FROM = 36
 # A measured growth is shared out among its items, each with about this error.
@@ -41,6 +44,8 @@ _REWORDED_WITHIN, _REWORDED_ERROR = 0.25, 0.02
 _LARGEST_IMAGE = 5000
 # A count that came without its request may be of a history that has since been edited.
 _UNSEEN_ERROR = 0.03
+# These SDKs encode a file or a picture on the way, so its digest is not that of what is sent.
+_RECODES_MEDIA = ("gemini", "ollama")
 _REPLY_KINDS = bytes((ASSISTANT, TOOL_CALL, REASONING))
 
 
@@ -80,10 +85,18 @@ class Tally:
         """`is_held` says that the server holds the history, with the model's reasoning."""
         request = anchor.request
         self.measured = (request.reading or NO_USAGE).prompt or 0
-        if not (anchor.added or anchor.dropped):
+        if not (anchor.added or anchor.dropped or anchor.inserted):
             return
         places = [*positions(request.contents.ranges)] if request.contents else []
-        calibration = self._learn(anchor, analysis, places)
+        data = digests.utf8(anchor.inserted)
+        inserted = (
+            texture_of(data, estimate_text(anchor.inserted), USER)._replace(item=0)
+            if data
+            else None
+        )
+        calibration = self._learn(anchor, analysis, places, inserted)
+        if inserted:
+            self._add_text([inserted], calibration)
         added = anchor.added
         if anchor.dropped:
             added = self._drop(anchor, analysis, places)
@@ -127,7 +140,12 @@ class Tally:
 
     def _texture(self, at: int) -> Texture:
         # An item that only the server holds has no text here.
-        return self._textures.get(self._items.digests[at]) or Texture(size=self._items.sizes[at])
+        return self._textures.get(self._items.digests[at]) or unseen_texture(self._items.sizes[at])
+
+    def _opacity(self, at: int) -> Opacity | None:
+        digest = self._items.digests[at]
+        is_held_media = self._items.kinds[at] == MEDIA and digest not in self._textures
+        return "file" if is_held_media else self._opacities.get(digest)
 
     def _add_tool_instructions(self, model: str | None) -> None:
         """Providers explain the use of tools to the model, and Anthropic does so at length."""
@@ -136,7 +154,11 @@ class Tally:
             self.slack += TOOL_USE_EXTRAS / 2
 
     def _learn(
-        self, anchor: Anchor, analysis: ConversationAnalysis, places: list[int]
+        self,
+        anchor: Anchor,
+        analysis: ConversationAnalysis,
+        places: list[int],
+        inserted: Texture | None,
     ) -> Calibration:
         """Items that came together were measured together, so they teach as one."""
         sizes, since, items = analysis.sizer.sizes, analysis.sizer.since, self._items
@@ -145,15 +167,17 @@ class Tally:
         wanted = _ITEMS_LEARNT_FROM
         for start, source, length in reversed(anchor.kept):
             for at in range(max(0, length - wanted), length):
-                digest, place = items.digests[start + at], places[source + at]
-                if digest in self._opacities:
-                    if self._opacities[digest] == "image":
-                        self._images.append(sizes[place])
-                elif items.kinds[start + at] != REASONING and digest in self._textures:
-                    groups.setdefault(step := since[place], []).append(self._textures[digest])
+                place = places[source + at]
+                if opacity := self._opacity(start + at):
+                    self._images += [sizes[place]] * (opacity == "image")
+                elif items.kinds[start + at] != REASONING:
+                    groups.setdefault(step := since[place], []).append(self._texture(start + at))
                     counts[step] = counts.get(step, 0) + sizes[place]
             if (wanted := wanted - length) <= 0:
                 break
+        if inserted:
+            # The last item was measured without it.
+            groups[since[places[-1]]].append([-each for each in inserted])
         return Calibration([*map(total, groups.values())], [*counts.values()])
 
     def _drop(self, anchor: Anchor, analysis: ConversationAnalysis, places: list[int]) -> list[int]:
@@ -172,7 +196,12 @@ class Tally:
         held = self.measured - unseen
         scale = held / (sum(sizes) or 1)
         gone, added = anchor.dropped.copy(), []
+        answered = self._last_reply(anchor.added)[:1] or [0]
         for at in anchor.added:
+            if at < answered[0] and (same := self._recoded(at, anchor, gone)) is not None:
+                gone.remove(same)
+                self._images += [sizes[same]] * (self._opacity(at) == "image")
+                continue
             source = self._reworded(at, old, gone)
             if source is None:
                 added.append(at)
@@ -186,6 +215,14 @@ class Tally:
         # An error in the size of what left is the opposite error in what stayed.
         self._variance += (min(dropped, held - dropped) * _SHARE_ERROR) ** 2
         return added
+
+    def _recoded(self, at: int, anchor: Anchor, gone: list[int]) -> int | None:
+        """The file that was sent in this one's place, after the same text."""
+        new, old = self._items, anchor.old
+        if new.kinds[at] != MEDIA or anchor.request.format not in _RECODES_MEDIA:
+            return None
+        files = (source for source in gone if old.kinds[source] == MEDIA)
+        return next((each for each in files if _before(old, each) == _before(new, at)), None)
 
     def _reworded(self, at: int, old: Items, gone: list[int]) -> int | None:
         """The tool or system text that this one is, but for a timestamp or an SDK's spelling."""
@@ -258,15 +295,22 @@ class Tally:
         return True
 
     def _add(self, places: Sequence[int], calibration: Calibration) -> None:
-        for opacity in filter(
-            None, (self._opacities.get(self._items.digests[at]) for at in places)
-        ):
+        for opacity in filter(None, map(self._opacity, places)):
             if opacity == "image" and self._images:
                 usual = median(self._images)
                 self.guessed += usual
                 self.slack += max(_LARGEST_IMAGE, 2 * max(self._images)) - usual
             else:
                 self.unsized.append(opacity)
-        tokens, variance = calibration.size([*map(self._texture, places)])
+        self._add_text([*map(self._texture, places)], calibration)
+
+    def _add_text(self, textures: Sequence[Sum], calibration: Calibration) -> None:
+        tokens, variance = calibration.size(textures)
         self.guessed += tokens
         self._variance += variance
+
+
+def _before(items: Items, at: int) -> int | None:
+    """The digest of the last item before `at` that is not media."""
+    count = len(items.kinds[:at].rstrip(bytes((MEDIA,))))
+    return items.digests[count - 1] if count else None

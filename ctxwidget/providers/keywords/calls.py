@@ -1,8 +1,10 @@
 """Which format a call's keywords are in, and the request that they make."""
 
+import re
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,9 +12,9 @@ import msgspec
 from ...prompts.parser import ParsedRequest, RequestParser
 from .. import registry
 from ..decoder import Decoder
-from ..fields import own_fields
+from ..fields import field, own_fields
 from . import gemini
-from .values import as_json, encode, is_given
+from .values import as_json, as_pieces, is_given
 
 # By format, the keywords that its parser takes the prompt from. The first is the history.
 _PROMPT_KEYWORDS = {
@@ -56,11 +58,16 @@ _UNSENT = frozenset((
     "min_tokens", "prediction", "requestMetadata", "request_options", "safety_settings",
     "safetySettings", "stop", "stop_sequences", "timeout", "tool_choice", "tool_config",
 ))  # fmt: skip
+# These are spelt like another, and are real.
+_LOOKALIKES = ("image",)
 _MEANINGFUL = _SETTINGS.union(["config"], *_PROMPT_KEYWORDS.values())
 # Any other keyword is a setting such as `temperature`, unless it is longer than this as JSON.
 _LONGEST_SETTING = 200
+_ADDS_TO_PROMPT = re.compile("system|instruction|history|mcp_servers|connectors")
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking", "compaction")
 _CHAT_FORMATS = ("openai-chat", "ollama", "cohere")
+# Older messages than these were sent before, in the usual format.
+_LATEST_MESSAGES = 16
 _STAND_IN = msgspec.Raw(b'"history"')
 _UNNAMED = "unnamed"
 
@@ -80,8 +87,8 @@ class Call(NamedTuple):
     unread: tuple[str, ...] = ()
 
 
-def read_call(given: Mapping[str, Any], usual_format: str | None) -> Call:
-    """`usual_format` decides between formats that these keywords would do for.
+def read_call(given: Mapping[str, Any], usual_format: str | None, usual_model: str | None) -> Call:
+    """The conversation's usual format decides between those that these keywords would do for.
 
     Raises:
         TypeError: They are misspelt, or are no request.
@@ -96,7 +103,8 @@ def read_call(given: Mapping[str, Any], usual_format: str | None) -> Call:
         for name in keywords:
             if meant := _misspelt(name):
                 raise TypeError(f"{name!r} is no keyword of a request; did you mean {meant!r}?")
-        return _read(keywords, _format_of(keywords, usual_format))
+        is_usual = usual_format is not None and keywords.get("model", usual_model) == usual_model
+        return _read(keywords, _format_of(keywords, usual_format, is_usual_model=is_usual))
     except (TypeError, ValueError, RecursionError) as error:
         raise TypeError(f"estimate() cannot read this request: {error}") from None
 
@@ -114,12 +122,12 @@ def _in_added_format(keywords: dict[str, Any], usual_format: str | None) -> Call
 
 @lru_cache(maxsize=256)
 def _misspelt(name: str) -> str | None:
-    if name in _MEANINGFUL or name in _UNSENT or name in _SCHEMAS:
+    if name in _MEANINGFUL or name in _UNSENT or name in _SCHEMAS or name in _LOOKALIKES:
         return None
     return next(iter(get_close_matches(name, sorted(_MEANINGFUL), 1, 0.84)), None)
 
 
-def _format_of(keywords: dict[str, Any], usual: str | None) -> str:
+def _format_of(keywords: dict[str, Any], usual: str | None, *, is_usual_model: bool) -> str:
     def has(*names: str) -> bool:
         return not keywords.keys().isdisjoint(names)
 
@@ -129,10 +137,15 @@ def _format_of(keywords: dict[str, Any], usual: str | None) -> str:
         return "bedrock-invoke" if has("body") else "bedrock"
     if has("options", "keep_alive", "think") and has("messages", "prompt"):
         return "ollama"
+    if has("message") and (has("config") or (usual == "gemini" and is_usual_model)):
+        raise TypeError(
+            "a Gemini chat holds its own history; give contents=[*chat.get_history(), message]"
+        )
     if has("message", "chat_history") or (has("documents") and has("messages")):
         return "cohere"
     if has("messages"):
-        shown = _format_shown(keywords["messages"]) or _format_of_tools(keywords.get("tools"))
+        most = _LATEST_MESSAGES if is_usual_model else None
+        shown = _format_shown(keywords["messages"], most) or _format_of_tools(keywords.get("tools"))
         if shown == "openai-chat" and usual in _CHAT_FORMATS:
             return usual
         if shown or has("system"):
@@ -155,11 +168,11 @@ def _format_of(keywords: dict[str, Any], usual: str | None) -> str:
     )
 
 
-def _format_shown(messages: object) -> str | None:
+def _format_shown(messages: object, most: int | None) -> str | None:
     """The format that the latest telling message is in. Plain text is the same in all."""
     if isinstance(messages, str | bytes) or not isinstance(messages, Sequence):
         raise TypeError(f"`messages` must be a list, not a {type(messages).__name__}")
-    for given in reversed(messages):
+    for given in islice(reversed(messages), most):
         message = given if isinstance(given, Mapping) else own_fields(given)
         if "role" not in message:
             raise TypeError(f"one of `messages`, a {type(given).__name__}, has no `role`")
@@ -209,7 +222,9 @@ def _may_be_prompt(name: str, value: object) -> bool:
     if isinstance(value, int | float):
         return False
     try:
-        return name in ("mcp_servers", "connectors") or len(as_json(value)) > _LONGEST_SETTING
+        return (
+            bool(_ADDS_TO_PROMPT.search(name) and value) or len(as_json(value)) > _LONGEST_SETTING
+        )
     except TypeError:
         # Such as a streamer or a callback.
         return False
@@ -224,10 +239,7 @@ def _parse(parser: RequestParser, body: dict[str, Any], history: str) -> ParsedR
         return parser.parse(as_json(body), "")
     request = parser.parse(as_json(body | {history: [_STAND_IN]}), "")
     if request is not None:
-        try:
-            pieces = [*map(encode, turns)]
-        except UnicodeEncodeError:
-            pieces = [*map(as_json, turns)]
+        pieces = as_pieces(turns)
         request.sections = [
             (read, pieces if own == [_STAND_IN] else own) for read, own in request.sections
         ]
@@ -236,7 +248,8 @@ def _parse(parser: RequestParser, body: dict[str, Any], history: str) -> ParsedR
 
 def _output_limit(keywords: dict[str, Any]) -> int | None:
     for name in _OUTPUT_LIMITS:
-        if (limit := keywords.get(name)) is not None:
+        limit = keywords.get(name, field(keywords.get("generation_config"), name))
+        if limit is not None:
             if not hasattr(limit, "__index__") or isinstance(limit, bool):
                 raise TypeError(f"`{name}` must be a whole number, not {limit!r}")
             # Local engines take -1 for no limit.

@@ -19,11 +19,13 @@ def is_given(value: object) -> bool:
 
 def plain(value: Any) -> Any:
     """One level of an object that is not JSON."""
-    if isinstance(value, type) and hasattr(value, "model_json_schema"):
-        return value.model_json_schema()
-    if hasattr(value, "__pydantic_fields_set__"):
+    if isinstance(value, type):
+        if hasattr(value, "model_json_schema"):
+            return value.model_json_schema()
+        raise TypeError(f"it holds the class {value.__name__}, which is no pydantic model")
+    if (extra := getattr(value, "__pydantic_extra__", False)) is not False:
         # Several times quicker than `model_dump`, and a history has hundreds.
-        own = {**vars(value), **extra} if (extra := value.__pydantic_extra__) else vars(value)
+        own = value.__dict__ | extra if extra else value.__dict__
         return {name: each for name, each in own.items() if each is not None}
     if isinstance(value, Mapping):
         return dict(value)
@@ -45,15 +47,24 @@ def plain(value: Any) -> Any:
     raise TypeError(f"it holds a {type(value).__name__}, which is not JSON or an SDK's object")
 
 
-encode = msgspec.json.Encoder(enc_hook=plain).encode
+_encode = msgspec.json.Encoder(enc_hook=plain).encode
+_pack = msgspec.msgpack.Encoder(enc_hook=plain).encode
 
 
 def as_json(value: object) -> bytes:
     try:
-        return encode(value)
+        return _encode(value)
     except UnicodeEncodeError:
         # Text that was cut in the middle of an emoji.
-        return encode(_mended(msgspec.to_builtins(value, enc_hook=plain)))
+        return _encode(_mended(msgspec.to_builtins(value, enc_hook=plain)))
+
+
+def as_pieces(turns: Sequence[Any]) -> Sequence[bytes | msgspec.Raw]:
+    """Each turn in a form that the outliner can hash and read."""
+    try:
+        return [*map(_pack, turns)]
+    except (UnicodeEncodeError, OverflowError):
+        return [msgspec.Raw(as_json(each)) for each in turns]
 
 
 def _mended(value: Any) -> Any:
