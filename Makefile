@@ -3,14 +3,21 @@ PYTHON ?= python3
 WORKERS ?= --numprocesses=auto --maxprocesses=4
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+INSTALL_LOCAL := $(BIN)/uv pip install --quiet --constraint constraints-local.txt --editable .
 
-.PHONY: demo test quick lint docs bundle constraints
+.PHONY: demo test test-transformers test-llama-cpp quick lint docs bundle constraints
 
 demo: .venv/demo-ready
 	$(BIN)/jupyter lab notebooks/quickstart.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(ARGS)
 
 test: .venv/test-ready .venv/inspect-ready
 	$(BIN)/pytest $(WORKERS) $(ARGS)
+
+test-transformers: .venv/transformers-ready
+	.venv/transformers/bin/pytest tests/local_models/test_transformers.py $(ARGS)
+
+test-llama-cpp: .venv/llama-cpp-ready
+	.venv/llama-cpp/bin/pytest tests/local_models/test_llama_cpp.py $(ARGS)
 
 quick: .venv/test-ready
 	$(BIN)/pytest $(WORKERS) -m "not slow" $(ARGS)
@@ -33,6 +40,8 @@ constraints: $(BIN)/uv
 		--all-extras --group test --group lint --group docs --output-file constraints.txt pyproject.toml
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--group inspect --output-file constraints-inspect.txt
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--group transformers --group llama-cpp --output-file constraints-local.txt pyproject.toml
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -49,6 +58,20 @@ $(BIN)/uv:
 .venv/inspect-ready: constraints-inspect.txt | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/inspect
 	$(BIN)/uv pip install --quiet --python .venv/inspect/bin/python --requirement $<
+	touch $@
+
+# pip installs PyTorch, since its settings are where a machine says which build to take.
+.venv/transformers-ready: pyproject.toml constraints-local.txt | $(BIN)/uv
+	$(PYTHON) -m venv .venv/transformers
+	.venv/transformers/bin/pip install --quiet --constraint constraints-local.txt torch
+	$(INSTALL_LOCAL) --python .venv/transformers/bin/python --group transformers
+	touch $@
+
+# This compiles llama.cpp, which takes some minutes.
+.venv/llama-cpp-ready: pyproject.toml constraints-local.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/llama-cpp
+	CMAKE_ARGS="-DLLAVA_BUILD=OFF $$CMAKE_ARGS" \
+		$(INSTALL_LOCAL) --python .venv/llama-cpp/bin/python --group llama-cpp
 	touch $@
 
 .venv/lint-ready: .venv/test-ready

@@ -69,7 +69,7 @@ class Generation:
     def __init__(self, watchers: list[Watcher]) -> None:
         self.watchers, self._meters = watchers, meters_of(watchers)
         self.faults = SharedFaults(self._meters)
-        self.prompts: list[Prompt] = []
+        self._prompts: list[Prompt] = []
         # A stream may be read outside the block that labels it.
         self._labels = [current_label(meter) for meter in self._meters]
         self._calls: list[tuple[int, Input]] = []
@@ -78,7 +78,7 @@ class Generation:
     def begin(self, model: Model, prompts: Sequence[Prompt]) -> None:
         """The model is about to run. Call `end` whatever this raises."""
         admit(self.watchers, len(prompts))
-        self.prompts, self._window = list(prompts), model.window
+        self._prompts, self._window = list(prompts), model.window
         with self.faults:
             for meter, label in zip(self._meters, self._labels, strict=True):
                 calls = [recorder_of(meter).open("watched", label) for _ in prompts]
@@ -97,11 +97,11 @@ class Generation:
         with self.faults:
             for row, call in self._calls:
                 output = None if outputs is None else outputs[row]
-                call.state(self._ending(self.prompts[row], output, outcome))
+                call.state(self._ending(self._prompts[row], output, outcome))
 
     def _start(self, meter: Meter, calls: list[Input], model: Model) -> None:
         recorder, name = recorder_of(meter), spelled_out(model.name)
-        for call, prompt in zip(calls, self.prompts, strict=True):
+        for call, prompt in zip(calls, self._prompts, strict=True):
             latest = meter.ledger.main.latest() if meter.ledger.main else None
             # It was seen to run, so it repeats no earlier request with the same counts.
             call.since = meter.ledger.next_seq

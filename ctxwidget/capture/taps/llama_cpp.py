@@ -50,10 +50,8 @@ class _Run:
             except StopIteration:
                 return
             self._output += 1
-            if sent := (yield self._last_token):
-                # The caller puts these into the window, as it did the prompt.
-                (so_far,) = self._generation.prompts
-                self._generation.prompts = [so_far._replace(tokens=so_far.tokens + len(sent))]
+            # What a caller sends is a draft, which the model goes on to check.
+            sent = yield self._last_token
 
     def chunks(self, stream: Stream) -> Stream:
         """A completion's chunks. Its caller need not read past the one that says why it ended."""
