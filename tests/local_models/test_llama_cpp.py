@@ -241,3 +241,15 @@ def test_sampling_by_hand_is_a_gap(llama, monitor):
 
     assert [notice.kind for notice in monitor.notices] == ["uncounted_generation"]
     assert not monitor.billed.is_complete
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_limit_holds_back_the_next_call(llama, monitor, stream):
+    def run():
+        for prompt in ("abc", "a much longer prompt"):
+            list(llama(prompt, **saying("hi"), stream=stream))
+
+    with pytest.raises(ctxwidget.LimitReached), monitor.watch(max_requests=1):
+        run()
+
+    assert (counts(monitor), llama.n_tokens) == ([(4, 2)], 6)

@@ -15,7 +15,7 @@ import torch
 import transformers as hf
 
 import ctxwidget
-from ctxwidget.capture.taps import chat_templates, generation
+from ctxwidget.capture.taps import chat_templates
 from ctxwidget.capture.taps import transformers as tap
 
 WORDS = "<pad> <s> </s> <unk> system user assistant tool a b c d e f g h secret".split()  # noqa: SIM905
@@ -571,13 +571,33 @@ def test_a_fault_of_ours_is_a_notice_and_the_model_still_runs(model, monkeypatch
     assert (result.shape, kinds(monitor)) == ((1, 5), ["fault"])
 
 
-def test_a_call_that_is_held_back_ends_its_stream(model, tokenizer, monitor, monkeypatch):
-    def refuse(watchers, requests):
-        raise PermissionError
+# Limits
 
-    monkeypatch.setattr(generation, "admit", refuse)
+
+def test_a_limit_holds_back_the_next_call_and_a_batch_that_would_pass_it(model, monitor):
+    passes = []
+    model.register_forward_hook(lambda *_: passes.append(1))
+
+    def run():
+        model.generate(ids("a"), **FOUR_MORE)
+        model.generate(torch.cat([ids("a"), ids("b")]), **FOUR_MORE)
+
+    with pytest.raises(ctxwidget.LimitReached), monitor.watch(max_requests=2):
+        run()
+
+    assert (counts(monitor), len(passes)) == ([(1, 4)], 4)
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_a_call_that_is_held_back_ends_its_stream(model, tokenizer, monitor, is_saved):
     streamer = hf.TextIteratorStreamer(tokenizer, skip_prompt=True, timeout=5)
-    with monitor.watch(), pytest.raises(PermissionError):
-        model.generate(ids("a"), streamer=streamer, **FOUR_MORE)
+    saved = model.generate
 
-    assert ("".join(streamer), counts(monitor)) == ("", [])
+    def run():
+        model.generate(ids("a"), **FOUR_MORE)
+        (saved if is_saved else model.generate)(ids("a"), streamer=streamer, **FOUR_MORE)
+
+    with pytest.raises(ctxwidget.LimitReached), monitor.watch(max_billed=5):
+        run()
+
+    assert ("".join(streamer), counts(monitor)) == ("", [(1, 4)])

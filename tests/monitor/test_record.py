@@ -7,7 +7,6 @@ import pytest
 from openai.types.chat import ChatCompletionMessage
 
 import ctxwidget
-from ctxwidget.capture import local
 from ctxwidget.testing import assert_budget
 
 CHAT = [
@@ -15,10 +14,6 @@ CHAT = [
     {"role": "user", "content": "What is the secret?"},
 ]
 MORE = [{"role": "assistant", "content": "None."}, {"role": "user", "content": "Are you sure?"}]
-
-
-def record(monitor, *, prompt, output, model=None, messages=None, tools=None, capacity=None):
-    local.record(monitor._meter, prompt, output, model, messages, tools, capacity)
 
 
 @pytest.fixture
@@ -29,25 +24,25 @@ def monitor():
 
 
 def test_each_call_is_a_request_and_the_last_is_the_context(monitor):
-    record(monitor, prompt=100, output=20)
-    record(monitor, prompt=100, output=20)
-    record(monitor, prompt=np.int64(150), output=0)
+    monitor.record(prompt=100, output=20)
+    monitor.record(prompt=100, output=20)
+    monitor.record(prompt=np.int64(150), output=0)
 
     assert (monitor.context.tokens, monitor.context.state) == (150, "measured")
     assert (monitor.billed.total, monitor.context.capacity, monitor.notices) == (390, None, ())
 
 
 def test_a_stated_window_holds_for_its_model_alone(monitor):
-    record(monitor, prompt=100, output=20, model="mine", capacity=480)
-    record(monitor, prompt=200, output=40, model="mine")
+    monitor.record(prompt=100, output=20, model="mine", capacity=480)
+    monitor.record(prompt=200, output=40, model="mine")
     assert (monitor.context.fraction, monitor.context.capacity_is_guess) == (0.5, False)
 
-    record(monitor, prompt=200, output=40, model="other")
+    monitor.record(prompt=200, output=40, model="other")
     assert monitor.context.capacity is None
 
 
 def test_a_catalogues_name_has_no_price_and_its_window_is_a_guess(monitor):
-    record(monitor, prompt=100, output=20, model="gpt-4o")
+    monitor.record(prompt=100, output=20, model="gpt-4o")
 
     assert monitor.billed.cost is None
     assert (monitor.context.capacity, monitor.context.capacity_is_guess) == (128_000, True)
@@ -55,16 +50,16 @@ def test_a_catalogues_name_has_no_price_and_its_window_is_a_guess(monitor):
 
 def test_the_users_prices_apply():
     monitor = ctxwidget.ContextMonitor(prices={"mine": {"input": 1, "output": 2}})
-    record(monitor, prompt=1000, output=500, model="mine")
+    monitor.record(prompt=1000, output=500, model="mine")
 
     assert monitor.billed.cost == pytest.approx(0.002)
 
 
 def test_messages_tell_conversations_apart(monitor):
     reply = ChatCompletionMessage(role="assistant", content="None.")
-    record(monitor, prompt=50, output=2, messages=CHAT)
-    record(monitor, prompt=9, output=2, messages=[{"role": "user", "content": "Name a fish."}])
-    record(monitor, prompt=60, output=3, messages=[*CHAT, reply, MORE[1]])
+    monitor.record(prompt=50, output=2, messages=CHAT)
+    monitor.record(prompt=9, output=2, messages=[{"role": "user", "content": "Name a fish."}])
+    monitor.record(prompt=60, output=3, messages=[*CHAT, reply, MORE[1]])
 
     assert sorted(each.context.tokens for each in monitor.conversations.values()) == [11, 63]
     assert set(monitor.largest()["kind"]) >= {"system", "user", "assistant"}
@@ -74,43 +69,49 @@ def test_messages_tell_conversations_apart(monitor):
 def test_tools_and_pictures_are_parts_of_their_own(monitor):
     content = [{"type": "image", "image": object()}, {"type": "text", "text": "What is it?"}]
     tools = [{"type": "function", "function": {"name": "zoom"}}]
-    record(monitor, prompt=900, output=2, messages=[{"role": "user", "content": content}], tools=tools)
+    monitor.record(
+        prompt=900, output=2, messages=[{"role": "user", "content": content}], tools=tools
+    )
 
     assert set(monitor.largest()["kind"]) >= {"tools", "media", "user"}
 
 
 @pytest.mark.parametrize("messages", [None, CHAT], ids=["counts", "chat"])
 def test_labels_are_respected(monitor, messages):
-    record(monitor, prompt=100, output=1, messages=messages)
+    monitor.record(prompt=100, output=1, messages=messages)
     with monitor.subagent("scout"):
-        record(monitor, prompt=200, output=2, messages=messages)
+        monitor.record(prompt=200, output=2, messages=messages)
     with monitor.conversation("judge", overhead=True):
-        record(monitor, prompt=300, output=3, messages=messages)
+        monitor.record(prompt=300, output=3, messages=messages)
     contexts = {name: each.context.tokens for name, each in monitor.conversations.items()}
     assert contexts == {monitor.main: 101, "scout": 202, "judge": 303}
 
     with monitor.compacting():
-        record(monitor, prompt=400, output=4, messages=messages)
-    assert (monitor.context.tokens, monitor.overhead.total, monitor.billed.total) == (None, 303, 1010)
+        monitor.record(prompt=400, output=4, messages=messages)
+    assert (monitor.context.tokens, monitor.overhead.total, monitor.billed.total) == (
+        None,
+        303,
+        1010,
+    )
 
 
 def test_it_is_saved_compared_and_budgeted_like_any_request(monitor, tmp_path):
-    record(monitor, prompt=50, output=2, model="mine", messages=CHAT, capacity=126)
+    monitor.record(prompt=50, output=2, model="mine", messages=CHAT, capacity=126)
     monitor.save(tmp_path / "run.jsonl")
     loaded = ctxwidget.load(tmp_path / "run.jsonl")
-    record(loaded, prompt=60, output=3, model="mine", messages=CHAT + MORE)
+    loaded.record(prompt=60, output=3, model="mine", messages=CHAT + MORE)
 
     assert (len(loaded.conversations), loaded.context.fraction) == (1, 0.5)
     assert b"secret" not in pickle.dumps(loaded)
     other = ctxwidget.ContextMonitor()
-    record(other, prompt=50, output=2, model="mine", messages=CHAT)
+    other.record(prompt=50, output=2, model="mine", messages=CHAT)
     assert list(ctxwidget.Runs([loaded, other]).summary()["billed"]) == [115, 52]
     with pytest.raises(AssertionError, match="115"):
         assert_budget(loaded, max_billed=114)
 
 
 def test_a_count_far_too_small_for_its_chat_is_a_notice(monitor):
-    record(monitor, prompt=10, output=1, messages=[{"role": "user", "content": "word " * 9000}])
+    monitor.record(prompt=10, output=1, messages=[{"role": "user", "content": "word " * 9000}])
 
     assert [notice.kind for notice in monitor.notices] == ["small_count"]
 
@@ -141,7 +142,14 @@ def test_a_count_far_too_small_for_its_chat_is_a_notice(monitor):
 )
 def test_a_wrong_argument_is_named_and_nothing_is_recorded(monitor, wrong, error, words):
     with pytest.raises(error, match=words) as raised:
-        record(monitor, **{"prompt": 5, "output": 1, **wrong})
+        monitor.record(**{"prompt": 5, "output": 1, **wrong})
 
     assert "secret" not in str(raised.value)
     assert (monitor.billed.total or 0, monitor.notices) == (0, ())
+
+
+def test_a_replay_takes_no_more_requests(monitor):
+    monitor.record(prompt=5, output=1)
+
+    with pytest.raises(ValueError, match="cannot add to a replay"):
+        monitor.replay(capacity=99).record(prompt=5, output=1)

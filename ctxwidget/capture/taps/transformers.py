@@ -229,10 +229,10 @@ def _wrap_decoding(kind: type[_Steps], decode: Method) -> Method:
                 generation.begin(described, prompts)
             with _setting(_IS_ASSISTED, kind is _AssistedSteps):
                 result = decode(model, *args, **kwargs)
+            end(result)
         except BaseException as error:
             end(error=error)
             raise
-        end(result)
         return result
 
     return watched_decode
