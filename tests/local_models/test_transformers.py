@@ -13,6 +13,7 @@ import pytest
 import tokenizers
 import torch
 import transformers as hf
+from PIL import Image
 
 import ctxwidget
 from ctxwidget.capture.taps import chat_templates
@@ -417,6 +418,31 @@ def test_tools_and_their_results_are_named(model, tokenizer, monitor):
 
     items = monitor.largest().dropna(subset="tool")
     assert sorted(items[items["tool"] == "read"]["kind"]) == ["tool_call", "tool_result", "tools"]
+
+
+def test_a_processors_picture_counts_as_its_tokens(tokenizer, monitor):
+    tokenizer.add_special_tokens({"additional_special_tokens": ["<image>"]})
+    sight = hf.CLIPVisionConfig(
+        hidden_size=8, intermediate_size=8, num_hidden_layers=2, num_attention_heads=1,
+        image_size=8, patch_size=4,
+    )  # fmt: skip
+    text = hf.LlamaConfig(**SHAPE | {"vocab_size": len(WORDS) + 1})
+    config = hf.LlavaConfig(vision_config=sight, text_config=text, image_token_index=len(WORDS))
+    processor = hf.LlavaProcessor(
+        hf.CLIPImageProcessor(size={"shortest_edge": 8}, crop_size=8), tokenizer, patch_size=4,
+        chat_template="{% for p in messages[0].content %}{{ p.text or '<image>' }}{% endfor %}",
+    )  # fmt: skip
+    content = [{"type": "image", "image": Image.new("RGB", (8, 8))}, {"type": "text", "text": "a b"}]
+    with monitor.watch():
+        inputs = processor.apply_chat_template(
+            [{"role": "user", "content": content}], tokenize=True, return_dict=True,
+            return_tensors="pt",
+        )  # fmt: skip
+        hf.LlavaForConditionalGeneration(config).generate(**inputs, **FOUR_MORE)
+
+    # The picture is four patches.
+    assert (counts(monitor), monitor.context.capacity) == ([(6, 4)], 64)
+    assert "user" in parts(monitor)
 
 
 def test_a_pipelines_batched_chats_are_conversations(model, tokenizer, monitor):

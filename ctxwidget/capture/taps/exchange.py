@@ -290,7 +290,7 @@ class Exchange(Listener):
     def settle(self, error: BaseException | None = None) -> None:
         if not self._on_drop.alive and self._is_over:
             return
-        if any(_is_held(meter) for meter in self._meters):
+        if any(is_held(meter) for meter in self._meters):
             # The garbage collector is closing the response in the middle of a change to a ledger.
             _thread.start_new_thread(self._end, (error,))
         else:
@@ -333,6 +333,6 @@ def _is_failure_to_connect(error: BaseException) -> bool:
     return False
 
 
-def _is_held(meter: Meter) -> bool:
+def is_held(meter: Meter) -> bool:
     """Whether this thread holds the meter's lock."""
     return meter.lock._is_owned()  # type: ignore[attr-defined, no-any-return]

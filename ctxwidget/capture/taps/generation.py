@@ -15,7 +15,7 @@ from ...recording.labels import current_label
 from ...recording.recorder import Input, outcome_of, recorder_of
 from .. import local
 from . import gate, strays
-from .exchange import _is_held
+from .exchange import is_held
 from .watchers import SharedFaults, Watcher, current_watchers, meters_of, open_watchers
 
 
@@ -41,8 +41,8 @@ def watchers_of_call(library: str) -> list[Watcher]:
     watchers = current_watchers()
     if not watchers:
         gate.admit(0)
-    if not watchers and (others := open_watchers()):
-        strays.unwatched(others, library).respond(200)
+        if others := open_watchers():
+            strays.unwatched(others, library).respond(200)
     return watchers
 
 
@@ -53,14 +53,6 @@ def note_uncounted(watchers: list[Watcher], about: str) -> None:
     for meter in meters_of(watchers):
         with meter.faults:
             recorder_of(meter).notice("uncounted_generation", about)
-
-
-def admit(watchers: list[Watcher], requests: int) -> None:
-    """Called just before a model runs, outside every guard: what it raises holds the model back.
-
-    `requests` is how many are about to begin, or 0 where that is not known.
-    """
-    gate.admit(requests)
 
 
 class Generation:
@@ -77,7 +69,8 @@ class Generation:
 
     def begin(self, model: Model, prompts: Sequence[Prompt]) -> None:
         """The model is about to run. Call `end` whatever this raises."""
-        admit(self.watchers, len(prompts))
+        # Outside every guard, since at a limit it holds the model back.
+        gate.admit(len(prompts))
         self._prompts, self._window = list(prompts), model.window
         with self.faults:
             for meter, label in zip(self._meters, self._labels, strict=True):
@@ -89,7 +82,7 @@ class Generation:
 
     def end(self, outputs: Sequence[int] | None, error: BaseException | None = None) -> None:
         """It has stopped, perhaps for now. `outputs` has each row's tokens, if they are known."""
-        if any(_is_held(meter) for meter in self._meters):
+        if any(is_held(meter) for meter in self._meters):
             # The garbage collector is closing a stream in the middle of a change to a ledger.
             _thread.start_new_thread(self.end, (outputs, error))
             return

@@ -16,7 +16,8 @@ from typing import Any
 import wrapt
 
 from ...providers.local import LlamaCppDecoder, chat_json
-from .generation import Generation, Model, Prompt, admit, note_uncounted, watchers_of_call
+from . import gate
+from .generation import Generation, Model, Prompt, note_uncounted, watchers_of_call
 from .patching import Hook, Method
 from .watchers import Caller, SharedFaults, Watcher, current_watchers, meters_of
 
@@ -196,7 +197,7 @@ def _wrap_generate(generate: Method) -> Method:
 def _wrap_sample(sample: Method) -> Method:
     def watched_sample(*args: Any, **kwargs: Any) -> Any:
         if not _IS_SEEN.get() and (watchers := watchers_of_call(_LIBRARY)):
-            admit(watchers, 0)
+            gate.admit(0)
             note_uncounted(watchers, "Llama.sample")
         return sample(*args, **kwargs)
 

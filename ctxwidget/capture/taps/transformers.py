@@ -19,8 +19,8 @@ import wrapt
 
 from ...providers import fields
 from ...providers.local import TransformersDecoder
-from . import chat_templates
-from .generation import Generation, Model, Prompt, admit, note_uncounted, watchers_of_call
+from . import chat_templates, gate
+from .generation import Generation, Model, Prompt, note_uncounted, watchers_of_call
 from .patching import Hook, InheritedHook, Method
 from .watchers import current_watchers
 
@@ -243,7 +243,7 @@ def _wrap_generate(generate: Method) -> Method:
         if _CALL.get() is not None or _IS_ASSISTED.get() or not (watchers := current_watchers()):
             return generate(model, *args, **kwargs)
         with _ending_on_error(kwargs.get("streamer")):
-            admit(watchers, 0)
+            gate.admit(0)
         with _setting(_CALL, call := _Call()):
             result = generate(model, *args, **kwargs)
         if not call.is_seen:
@@ -257,7 +257,7 @@ def _wrap_continuous_batching(add_request: Method) -> Method:
     def watched_add_request(*args: Any, **kwargs: Any) -> Any:
         _mark_seen()
         if watchers := watchers_of_call(_LIBRARY):
-            admit(watchers, 0)
+            gate.admit(0)
             note_uncounted(watchers, "ContinuousBatchingManager.add_request")
         return add_request(*args, **kwargs)
 
