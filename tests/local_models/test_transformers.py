@@ -432,7 +432,10 @@ def test_a_processors_picture_counts_as_its_tokens(tokenizer, monitor):
         hf.CLIPImageProcessor(size={"shortest_edge": 8}, crop_size=8), tokenizer, patch_size=4,
         chat_template="{% for p in messages[0].content %}{{ p.text or '<image>' }}{% endfor %}",
     )  # fmt: skip
-    content = [{"type": "image", "image": Image.new("RGB", (8, 8))}, {"type": "text", "text": "a b"}]
+    content = [
+        {"type": "image", "image": Image.new("RGB", (8, 8))},
+        {"type": "text", "text": "a b"},
+    ]
     with monitor.watch():
         inputs = processor.apply_chat_template(
             [{"role": "user", "content": content}], tokenize=True, return_dict=True,
