@@ -226,6 +226,25 @@ def test_other_calls_have_their_text_and_their_limit_read(request_):
     assert (estimate.output, estimate.unsized) == (77, ())
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"prompt": "Hi.", "max_gen_len": 77},
+        {"inputText": "Hi.", "textGenerationConfig": {"maxTokenCount": 77}},
+    ],
+)
+def test_each_maker_on_bedrock_has_its_limit_read(body):
+    assert ContextMonitor().estimate(modelId="any", body=json.dumps(body)).output == 77
+
+
+def test_a_schema_may_be_a_type():
+    def estimate(schema):
+        return ContextMonitor().estimate(contents="Hi.", config={"response_schema": schema})
+
+    assert 20 < estimate(list[ollama.Image]).tokens < 200
+    assert estimate(types.Modality).unsized == ("response_schema=",)
+
+
 def test_no_keyword_of_an_sdk_is_taken_for_a_misspelling():
     calls = (
         anthropic.resources.beta.Messages.create,

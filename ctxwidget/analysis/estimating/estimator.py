@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ...core.capacity import Capacity
 from ...core.history import History
 from ...core.meter import Meter
 from ...prompts.outliner import Outline, Outliner
@@ -51,19 +52,11 @@ class Estimator:
             tally, history = self._tally(call, model, at_hand)
             capacity = window_for(meter, call, model, at_hand if label else history)
         unsized = tuple(dict.fromkeys([*tally.unsized, *(f"{each}=" for each in call.unread)]))
-        output, fits = call.request.output_limit, None
-        if capacity.tokens is not None:
-            reserved = (output or 1) if holds_output(capacity, model) else 0
-            fits = tally.high + reserved <= capacity.tokens
-            # A local server's own default is often far less than the model could take.
-            is_window_unsure = capacity.source == "catalogue" and call.kind.venue == "local"
-            if fits and (unsized or is_window_unsure):
-                fits = None
         return Estimate(
             tokens=tally.tokens,
             high=None if unsized else tally.high,
-            fits=fits,
-            output=output,
+            fits=_fits(tally.high, call, model, capacity, is_all_sized=not unsized),
+            output=call.request.output_limit,
             capacity=capacity.tokens,
             capacity_is_guess=capacity.is_guess,
             measured=min(round(tally.measured), tally.tokens),
@@ -126,6 +119,19 @@ class Estimator:
             if last and go_on(other, last.model):
                 tally.slack += max(0, other.high - tally.high)
         return tally, history
+
+
+def _fits(
+    high: int, call: Call, model: str | None, capacity: Capacity, *, is_all_sized: bool
+) -> bool | None:
+    if capacity.tokens is None:
+        return None
+    reserved = (call.request.output_limit or 1) if holds_output(capacity, model) else 0
+    if high + reserved > capacity.tokens:
+        return False
+    # A local server's own default is often far less than the model could take.
+    is_window_unsure = capacity.source == "catalogue" and call.kind.venue == "local"
+    return True if is_all_sized and not is_window_unsure else None
 
 
 def _is_current(history: History | None, seq: int) -> bool:

@@ -7,7 +7,7 @@ class Estimate(msgspec.Struct, frozen=True, kw_only=True):
     """The size of a prompt that has not been sent. It is no measurement.
 
     Attributes:
-        tokens: The likeliest size. It leaves out what is `unsized`.
+        tokens: The likeliest size. It counts only the text of what is `unsized`.
         high: A size that the prompt seldom passes, or `None` if part of it is `unsized`.
         fits: Whether `high` and the `output` fit in the window. `None` is not known.
         output: The most that the request lets the model write, if it says.

@@ -15,7 +15,7 @@ from ...prompts.parser import ParsedRequest, RequestParser
 from ...prompts.writer import ReplyWriter
 from ..anthropic.decoder import AnthropicDecoder
 from ..anthropic.parser import AnthropicParser
-from ..bodies import Json, model_in
+from ..bodies import Json, count, dig, model_in
 from ..cohere import CohereDecoder, CohereParser
 from ..decoder import ApiDecoder, Decoder
 from ..fields import Count, convert, field, first_count, listed, own_fields
@@ -52,13 +52,25 @@ class InvokeParser(RequestParser):
         if "message" in fields:
             return CohereParser().parse(body, path)
         prompt = fields.get("prompt") or fields.get("inputText")
-        return None if prompt is None else ParsedRequest([(read_prompt, [prompt])], model_in(path))
+        if prompt is None:
+            return None
+        limit = _output_limit(fields)
+        return ParsedRequest([(read_prompt, [prompt])], model_in(path), output_limit=limit)
 
     def read_reply(self, writer: ReplyWriter, event: Json) -> None:
         event = _unwrapped(event)
         kind = _format_of(event)
         if kind is not None and kind.parser is not None:
             kind.parser.read_reply(writer, event)
+
+
+def _output_limit(fields: dict[str, msgspec.Raw]) -> int | None:
+    """Each maker has its own name for it, and Titan's is inside an object."""
+    for name in ("max_tokens", "max_gen_len", "max_tokens_to_sample", "textGenerationConfig"):
+        if name in fields:
+            value = msgspec.json.decode(fields[name])
+            return count(dig(value, "maxTokenCount") or value)
+    return None
 
 
 class _Metrics(msgspec.Struct, rename="camel"):

@@ -207,7 +207,11 @@ def _read(keywords: dict[str, Any], format: str) -> Call:
         if name in names or name in _SETTINGS or name == "generation_config":
             body[name] = value
         elif name in _SCHEMAS and not isinstance(value, str):
-            schema += as_json(value)
+            try:
+                schema += as_json(value)
+            except TypeError:
+                # SDKs make schemas of other types too, such as an enum.
+                unread.append(name)
         elif name not in _UNSENT and (name in _MEANINGFUL or _may_be_prompt(name, value)):
             unread.append(name)
     parsed = kind.parser and _parse(kind.parser, body, names[0])

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike, fspath
-from typing import Any
+from typing import Any, get_args, get_origin
 
 import msgspec
 
@@ -27,6 +27,8 @@ def plain(value: Any) -> Any:
         # Several times quicker than `model_dump`, and a history has hundreds.
         own = value.__dict__ | extra if extra else value.__dict__
         return {name: each for name, each in own.items() if each is not None}
+    if get_origin(value) is list:
+        return {"type": "array", "items": get_args(value)[0]}
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, str):
