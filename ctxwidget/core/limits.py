@@ -34,6 +34,10 @@ class LimitReached(BaseException):
     def __str__(self) -> str:
         return str(self.args[0])
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows. The frames are an SDK's, and would bury the message."""
+        return [f"LimitReached: {self}"]
+
 
 class _OrdinaryLimitReached(LimitReached, Exception):
     def __reduce__(self) -> tuple[Any, ...]:

@@ -5,6 +5,7 @@ import gc
 import inspect
 import json
 import pickle
+import queue
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -38,8 +39,8 @@ def steady(serve):
     return serve(lambda request: Reply("Done.", usage=USAGE))
 
 
-def asker(server, kind=anthropic.Anthropic, model=CLAUDE):
-    client = kind(base_url=server.url, api_key="dummy")
+def asker(server, kind=anthropic.Anthropic, model=CLAUDE, **options):
+    client = kind(base_url=server.url, api_key="dummy", **options)
     return lambda **more: client.messages.create(
         model=model, max_tokens=99, messages=[QUESTION], **more
     )
@@ -274,19 +275,85 @@ def test_a_task_that_outlives_a_stopped_block_stays_stopped(steady, monitor):
     assert (type(held), answered.usage.output_tokens, len(steady.served)) == (LimitReached, 100, 1)
 
 
-def test_a_thread_of_no_block_makes_a_gap_and_is_then_held_too(steady, monitor):
-    ask, go = asker(steady), threading.Event()
+def test_a_thread_of_no_block_makes_a_gap_and_is_held_but_not_ended(steady, monitor):
+    ask, go, outcomes = asker(steady, max_retries=0), threading.Event(), []
 
     def stray():
         go.wait()
-        with suppress(LimitReached):
-            stubbornly(ask)
+        for _ in range(3):
+            try:
+                outcomes.append(ask().type)
+            except Exception:
+                outcomes.append("held")
 
     earlier = threading.Thread(target=stray)
     earlier.start()
     error = stopped(monitor, lambda: (go.set(), earlier.join()), max_cost=1)
     assert "outside every watch() block" in str(error)
-    assert len(steady.served) == 1
+    assert (outcomes, len(steady.served)) == (["message", "held", "held"], 1)
+
+
+def test_a_queue_of_threads_drains(steady, monitor):
+    ask, jobs = asker(steady, max_retries=0), queue.Queue()
+
+    def worker():
+        while not jobs.empty():
+            jobs.get()
+            with suppress(Exception):
+                ask()
+            jobs.task_done()
+
+    for job in range(6):
+        jobs.put(job)
+    thread = threading.Thread(target=worker)
+    stopped(monitor, lambda: (thread.start(), thread.join()), max_requests=2)
+    assert (jobs.unfinished_tasks, len(steady.served), monitor.billed.is_complete) == (0, 2, True)
+
+
+def test_a_queue_of_tasks_drains(steady, monitor):
+    async def main():
+        ask, jobs = asker(steady, anthropic.AsyncAnthropic, max_retries=0), asyncio.Queue()
+
+        async def worker():
+            while True:
+                await jobs.get()
+                with suppress(Exception):
+                    await ask()
+                jobs.task_done()
+
+        for job in range(6):
+            jobs.put_nowait(job)
+        workers = [asyncio.create_task(worker()) for _ in range(2)]
+        await asyncio.wait_for(jobs.join(), 30)
+        for each in workers:
+            each.cancel()
+
+    error = stopped(monitor, lambda: asyncio.run(main()), max_requests=3)
+    assert (error.__cause__, len(steady.served)) == (None, 3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_loop_blocked", [False, True])
+def test_a_thread_that_is_held_waits_for_a_task_that_can_finish(is_loop_blocked, serve, monitor):
+    server = serve(lambda request: Reply("word " * 10, usage=USAGE), delay=0.05)
+    ask = asker(server)
+
+    async def main():
+        stream = await asker(server, anthropic.AsyncAnthropic)(stream=True)
+
+        async def read():
+            return [event async for event in stream]
+
+        async def from_thread():
+            if not is_loop_blocked:
+                return await asyncio.to_thread(ask)
+            with ThreadPoolExecutor() as pool:
+                return pool.submit(ask).result(30)
+
+        await grouped([read(), from_thread()])
+
+    stopped(monitor, lambda: asyncio.run(main()), max_requests=1)
+    assert (len(server.served), monitor.billed.is_complete) == (1, not is_loop_blocked)
 
 
 def test_another_monitors_block_is_not_held(steady, monitor):

@@ -2,14 +2,19 @@
 
 import os
 import sys
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from traceback import walk_stack
+from typing import Any
 
-from ...core.limits import Allowance, LimitReached
+from ...core.limits import Allowance, LimitReached, ordinary
 from ...recording.lineage.placing import current_task
 from ...recording.recorder import Sent, recorder_of
-from .watchers import current_watchers, note_forked_calls, open_watchers
+from .watchers import Caller, current_watchers, note_forked_calls, open_watchers
 
 _POLL_SECONDS = 0.02
 # A response that nobody has waited on for so long is left, or its reader is waiting for us.
@@ -45,7 +50,7 @@ def admit(requests: int = 1, sent: Sent | None = None) -> list[Allowance]:
     With `sent`, it may turn out to be no model call. That takes parsing, so it is asked last.
 
     Raises:
-        LimitReached: They may not be. It is no `Exception`, so the guards against faults let it by.
+        LimitReached: They may not be. The guards against faults let it by.
     """
     allowances = allowances_here()
     for place, allowance in enumerate(allowances):
@@ -55,7 +60,9 @@ def admit(requests: int = 1, sent: Sent | None = None) -> list[Allowance]:
             if sent is not None and _is_no_call(allowance, sent):
                 return []
             _stop(allowance, reason)
-            raise allowance.new_error(reason)
+            _let_tasks_of_other_threads_finish()
+            error = allowance.new_error(reason)
+            raise ordinary(error) if _must_live_on() else error
     return allowances
 
 
@@ -84,16 +91,53 @@ def _stop(allowance: Allowance, reason: LimitReached) -> None:
 
 async def let_others_finish() -> None:
     """Wait for the responses that other tasks await. A task that fails gets those cancelled."""
-    watchers = [each for each in open_watchers() if each.allowance in allowances_here()]
-    sleep = getattr(sys.modules.get("asyncio" if current_task() else "trio"), "sleep", None)
+    if library := sys.modules.get("asyncio" if current_task() else "trio"):
+        for _ in _while_responses_are_awaited():
+            await library.sleep(_POLL_SECONDS)
+
+
+def _let_tasks_of_other_threads_finish() -> None:
+    """The same from a thread, which an async framework gives its plain functions to."""
+    if current_task() is not None:
+        return
+    for loops in _while_responses_are_awaited():
+        # A loop that is itself waiting for this thread will never read its responses.
+        if not loops or not all(map(_is_turning, loops)):
+            return
+        time.sleep(_POLL_SECONDS)
+
+
+def _while_responses_are_awaited() -> Iterator[set[Any]]:
+    """Go on for as long as the limited blocks have any, giving the event loops that sent them."""
+    allowances = allowances_here()
+    watchers = [each for each in open_watchers() if each.allowance in allowances]
     began = last_awaited = time.monotonic()
-    while sleep and (responses := [r for each in watchers for r in each.responses.copy().values()]):
+    while pairs := [pair for each in watchers for pair in each.responses.copy().items()]:
         now = time.monotonic()
-        if any(each.is_awaited for each in responses):
+        if any(response.is_awaited for _, response in pairs):
             last_awaited = now
         if now - last_awaited > _LONGEST_PAUSE or now - began > _LONGEST_WAIT:
             return
-        await sleep(_POLL_SECONDS)
+        yield {caller.loop() for caller, _ in pairs if isinstance(caller, Caller)} - {None}
+
+
+def _is_turning(loop: Any) -> bool:
+    has_turned = threading.Event()
+    with suppress(RuntimeError):  # It is closed.
+        loop.call_soon_threadsafe(has_turned.set)
+    return has_turned.wait(_LONGEST_PAUSE)
+
+
+def _must_live_on() -> bool:
+    """Whether to end only this call, with an `Exception`, and not its whole thread or task.
+
+    One of no block may have other work. A queue's worker, known by its `task_done`, leaves `join`
+    waiting for ever if it dies with items still queued.
+    """
+    if not (current_watchers() or FENCES.get()):
+        return True
+    names = (frame.f_code.co_names for frame, _ in walk_stack(sys._getframe()))
+    return any("task_done" in each and "BaseException" not in each for each in names)
 
 
 def _judge(allowance: Allowance, requests: int) -> LimitReached | None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from ...core.faults import Guard
-from ...core.limits import Allowance
+from ...core.limits import Allowance, LimitReached
 from ...core.meter import Meter
 from ...recording.lineage.placing import current_task
 from ...recording.recorder import recorder_of
@@ -116,7 +116,10 @@ def meters_of(watchers: Iterable[Watcher]) -> list[Meter]:
 
 
 class SharedFaults(Guard):
-    """Swallows an `Exception` in work that is done once for several meters, and tells each."""
+    """Swallows an `Exception` in work that is done once for several meters, and tells each.
+
+    A limit's is no fault, and goes on.
+    """
 
     __slots__ = ("_meters",)
 
@@ -124,6 +127,8 @@ class SharedFaults(Guard):
         self._meters = meters
 
     def record(self, error: Exception) -> None:
+        if isinstance(error, LimitReached):
+            raise error
         for meter in self._meters:
             recorder_of(meter).guard.record(error)
 
@@ -140,6 +145,11 @@ class Caller:
         task = current_task()
         self._thread = weakref.ref(threading.current_thread())
         self._task = None if task is None else weakref.ref(task)
+
+    def loop(self) -> object | None:
+        """The event loop of its task."""
+        task = self._task and self._task()
+        return task.get_loop() if task else None
 
     def has_moved_on(self) -> bool:
         """Whether it has ended, or is the one that asks and so is reading nothing."""
