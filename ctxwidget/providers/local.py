@@ -4,7 +4,8 @@ They have no wire format, and so are not in the registry: whoever counts their t
 core's own events, and a chat in the shape that chat templates share with Chat Completions.
 """
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
@@ -40,6 +41,28 @@ def chat_json(
 ) -> bytes:
     """The chat as it is now, since its list goes on to grow."""
     return as_json({"messages": messages, "tools": tools, "documents": documents})
+
+
+def as_templated(chat: bytes, prompt: Callable[[], str]) -> bytes:
+    """Without the tools and documents that are not in the prompt, as many templates ignore them."""
+    given = msgspec.json.decode(chat, type=_Chat)
+    if not (given.tools or given.documents):
+        return chat
+    text = prompt()
+    tools, documents = (
+        [each for each in listed or () if _longest_word(msgspec.json.decode(each)) in text]
+        for listed in (given.tools, given.documents)
+    )
+    return chat_json(given.messages, tools, documents)
+
+
+def _longest_word(definition: object) -> str:
+    """Of what it says in its own words, which no template's escaping changes."""
+    said = dig(definition, "function") or definition
+    texts = (dig(said, name) for name in ("name", "description", "title", "text"))
+    return max(
+        re.findall(r"[A-Za-z]+", " ".join(map(str, filter(None, texts)))), key=len, default=""
+    )
 
 
 class _Parser(RequestParser):

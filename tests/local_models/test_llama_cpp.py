@@ -253,3 +253,11 @@ def test_a_limit_holds_back_the_next_call(llama, monitor, stream):
         run()
 
     assert (counts(monitor), llama.n_tokens) == ([(4, 2)], 6)
+
+
+def test_tools_that_the_template_ignores_are_no_part_of_the_prompt(llama, monitor):
+    tool = {"type": "function", "function": {"name": "search", "description": "Look it up. " * 50}}
+    with monitor.watch():
+        llama.create_chat_completion(CHAT, tools=[tool], max_tokens=1)
+    assert set(monitor.largest()["kind"]) >= {"system", "user"}
+    assert "tools" not in set(monitor.largest()["kind"])

@@ -398,7 +398,10 @@ def test_a_chat_template_gives_a_breakdown(model, tokenizer, monitor, way):
     assert (counts(monitor), monitor.notices) == ([(10, 4)], ())
 
 
-def test_tools_and_their_results_are_named(model, tokenizer, monitor):
+@pytest.mark.parametrize("has_tools", [True, False], ids=["read", "ignored by the template"])
+def test_tools_and_their_results_are_named(has_tools, model, tokenizer, monitor):
+    tokenizer.chat_template = "{{ tools | tojson }}" * has_tools + TEMPLATE
+
     def read(path: str):
         """Read a file.
 
@@ -417,7 +420,8 @@ def test_tools_and_their_results_are_named(model, tokenizer, monitor):
         model.generate(**inputs, **FOUR_MORE)
 
     items = monitor.largest().dropna(subset="tool")
-    assert sorted(items[items["tool"] == "read"]["kind"]) == ["tool_call", "tool_result", "tools"]
+    kinds = ["tool_call", "tool_result", "tools"] if has_tools else ["tool_call", "tool_result"]
+    assert sorted(items[items["tool"] == "read"]["kind"]) == kinds
 
 
 def test_a_processors_picture_counts_as_its_tokens(tokenizer, monitor):

@@ -8,12 +8,13 @@ import inspect
 import sys
 from array import array
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from itertools import compress
 from typing import Any
 
 from ...core.forks import new_lock
 from ...prompts import digests
-from ...providers.local import chat_json
+from ...providers.local import as_templated, chat_json
 from ...recording.recorder import recorder_of
 from .patching import Hook, Method
 from .watchers import current_watchers, meters_of
@@ -109,6 +110,18 @@ def _chats_given(arguments: Mapping[str, Any]) -> list[bytes]:
     ]
 
 
+def _rendered(apply: Method, call: inspect.BoundArguments) -> str:
+    """What the template writes for the call's first chat. A batch shares its tools."""
+    as_text = {"tokenize": False, "return_dict": False, "return_assistant_tokens_mask": False}
+    for name, value in as_text.items():
+        if name in call.signature.parameters:
+            call.arguments[name] = value
+        else:
+            call.arguments.setdefault("kwargs", {})[name] = value
+    text = apply(*call.args, **call.kwargs)
+    return str(text if isinstance(text, str) else text[0])
+
+
 def _note_unread(error: Exception) -> None:
     """The counts will stand, and only the breakdown is lost."""
     for meter in meters_of(current_watchers()):
@@ -122,8 +135,10 @@ def _wrap_template(apply: Method) -> Method:
         result = apply(tokenizer, *args, **kwargs)
         if current_watchers():
             try:
-                given = inspect.signature(apply).bind(tokenizer, *args, **kwargs).arguments
-                _file(result, _chats_given(given), tokenizer)
+                call = inspect.signature(apply).bind(tokenizer, *args, **kwargs)
+                text = cache(partial(_rendered, apply, call))
+                chats = [as_templated(each, text) for each in _chats_given(call.arguments)]
+                _file(result, chats, tokenizer)
             except Exception as error:
                 _note_unread(error)
         return result

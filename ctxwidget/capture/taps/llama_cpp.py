@@ -9,13 +9,14 @@ import re
 import sys
 from collections.abc import Generator, Sequence
 from contextvars import ContextVar
+from functools import partial
 from inspect import signature
 from pathlib import PurePath
 from typing import Any
 
 import wrapt
 
-from ...providers.local import LlamaCppDecoder, chat_json
+from ...providers.local import LlamaCppDecoder, as_templated, chat_json
 from . import gate
 from .generation import Generation, Model, Prompt, note_uncounted, watchers_of_call
 from .patching import Hook, Method
@@ -43,6 +44,10 @@ class _Run:
 
     def tokens(self, stream: Stream, prompt: Sequence[int], *, held: int = 0) -> Stream:
         """What `Llama.generate` yields. The model already holds `held` tokens before the prompt."""
+        with self._generation.faults:
+            if self._chat is not None:
+                text = partial(self._llama.detokenize, prompt, special=True)
+                self._chat = as_templated(self._chat, lambda: text().decode(errors="replace"))
         self._begin(held + len(prompt))
         sent = None
         while True:
