@@ -27,10 +27,11 @@ from breakdown_accuracy import (
     true_parts,
 )
 from token_corpus import GENRES, TOKENIZERS, Corpus, Count, tokenizer
+from unusual_text import KINDS, unusual
 
 import ctxwidget
 
-SURPRISES = (*GENRES, "base64", "digits", "hex")
+SURPRISES = (*GENRES, "base64", "digits", "hex", *KINDS)
 
 
 def surprise(kind: str, characters: int, corpus: Corpus, rng: random.Random) -> str:
@@ -42,6 +43,8 @@ def surprise(kind: str, characters: int, corpus: Corpus, rng: random.Random) -> 
         case "digits":
             rows = ([rng.uniform(-999, 999) for _ in range(5)] for _ in range(characters // 55))
             return "\n".join(",".join(f"{each:.6f}" for each in row) for row in rows)
+    if kind in KINDS:
+        return unusual(kind, characters, rng)
     return corpus.passage(kind, characters, rng)
 
 
@@ -72,6 +75,10 @@ def run(agent: Agent, count: Count, *, shows_requests: bool) -> Iterator[tuple[A
         elif step and not shows_requests:
             case = "later, fed without request="
         yield (row := judged(case, blocks))
+        if step == 0:
+            rng = random.Random(row[-1])
+            text = unusual(rng.choice(KINDS), 8000, rng)
+            yield judged("first, of unusual text", [Block("user", text)])
         if step == REQUESTS - 1 and shows_requests:
             replies = [at for at, block in enumerate(blocks) if block.kind == "assistant"]
             kept = blocks[replies[len(replies) // 2] :]

@@ -96,6 +96,8 @@ class Meter:
         with self.lock:
             history = self.ledger.histories[request.conversation]
             model = request.window_model or request.model
+            if history is self.ledger.main and _is_other_models(request, history):
+                return find_capacity(self.ledger, model, request, request.seq)
             return self._capacity(history, model, request, request.seq)
 
     def billed(self) -> Bill:
@@ -190,6 +192,15 @@ class Meter:
         self._bills: dict[str, RunningBill] = {}
         self._sides = 0, {}
         self._roster = None
+
+
+def _is_other_models(request: Request, history: History) -> bool:
+    """Whether it is a summary or the like, by a model that is not its conversation's."""
+    if request.kind in ("request", "reading") or not (latest := history.latest(request.seq)):
+        return False
+    own = {request.window_model, request.model} - {None}
+    usual = {latest.window_model, latest.model} - {None}
+    return bool(own and usual) and own.isdisjoint(usual)
 
 
 def _model_of(history: History, latest: Request | None, *, is_now: bool) -> str | None:

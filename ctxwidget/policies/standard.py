@@ -191,7 +191,7 @@ class DropTools(Policy):
         self._set(names=_names(self.names) or ())
 
     def check(self, items: Sequence[Item]) -> None:
-        defined = {item.tool for item in items if item.kind == "tools"}
+        defined = {item.tool for item in items if item.kind == "tools"} - {None}
         called = {item.tool for item in items if item.kind in ("tool_call", "tool_result")}
         if used := [name for name in self.names if name in called]:
             raise ValueError(f"the run called {used[0]!r}, so it cannot be replayed without it")

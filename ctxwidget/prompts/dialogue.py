@@ -21,7 +21,10 @@ class Preamble(NamedTuple):
     @classmethod
     def of(cls, items: Items, model: str | None) -> Self:
         kinds = items.kinds[: items.preamble_length]
-        names = frozenset(items.tools[at] for at, kind in enumerate(kinds) if kind == TOOLS)
+        # A reply's schema has no name, and one agent may ask for many.
+        names = frozenset(items.tools[at] for at, kind in enumerate(kinds) if kind == TOOLS) - {
+            None
+        }
         system = [items.digests[at] for at, kind in enumerate(kinds) if kind == SYSTEM]
         return cls(hash(names) if names else 0, tuple(system[:_MOST_SYSTEM_TEXTS]), model)
 

@@ -26,6 +26,8 @@ class Texture(NamedTuple):
         jumbles: Digits between a small letter and a capital, which only base64 has many of.
         long_runs: Runs of 16 letters, which no vocabulary has a word for.
         indents: Pairs of spaces.
+        controls: Control characters but for tabs and line feeds, as in a terminal's colours.
+        strange_letters: Those of words that stand far from any common word of English or code.
         foreign_length: The length, as far as accents show that the language is not English.
         alphabetic: Characters of Greek, Cyrillic, Hebrew and Arabic.
         syllabic: Those of Indic scripts, Thai, kana and Hangul, and signs such as arrows.
@@ -43,6 +45,9 @@ class Texture(NamedTuple):
     jumbles: float = 0
     long_runs: float = 0
     indents: float = 0
+    tabs: float = 0
+    controls: float = 0
+    strange_letters: float = 0
     foreign_length: float = 0
     alphabetic: float = 0
     syllabic: float = 0
@@ -68,14 +73,27 @@ _CLASSES = _classes(
     bytes(range(0xE0, 0xF0)),
     bytes(range(0xE4, 0xEA)),
     bytes(range(0xF0, 0xF5)),
+    bytes(range(0x20)).translate(None, b"\t\n"),
 )
 _DIGIT, _SYMBOL, _CAPITAL, _SMALL, _ACCENTED, _ALPHABETIC, _SYLLABIC, _IDEOGRAPH, _EMOJI = range(
     1, 10
 )
+_CONTROL = 10
 _JUMBLE = bytes((_SMALL, _DIGIT, _CAPITAL))
 # German has about one accent in so many bytes, and most languages that have any have more.
 _BYTES_PER_ACCENT = 100
 _LETTERS, _LONG_RUN = _classes(ascii_letters.encode()), b"\1" * 16
+# Those that other languages use much, such as "in", "is" and "a", are left out.
+_COMMON_WORDS = frozenset(
+    b"the and of to that it with for as on are be this by not or from you have has was were will "
+    b"can which but they their there if when what all its would should been than then into your "
+    b"his she we our at each any one who how more may must does only these some use about "
+    b"def return import class else elif none true false self while try except raise int char void "
+    b"const static struct function new null let select where".split()
+)
+# English seldom goes so many words without a common one.
+_STRANGE_RUN, _FEWEST_WORDS, _LONGEST_WORD = 12, 4, 32
+_UNACCENTED = bytes(ord("x") if 0x80 <= byte < 0xCE else byte for byte in range(256))
 _DESCRIBED = re.compile(rb"escription|chema|arameter")
 # Ollama takes an image as a bare string, or as the `value` of an object.
 _IMAGE = re.compile(rb'^"|"value"|"(?:input_)?image(?:_url)?"|"image/|"computer_screenshot"')
@@ -93,6 +111,9 @@ def texture_of(data: bytes, size: int, kind: int, *, has_id: bool = False) -> Te
         count(_JUMBLE) + count(_JUMBLE[::-1]),
         sample.translate(_LETTERS).count(_LONG_RUN),
         sample.count(b"  "),
+        sample.count(b"\t"),
+        count(_CONTROL),
+        _strange_letters(sample),
     ]
     if not sample.isascii():
         counts.append(min(len(sample), count(_ACCENTED) * _BYTES_PER_ACCENT))
@@ -100,6 +121,19 @@ def texture_of(data: bytes, size: int, kind: int, *, has_id: bool = False) -> Te
     is_json = kind in (TOOLS, TOOL_CALL)
     scaled = [each * scale for each in counts]
     return Texture(1, is_json or has_id, size, size * is_json, len(data), *scaled)
+
+
+def _strange_letters(sample: bytes) -> int:
+    """Tokenizers cut up other languages far more than English, and many have no accents."""
+    plain = sample.lower().translate(_UNACCENTED).replace(b", ", b" ").replace(b". ", b" ")
+    words = [*filter(bytes.isalpha, plain.split())]
+    if len(words) < _FEWEST_WORDS:
+        return 0
+    marks = bytes(map(_COMMON_WORDS.__contains__, words))
+    runs = re.finditer(b"\0{%d,}" % min(_STRANGE_RUN, len(words)), marks)
+    lengths = (len(word) for run in runs for word in words[run.start() : run.end()])
+    # What is longer is among the long runs.
+    return sum(each for each in lengths if each <= _LONGEST_WORD)
 
 
 def unseen_texture(size: int) -> Texture:

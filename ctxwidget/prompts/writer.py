@@ -93,7 +93,7 @@ class PromptWriter:
             self._sent(text or "")
 
     def tool(self, name: str | None, definition: object) -> None:
-        """A tool that the model may call."""
+        """A tool that the model may call, or with no name the schema of its reply."""
         data = _encode(definition)
         self._add(TOOLS, estimate_tokens(data), name, digests.of_data(data, TOOLS))
         self._sent(data)

@@ -14,6 +14,7 @@ from .counts import Inclusive
 from .decoder import ApiDecoder
 from .fields import Count, convert, field, own_fields, text
 from .openai.parsers import read_message, read_tool
+from .schemas import schema_section
 
 _OPENINGS = ("message-start", "stream-start")
 _DELTAS = frozenset(
@@ -35,6 +36,7 @@ class _Body(msgspec.Struct, gc=False):
     documents: list[msgspec.Raw] | None = None
     messages: list[msgspec.Raw] | None = None
     max_tokens: Any = None
+    response_format: Any = None
     # Version 1
     stream: Any = None
     preamble: msgspec.Raw = ABSENT
@@ -58,6 +60,10 @@ class CohereParser(RequestParser):
         return ParsedRequest(
             [
                 (read_tool, request.tools or ()),
+                schema_section(
+                    dig(request.response_format, "json_schema"),
+                    dig(request.response_format, "schema"),
+                ),
                 (PromptWriter.instructions, present(request.preamble)),
                 (_read_document, request.documents or ()),
                 (read_message, request.messages or ()),

@@ -227,7 +227,7 @@ def _tools_called(trace: Trace) -> set[str | None]:
 
 
 def _tools_defined(versions: Sequence[Sequence[Item]]) -> set[str | None]:
-    return {item.tool for each in versions for item in each if item.kind == "tools"}
+    return {item.tool for each in versions for item in each if item.kind == "tools"} - {None}
 
 
 def _begins_with_its_tools(trace: Trace) -> bool:

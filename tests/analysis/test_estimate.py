@@ -318,7 +318,7 @@ class TestWhatCannotBeSized:
         assert more.high > 5800
 
     def test_a_schema_for_the_reply_is_in_the_prompt(self):
-        shape = {"type": "json_schema", "json_schema": {"description": prose(1000)}}
+        shape = {"type": "json_schema", "json_schema": {"schema": {"title": prose(1000)}}}
 
         estimate = ContextMonitor().estimate(messages=[user("Hi.")], response_format=shape)
 

@@ -17,14 +17,15 @@ _TYPICAL = np.array(
     Texture(
         item=4, tool_use=3, size=0.97, json_size=0.1, digits=0.1, capitals=0.05, jumbles=4,
         long_runs=4, indents=0.15, foreign_length=0.02, alphabetic=0.1, syllabic=0.15,
-        ideographs=0.3, emoji=0.3,
+        ideographs=0.3, emoji=0.3, tabs=0.3, controls=0.8, strange_letters=0.13,
     )
 )  # fmt: skip
 _SPREAD = np.array(
     Texture(
         item=3, tool_use=12, size=0.13, json_size=0.12, length=0.02, digits=0.3, symbols=0.12,
         capitals=0.12, jumbles=1.2, long_runs=2, indents=0.8, foreign_length=0.06,
-        alphabetic=0.4, syllabic=0.9, ideographs=0.7, emoji=0.8, unseen_size=0.1,
+        alphabetic=0.4, syllabic=0.9, ideographs=0.7, emoji=0.8, unseen_size=0.1, tabs=0.35,
+        controls=0.7, strange_letters=0.095,
     )
 )  # fmt: skip
 _PRECISION = np.diag(_SPREAD**-2)

@@ -7,7 +7,6 @@ from ...core.capacity import Capacity
 from ...core.history import History
 from ...core.meter import Meter
 from ...prompts.outliner import Outline, Outliner
-from ...prompts.sizing import estimate_tokens
 from ...prompts.texture import Opacity, Texture, TextureWriter
 from ...providers.keywords.calls import Call, read_call
 from ...recording.labels import current_label
@@ -41,8 +40,10 @@ class Estimator:
                 "use the monitor that was replayed"
             )
         with meter.lock:
-            label = current_label(meter).conversation
-            at_hand = ledger.histories.get(label) if label else ledger.main
+            label = current_label(meter)
+            at_hand = (
+                ledger.histories.get(label.conversation) if label.conversation else ledger.main
+            )
             known = at_hand if at_hand and at_hand.latest() else ledger.main
             latest = known.latest() if known else None
         usual_model = latest.window_model or latest.model if latest else None
@@ -50,13 +51,14 @@ class Estimator:
         model = call.request.model or usual_model
         with meter.lock:
             tally, history = self._tally(call, model, at_hand)
-            capacity = window_for(meter, call, model, at_hand if label else history)
+            history = at_hand if label.conversation else history
+            capacity = window_for(meter, call, model, history, is_summary=label.is_summary)
         unsized = tuple(dict.fromkeys([*tally.unsized, *(f"{each}=" for each in call.unread)]))
         return Estimate(
             tokens=tally.tokens,
             high=None if unsized else tally.high,
             fits=_fits(tally.high, call, model, capacity, is_all_sized=not unsized),
-            output=call.request.output_limit,
+            output=_output(call, tally.tokens),
             capacity=capacity.tokens,
             capacity_is_guess=capacity.is_guess,
             measured=min(round(tally.measured), tally.tokens),
@@ -99,8 +101,6 @@ class Estimator:
 
         last = linked or (at_hand.latest_reading() if at_hand else None)
         is_unseen = last is not None and last.contents is None and is_exact(last, model)
-        # Nothing tells whether a measured request had the schema too.
-        tally.slack = schema = estimate_tokens(call.schema)
         if history := go_on(tally, model):
             return tally, history
         if linked and is_unseen:
@@ -110,7 +110,6 @@ class Estimator:
             history = at_hand
         else:
             tally.from_text(model)
-            tally.guessed += schema
             if not is_whole:
                 tally.unsized.append("what the server holds")
             history = _continued(kin)
@@ -121,12 +120,18 @@ class Estimator:
         return tally, history
 
 
+def _output(call: Call, prompt: int) -> int | None:
+    return max(0, call.total_limit - prompt) if call.total_limit else call.request.output_limit
+
+
 def _fits(
     high: int, call: Call, model: str | None, capacity: Capacity, *, is_all_sized: bool
 ) -> bool | None:
+    if call.total_limit and high >= call.total_limit:
+        return False
     if capacity.tokens is None:
         return None
-    reserved = (call.request.output_limit or 1) if holds_output(capacity, model) else 0
+    reserved = (_output(call, high) or 1) if holds_output(capacity, model) else 0
     if high + reserved > capacity.tokens:
         return False
     # A local server's own default is often far less than the model could take.

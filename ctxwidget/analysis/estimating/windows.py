@@ -13,13 +13,21 @@ from ...providers.keywords.calls import Call
 _LIMITS_INPUT = re.compile(r"gemini|gpt-[5-9](?!.*-chat)", re.IGNORECASE)
 
 
-def window_for(meter: Meter, call: Call, model: str | None, history: History | None) -> Capacity:
+def window_for(
+    meter: Meter, call: Call, model: str | None, history: History | None, *, is_summary: bool
+) -> Capacity:
     """`history` is the conversation that the call goes on from, if there is one."""
     ledger, main = meter.ledger, meter.ledger.main
     latest = main.latest() if main else None
-    is_like_main = latest is None or history is main or model in (latest.window_model, latest.model)
-    if meter.settings.capacity and is_like_main:
-        return Capacity(meter.settings.capacity, "user")
+    if latest is None:
+        is_like_main = history is None or history is main
+    else:
+        is_main = history is main and not is_summary
+        is_like_main = is_main or model in (latest.window_model, latest.model)
+    stated, asked = meter.settings.capacity, call.request.window
+    # A server runs no more than it is asked for, whatever the user's setting.
+    if stated and is_like_main and not (asked and asked < stated):
+        return Capacity(stated, "user")
     own = history.latest() if history else latest
     alike = own if own and model in (own.window_model, own.model) else None
     request = Request(
@@ -31,8 +39,7 @@ def window_for(meter: Meter, call: Call, model: str | None, history: History | N
         window_model=model,
         venue=alike.venue if alike else call.kind.venue,
         terms=alike.terms if alike else NO_TERMS,
-        asked_window=call.request.window
-        or (alike.asked_window if alike and alike.format != "ollama" else None),
+        asked_window=asked or (alike.asked_window if alike and alike.format != "ollama" else None),
     )
     return find_capacity(ledger, model, request)
 

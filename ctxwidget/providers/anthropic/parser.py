@@ -19,6 +19,7 @@ from ..bodies import (
     without_cache_mark,
 )
 from ..fields import text
+from ..schemas import schema_section
 
 _DEFAULT_THRESHOLD = 150_000
 _MEDIA = ("image", "document", "container_upload")
@@ -35,6 +36,8 @@ class _Body(msgspec.Struct, gc=False):
     context_management: Any = None
     cache_control: Any = None
     thread: Any = None
+    output_config: Any = None
+    output_format: Any = None
 
 
 class AnthropicParser(RequestParser):
@@ -51,6 +54,10 @@ class AnthropicParser(RequestParser):
         return ParsedRequest(
             [
                 (_read_tool, request.tools or ()),
+                schema_section(
+                    dig(request.output_config, "format", "schema"),
+                    dig(request.output_format, "schema"),
+                ),
                 (_read_system, present(request.system)),
                 (_read_message, request.messages),
             ],

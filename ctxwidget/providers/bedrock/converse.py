@@ -21,6 +21,7 @@ from ..bodies import (
 from ..charges import itemised, unusual
 from ..decoder import ApiDecoder
 from ..fields import Count, convert, field, first_count, listed, text
+from ..schemas import schema_section
 
 _SEQUELS = frozenset(("contentBlockStart", "contentBlockDelta", "contentBlockStop", "messageStop"))
 # A prompt that is blocked reaches no model, so its counts are rightly 0.
@@ -44,6 +45,7 @@ class _Body(msgspec.Struct, gc=False, rename="camel"):
     model_id: str | None = None
     inference_config: Any = None
     prompt_variables: Any = None
+    output_config: Any = None
     additional_model_request_fields: Any = None
 
 
@@ -57,6 +59,9 @@ class BedrockParser(RequestParser):
         return ParsedRequest(
             [
                 (_read_tool, tools.tools or ()),
+                schema_section(
+                    dig(request.output_config, "textFormat", "structure", "jsonSchema", "schema")
+                ),
                 (_read_system, request.system or ()),
                 (_read_message, request.messages or ()),
             ],

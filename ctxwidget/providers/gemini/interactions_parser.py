@@ -8,6 +8,7 @@ import msgspec
 from ...prompts.parser import ParsedRequest, RequestParser
 from ...prompts.writer import PromptWriter, ReplyWriter, Role
 from ..bodies import ABSENT, Json, as_list, count, dig, present, role_of
+from ..schemas import schema_section
 
 _GOOGLES_PATH = re.compile(r"/v\d\w*(/projects/[^/]+/locations/[^/]+)?/interactions$")
 _ROLES: dict[str, Role] = {
@@ -29,6 +30,7 @@ class _Body(msgspec.Struct, gc=False):
     previous_interaction_id: str | None = None
     generation_config: Any = None
     cached_content: Any = None
+    response_format: Any = None
 
 
 class InteractionsParser(RequestParser):
@@ -42,6 +44,7 @@ class InteractionsParser(RequestParser):
         return ParsedRequest(
             [
                 (_read_tool, request.tools or ()),
+                schema_section(*map(_schema_in, as_list(request.response_format))),
                 (PromptWriter.instructions, present(request.system_instruction)),
                 (_read_step, as_list(request.input)),
             ],
@@ -57,6 +60,11 @@ class InteractionsParser(RequestParser):
         given = (at for at, step in enumerate(steps, 1) if step.get("type") in _CALLERS_STEPS)
         for step in steps[max(given, default=0) :]:
             _read_step(writer, step, "assistant")
+
+
+def _schema_in(shape: Any) -> Any:
+    """A response's format is a schema, or a kind of output that may have one."""
+    return shape if dig(shape, "type") in ("object", "array") else dig(shape, "schema")
 
 
 def _read_tool(writer: PromptWriter, tool: Json) -> None:

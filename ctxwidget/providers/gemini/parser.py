@@ -16,6 +16,9 @@ from ..bodies import (
     present,
     role_of,
 )
+from ..schemas import schema_section
+
+SCHEMA_FIELDS = ("responseSchema", "responseJsonSchema", "response_schema", "response_json_schema")
 
 
 class _Body(msgspec.Struct, gc=False):
@@ -25,6 +28,7 @@ class _Body(msgspec.Struct, gc=False):
     systemInstruction: msgspec.Raw = ABSENT
     system_instruction: msgspec.Raw = ABSENT
     generationConfig: Any = None
+    generation_config: Any = None
     cachedContent: Any = None
     cached_content: Any = None
 
@@ -35,9 +39,11 @@ class GeminiParser(RequestParser):
         if request.contents is None:
             return None
         system = present(request.systemInstruction) or present(request.system_instruction)
+        config = request.generationConfig or request.generation_config
         return ParsedRequest(
             [
                 (_read_tools, as_list(request.tools or None)),
+                schema_section(*[dig(config, name) for name in SCHEMA_FIELDS]),
                 (_read_system, system),
                 (_read_content, as_list(request.contents)),
             ],

@@ -12,9 +12,9 @@ import msgspec
 from ...prompts.parser import ParsedRequest, RequestParser
 from .. import registry
 from ..decoder import Decoder
-from ..fields import field, own_fields
-from . import gemini
-from .values import as_json, as_pieces, is_given
+from ..fields import own_fields
+from . import gemini, shapes
+from .values import as_json, as_listed, as_pieces, is_given
 
 # By format, the keywords that its parser takes the prompt from. The first is the history.
 _PROMPT_KEYWORDS = {
@@ -43,20 +43,18 @@ _PROMPT_KEYWORDS = {
 _OUTPUT_LIMITS = (
     "max_completion_tokens", "max_new_tokens", "max_output_tokens", "maxOutputTokens", "max_tokens",
 )  # fmt: skip
-# A schema for the reply, which providers put in the prompt and no parser makes an item of.
-_SCHEMAS = frozenset((
-    "response_format", "response_schema", "response_json_schema", "responseSchema", "text",
-    "text_format", "output_format", "output_config", "outputConfig",
-))  # fmt: skip
-_SETTINGS = frozenset(("model", "modelId", "options", "inferenceConfig", *_OUTPUT_LIMITS))
+_SETTINGS = frozenset(
+    ("model", "modelId", "options", "inferenceConfig", "max_length", *_OUTPUT_LIMITS)
+)
 # These add nothing to a prompt, though they may be long or look like a keyword that does.
 _UNSENT = frozenset((
     "additionalModelRequestFields", "api_key", "automatic_function_calling", "betas", "container",
     "contentType", "context_management", "extra_headers", "extra_query", "fallbacks", "format",
     "function_call", "generation_config", "guardrailConfig", "headers", "http_options", "include",
-    "labels", "logit_bias", "max_input_tokens", "max_tool_calls", "metadata", "min_new_tokens",
-    "min_tokens", "prediction", "requestMetadata", "request_options", "safety_settings",
-    "safetySettings", "stop", "stop_sequences", "timeout", "tool_choice", "tool_config",
+    "labels", "logit_bias", "max_input_tokens", "max_tool_calls", "metadata", "min_length",
+    "min_new_tokens", "min_tokens", "prediction", "requestMetadata", "request_options",
+    "safety_settings", "safetySettings", "stop", "stop_sequences", "timeout", "tool_choice",
+    "tool_config",
 ))  # fmt: skip
 # These are spelt like another, and are real.
 _LOOKALIKES = ("image",)
@@ -70,20 +68,23 @@ _CHAT_FORMATS = ("openai-chat", "ollama", "cohere")
 _LATEST_MESSAGES = 16
 _STAND_IN = msgspec.Raw(b'"history"')
 _UNNAMED = "unnamed"
+_LISTS = ("messages", "input", "tools", "functions", "documents")
+# A `GenerationConfig` may have this `max_length` by default, and then it counts only new tokens.
+_DEFAULT_LENGTH = 20
 
 
 class Call(NamedTuple):
     """A request that has not been sent.
 
     Attributes:
-        schema: The JSON of the shape that the reply is to have.
+        total_limit: The most tokens that the prompt and the reply may have together.
         unread: The keywords that may add to the prompt, and were not read.
     """
 
     kind: type[Decoder]
     parser: RequestParser
     request: ParsedRequest
-    schema: bytes = b""
+    total_limit: int | None = None
     unread: tuple[str, ...] = ()
 
 
@@ -96,6 +97,7 @@ def read_call(given: Mapping[str, Any], usual_format: str | None, usual_model: s
     keywords = {name: value for name, value in given.items() if is_given(value)}
     try:
         keywords |= keywords.pop("extra_body", {})
+        keywords |= {name: as_listed(keywords[name]) for name in _LISTS if name in keywords}
         if call := _in_added_format(keywords, usual_format):
             return call
         if "contents" in keywords:
@@ -122,7 +124,7 @@ def _in_added_format(keywords: dict[str, Any], usual_format: str | None) -> Call
 
 @lru_cache(maxsize=256)
 def _misspelt(name: str) -> str | None:
-    if name in _MEANINGFUL or name in _UNSENT or name in _SCHEMAS or name in _LOOKALIKES:
+    if name in _MEANINGFUL or name in _UNSENT or name in shapes.KEYWORDS or name in _LOOKALIKES:
         return None
     return next(iter(get_close_matches(name, sorted(_MEANINGFUL), 1, 0.84)), None)
 
@@ -202,24 +204,30 @@ def _read(keywords: dict[str, Any], format: str) -> Call:
     kind = next(each for each in registry.decoders() if each.format == format)
     names = _PROMPT_KEYWORDS[format]
     body = {"model": _UNNAMED}
-    schema, unread = b"", []
+    shape: dict[str, Any] = {}
+    unread = []
     for name, value in keywords.items():
-        if name in names or name in _SETTINGS or name == "generation_config":
+        if name in names or name in _SETTINGS:
             body[name] = value
-        elif name in _SCHEMAS and not isinstance(value, str):
+        elif name in shapes.KEYWORDS and not isinstance(value, str):
             try:
-                schema += as_json(value)
+                sent = shapes.as_sent(name, value, format)
+                # `text` may stand beside `text_format`, with other settings.
+                shape = sent | shape if name == "text" else shape | sent
             except TypeError:
                 # SDKs make schemas of other types too, such as an enum.
                 unread.append(name)
         elif name not in _UNSENT and (name in _MEANINGFUL or _may_be_prompt(name, value)):
             unread.append(name)
-    parsed = kind.parser and _parse(kind.parser, body, names[0])
+    parsed = kind.parser and _parse(kind.parser, body | shape, names[0])
     if not (kind.parser and parsed):
         raise TypeError(f"it is no request in the format {format!r}")
     parsed.model = None if parsed.model == _UNNAMED else parsed.model
-    parsed.output_limit = _output_limit(keywords) or parsed.output_limit
-    return Call(kind, kind.parser, parsed, schema, tuple(unread))
+    parsed.output_limit = _limit(keywords, *_OUTPUT_LIMITS) or parsed.output_limit
+    total_limit = None if parsed.output_limit else _limit(keywords, "max_length")
+    if total_limit == _DEFAULT_LENGTH and "max_length" not in keywords:
+        parsed.output_limit, total_limit = total_limit, None
+    return Call(kind, kind.parser, parsed, total_limit, tuple(unread))
 
 
 def _may_be_prompt(name: str, value: object) -> bool:
@@ -250,9 +258,11 @@ def _parse(parser: RequestParser, body: dict[str, Any], history: str) -> ParsedR
     return request
 
 
-def _output_limit(keywords: dict[str, Any]) -> int | None:
-    for name in _OUTPUT_LIMITS:
-        limit = keywords.get(name, field(keywords.get("generation_config"), name))
+def _limit(keywords: dict[str, Any], *names: str) -> int | None:
+    config = keywords.get("generation_config")
+    for name in names:
+        own = config.get(name) if isinstance(config, Mapping) else getattr(config, name, None)
+        limit = keywords.get(name, own)
         if limit is not None:
             if not hasattr(limit, "__index__") or isinstance(limit, bool):
                 raise TypeError(f"`{name}` must be a whole number, not {limit!r}")

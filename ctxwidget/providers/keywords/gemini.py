@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from .values import declaration_of, plain
+from .values import as_listed, declaration_of, plain
 
 
 def body_of(keywords: dict[str, Any]) -> dict[str, Any]:
@@ -15,10 +15,12 @@ def body_of(keywords: dict[str, Any]) -> dict[str, Any]:
     if isinstance(model := body.get("model"), str):
         body["model"] = model.rpartition("models/")[2]
     contents = body["contents"]
+    if not isinstance(contents, tuple):
+        contents = as_listed(contents)
     body["contents"] = [*map(_content, contents if isinstance(contents, list) else [contents])]
     for name in body.keys() & {"system_instruction", "systemInstruction"}:
         body[name] = _content(body[name])
-    if isinstance(tools := body.get("tools"), list | tuple):
+    if isinstance(tools := as_listed(body.get("tools")), list):
         body["tools"] = [
             {"function_declarations": [declaration_of(each)]} if inspect.isroutine(each) else each
             for each in tools

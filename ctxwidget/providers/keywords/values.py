@@ -1,7 +1,7 @@
 """The objects that SDKs take as arguments, as the JSON that they send for them."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from os import PathLike, fspath
 from typing import Any, get_args, get_origin
 
@@ -15,6 +15,13 @@ _JSON_TYPES = {
 
 def is_given(value: object) -> bool:
     return type(value).__name__ not in _SENTINELS
+
+
+def as_listed(value: Any) -> Any:
+    """A collection that can be read twice, such as a dict's values, as a list. Else `value`."""
+    if isinstance(value, list | str | bytes | Mapping | Iterator) or hasattr(value, "to_dict"):
+        return value
+    return list(value) if isinstance(value, Sized) and isinstance(value, Iterable) else value
 
 
 def plain(value: Any) -> Any:
@@ -45,6 +52,8 @@ def plain(value: Any) -> Any:
         return {"type": "image", "size": value.size}
     if inspect.isroutine(value):
         return {"type": "function", "function": declaration_of(value)}
+    if isinstance(members := as_listed(value), list):
+        return members
     # Reading an iterator or a file would leave nothing of it for the call.
     raise TypeError(f"it holds a {type(value).__name__}, which is not JSON or an SDK's object")
 

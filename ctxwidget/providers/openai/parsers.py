@@ -20,6 +20,7 @@ from ..bodies import (
     without_cache_mark,
 )
 from ..fields import field
+from ..schemas import schema_section
 
 _MEDIA = (
     "image_url", "input_audio", "file", "video_url", "audio_url", "input_image", "input_file",
@@ -36,6 +37,7 @@ class _ChatBody(msgspec.Struct, gc=False):
     max_tokens: Any = None
     max_completion_tokens: Any = None
     tool_choice: Any = None
+    response_format: Any = None
     prompt_cache_options: Any = None
     prompt_cache_retention: Any = None
     # What gateways and vLLM take.
@@ -53,6 +55,7 @@ class OpenAIChatParser(RequestParser):
         return ParsedRequest(
             [
                 (read_tool, request.tools or request.functions or ()),
+                schema_section(dig(request.response_format, "json_schema", "schema")),
                 (read_message, request.messages),
             ],
             request.model or model_in(path),
@@ -106,6 +109,7 @@ class _ResponsesBody(msgspec.Struct, gc=False):
     prompt_cache_options: Any = None
     prompt_cache_retention: Any = None
     truncation: Any = None
+    text: Any = None
 
 
 class OpenAIResponsesParser(RequestParser):
@@ -124,6 +128,7 @@ class OpenAIResponsesParser(RequestParser):
         return ParsedRequest(
             [
                 (read_tool, request.tools or ()),
+                schema_section(dig(request.text, "format", "schema")),
                 (PromptWriter.instructions, present(request.instructions)),
                 (read_item, [given] if isinstance(given, str) else given),
             ],

@@ -18,8 +18,10 @@ def with_history(
     else:
         held = tables.read(ledger.histories[previous.conversation].items, previous.contents)
     sent, own = outline.items, _own_length(outline.items)
-    is_inherited = outline.request.inherits_tools and not own
-    whole = Items().extend(sent, 0, own).extend(held, 0 if is_inherited else _own_length(held))
+    # A reply's schema, which has no name, is not inherited and does not replace the tools.
+    is_inherited = outline.request.inherits_tools and not any(sent.tools[:own])
+    inherited = sum(map(bool, held.tools[: _own_length(held)])) if is_inherited else 0
+    whole = Items().extend(held, 0, inherited).extend(sent, 0, own).extend(held, _own_length(held))
     answer = Items.of(reply.items)
     if not (reply.has_texts or answer):
         # The digest only has to be the same for each request that goes on from this one.
