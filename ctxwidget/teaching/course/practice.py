@@ -7,12 +7,12 @@ Asked to "Read 3 pages.", it calls `read_page` three times and then answers. Wit
 
 import re
 from collections.abc import Callable
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ...monitor import ContextMonitor
-from ...offline import OfflineServer, Reply, Request, ToolCall
+from ...offline import Reply, Request, ToolCall
 from ..agent import MODELS
+from .connection import client_for
 
 if TYPE_CHECKING:
     from anthropic import Anthropic
@@ -49,16 +49,7 @@ def read_page(page: int) -> str:
 
 def client() -> "Anthropic":
     """An Anthropic client that talks to the practice model. It needs no key and no network."""
-    try:
-        import anthropic
-    except ImportError:
-        raise ImportError('The course needs: pip install "ctxwidget[course]"') from None
-    # The SDK would refuse to start under some proxy settings, such as SOCKS without its package.
-    # Older versions read them in spite of `trust_env`, unless `transport` is given.
-    direct = anthropic.DefaultHttpxClient(trust_env=False, transport=None)
-    return anthropic.Anthropic(
-        base_url=_server().url, api_key="practice", http_client=direct, max_retries=0
-    )
+    return client_for(_answer)
 
 
 def run_agent(
@@ -92,11 +83,6 @@ def run_agent(
             page = read_page(len(messages) // 2)
             result = {"type": "tool_result", "tool_use_id": call.id, "content": page}
             messages.append({"role": "user", "content": [result]})
-
-
-@cache
-def _server() -> OfflineServer:
-    return OfflineServer(_answer)
 
 
 def _answer(request: Request) -> Reply:
