@@ -8,7 +8,7 @@ INSTALL_LOCAL := $(BIN)/uv pip install --quiet --constraint constraints-local.tx
 .PHONY: demo test test-transformers test-llama-cpp quick lint docs bundle constraints
 
 demo: .venv/demo-ready
-	$(BIN)/jupyter lab notebooks/quickstart.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(ARGS)
+	$(BIN)/jupyter lab notebooks/01-quickstart.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(ARGS)
 
 test: .venv/test-ready .venv/inspect-ready
 	$(BIN)/pytest $(WORKERS) $(ARGS)

@@ -1,6 +1,6 @@
 """Run notebooks and store their outputs, which the tests then hold them to.
 
-python scripts/run_notebooks.py notebooks/quickstart.ipynb
+python scripts/run_notebooks.py notebooks/01-quickstart.ipynb
 """
 
 import argparse

@@ -13,7 +13,13 @@ import pytest
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
-NOTEBOOKS = sorted([*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("ctxwidget/**/lessons/*.ipynb")])
+ACCEPTANCE = ROOT / "tests/notebooks/acceptance.ipynb"
+NOTEBOOKS = [
+    *sorted(ROOT.glob("notebooks/*.ipynb")),
+    *sorted(ROOT.glob("ctxwidget/**/lessons/*.ipynb")),
+    ROOT / "examples/dask-sweep.ipynb",
+    ACCEPTANCE,
+]
 FIGURE = re.compile(r"\d,?\d{3}")
 
 FAULTS = {
@@ -40,12 +46,13 @@ writer._history_of = lambda ledger, channel, event: history_of(ledger, channel, 
 }
 
 
-def first_failure(notebook, folder):
+def first_failure(notebook, folder, like=ACCEPTANCE):
     """Run a changed notebook as the suite would, in a copy of what it needs."""
     shutil.copytree(ROOT / "fixtures", folder / "fixtures")
     shutil.copy(ROOT / "conftest.py", folder)
-    (folder / "notebooks").mkdir()
-    nbformat.write(notebook, folder / "notebooks" / "changed.ipynb")
+    changed = folder / like.relative_to(ROOT)
+    changed.parent.mkdir(parents=True)
+    nbformat.write(notebook, changed)
     command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "--exitfirst"]
     environment = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
     run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
@@ -68,7 +75,7 @@ def test_an_altered_figure_fails(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     alter_first_figure(notebook)
 
-    report = first_failure(notebook, tmp_path)
+    report = first_failure(notebook, tmp_path, like=path)
 
     assert "Cell outputs differ" in report
     assert "424,242" in report
@@ -76,7 +83,7 @@ def test_an_altered_figure_fails(path, tmp_path):
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_the_acceptance_notebook_catches_a_classic_fault(fault, tmp_path):
-    notebook = nbformat.read(ROOT / "notebooks" / "acceptance.ipynb", as_version=4)
+    notebook = nbformat.read(ACCEPTANCE, as_version=4)
     notebook.cells.insert(0, nbformat.v4.new_code_cell(FAULTS[fault], execution_count=1))
 
     assert "Cell outputs differ" in first_failure(notebook, tmp_path)

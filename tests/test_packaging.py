@@ -42,7 +42,7 @@ def test_the_wheel_holds_what_is_not_python(unpacked):
 
 
 def test_the_wheel_runs_the_quick_start(unpacked, tmp_path):
-    shutil.copy(ROOT / "notebooks" / "quickstart.ipynb", tmp_path)
+    shutil.copy(ROOT / "notebooks" / "01-quickstart.ipynb", tmp_path)
     environment = {"PATH": os.defpath, "HOME": str(tmp_path), "PYTHONPATH": str(unpacked)}
 
     def python(*arguments):

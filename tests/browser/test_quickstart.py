@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 pytestmark = pytest.mark.slow
 
-QUICK_START = Path(__file__).parents[2] / "notebooks/quickstart.ipynb"
+QUICK_START = Path(__file__).parents[2] / "notebooks/01-quickstart.ipynb"
 # For each reading, whether the gauge was ever on top at its place on the screen.
 WATCH = """() => {
     window.seen = {};
