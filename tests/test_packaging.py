@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -65,3 +66,33 @@ def test_a_monitor_needs_no_heavy_import():
     assert heavy.isdisjoint(
         subprocess.check_output([sys.executable, "-c", program], text=True).split()
     )
+
+
+FIRST_USE = """
+import json, sys, urllib.request
+import ctxwidget
+from ctxwidget.offline import OfflineServer, Reply
+
+assert ctxwidget.__file__.startswith(sys.prefix)
+monitor = ctxwidget.ContextMonitor()
+with OfflineServer([Reply("Hi.", usage={"input": 1000, "output": 100})]) as server, monitor.watch():
+    body = {"model": "gpt-4.1", "messages": [{"role": "user", "content": "Hello."}]}
+    urllib.request.urlopen(f"{server.url}/v1/chat/completions", json.dumps(body).encode()).read()
+print(monitor.context.tokens, monitor.billed.cost, monitor.replay(model="gpt-4.1-mini").billed.cost)
+print(len(ctxwidget.load_runs("judged.eval").summary()), monitor.widget().frame["count"])
+"""
+
+
+@pytest.mark.parametrize("source", ["wheel", "git URL"])
+def test_it_installs_and_works_with_no_extra(source, unpacked, tmp_path):
+    (wheel,) = unpacked.parent.glob("*.whl")
+    uv, python = [sys.executable, "-m", "uv", "--quiet"], tmp_path / "env/bin/python"
+    wanted = wheel if source == "wheel" else f"ctxwidget @ git+{ROOT.as_uri()}"
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    run = partial(subprocess.check_output, cwd=tmp_path, env=environment, text=True)
+    run([*uv, "venv", "--python", sys.executable, "env"])
+    run([*uv, "pip", "install", "--python", python, wanted])
+    shutil.copy(ROOT / "fixtures/recorded/inspect/judged.eval", tmp_path)
+
+    # $2 and $8 a million tokens, and for the smaller model $0.40 and $1.60.
+    assert run([python, "-c", FIRST_USE]).splitlines() == ["1100 0.0028 0.00056", "4 1"]
