@@ -18,6 +18,7 @@ nav:
   - Measure:
       - extension.md
       - own-loop.md
+      - estimate.md
       - local-models.md
       - spending.md
       - conversations.md

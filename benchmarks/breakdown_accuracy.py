@@ -3,6 +3,10 @@
 Agents run through the real SDKs against the offline server, which reports a real tokenizer's
 counts. A request's error is the largest gap, over its parts, between the estimated and the true
 share of the prompt, in percentage points. See `token_corpus.py` for what must be installed.
+
+The server adds 5 tokens an item for a chat template. Prompts start at about a thousand tokens. The
+agents call up to three tools at once, and variously append, stamp their system prompt, trim, clear
+old results or summarise.
 """
 
 import argparse

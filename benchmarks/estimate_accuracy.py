@@ -3,7 +3,8 @@
 The agents of `breakdown_accuracy.py` estimate each request, and are then fed the true count: the
 tokenizer's for each block, and a chat template's markers. Before the last request, each also
 estimates one with a sudden result of another kind, as large as all its history.
-See `token_corpus.py` for what must be installed.
+See `token_corpus.py` for what must be installed. The samples of other languages, coloured logs and
+TSV are a few lines each, and unlike the rest were also seen in tuning.
 """
 
 import argparse

@@ -3,6 +3,7 @@
 Each run is fed to a monitor, response by response, until it reaches the compaction threshold.
 Every forecast on the way is compared with the requests that truly remained. Exits with an error
 if a shape's ranges hold less often than they claim, or are too wide on steady growth.
+The shapes were used for tuning, and the default seed was not.
 """
 
 import argparse
