@@ -6,6 +6,9 @@
 time: each session is read by the loop and by `load` in turn, and a ratio is the median of the
 repeats. The loop reads text, which is quicker than bytes. On all cores, times are the least wall
 time. Imports and the catalogue of windows are left out, except where a new process is timed.
+
+A second process takes about 0.15 s to start, as it is a new interpreter. Leaving out the sizes of
+blocks would save about an eighth of `load`, which is too little to match ccusage.
 """
 
 import argparse

@@ -2,7 +2,12 @@
 
 python benchmarks/replay.py [error] [speed]
 
-The error is that of each pair in `tests/replay/reruns.py`, on every agent below. Times are the
+The error is that of each pair in `tests/replay/reruns.py`, on every agent below. The server
+is simulated, with three tokenizers, a cache and a clock of its own. Pairs in which `KeepAll` would
+have to restore what no request held are left out. Its two misses undo the summaries of a model
+whose earlier reasoning the server leaves out.
+
+A speed is the median of seven rounds, since one round can be half as much again. Times are the
 least CPU time of several tries, each on a monitor that was just loaded and has worked nothing out.
 """
 

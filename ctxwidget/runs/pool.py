@@ -2,6 +2,7 @@
 
 `multiprocessing` either forks or runs the user's script again in each child, so the children here
 are plain interpreters on pipes. This process reads files too, and never waits for one to start.
+Forking a kernel that has threads is not safe, and this way a script needs no `__main__` guard.
 A child imports this module, which must therefore stay clear of the monitor and the views.
 """
 

@@ -1,4 +1,8 @@
-"""The saved file: a header, then the ledger's records, as JSON Lines."""
+"""The saved file: a header, then the ledger's records, as JSON Lines.
+
+A file of a later version is refused. Half a surrogate pair in a name, which UTF-8 cannot hold, is
+spelled out as its six-character escape.
+"""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
