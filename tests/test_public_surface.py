@@ -92,7 +92,8 @@ def policies():
 
 def handed_out():
     monitor = fed(body(usage(1, out=1)))
-    values = (monitor.context, monitor.billed, monitor.conversations["main"])
+    estimate = monitor.estimate(messages=[{"role": "user", "content": "Hello."}])
+    values = (monitor.context, monitor.billed, monitor.conversations["main"], estimate)
     kinds = (
         Crossing,
         Forecast,
