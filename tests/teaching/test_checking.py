@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from ctxwidget import policies
 from ctxwidget.teaching.course import check
 from ctxwidget.teaching.course.checking import exercises
 
@@ -20,6 +23,16 @@ from ctxwidget.teaching.course.checking import exercises
         ("4.1", None),
         ("4.1", "Unknown"),
         ("5.3", "1.4%"),
+        ("5.3", 1),
+        ("5.3", "1,35 %"),
+        ("1.2", (14, 400)),
+        ("5.5", (122, 0)),
+        ("1.2", "about 14.4K."),
+        ("1.2", "\uff11\uff14\uff0c\uff14\uff10\uff10"),
+        ("1.4", "21 x 12,100"),
+        ("3.3", "(4,000 * 0.30 + 1,000 * 3.75 + 100 * 15) / 1M"),
+        ("3.3", 4_000 * 0.30e-6 + 1_000 * 3.75e-6 + 100 * 15e-6),
+        ("6.1", "30 times"),
     ],
 )
 def test_a_right_answer_is_right_however_it_is_written(exercise, prediction):
@@ -35,6 +48,13 @@ def test_a_right_answer_is_right_however_it_is_written(exercise, prediction):
         ("2.3", "a", "A failure does not empty the window."),
         ("4.1", 0, "The window is not empty"),
         ("1.1", 6_000, "That is too high. Write down each request's prompt."),
+        ("5.3", 0.054, "You divided by the subagent's window."),
+        ("5.3", 0, "The window is not empty"),
+        ("5.3", 0.0135, "That is the right fraction."),
+        ("5.3", 0.03, "That is too low."),
+        ("1.3", 11_400, "Nearly: the question's 4 tokens"),
+        ("1.4", 255_000, "That is too high."),
+        ("3.3", 0.00641, "That is too low."),
         ("1.1", -3, "That is too low."),
         ("1.1", None, "Write down each request's prompt."),
         ("4.1", 77, "Context is measured by a request"),
@@ -49,7 +69,13 @@ def test_a_wrong_answer_is_explained(exercise, prediction, explanation):
     ("exercise", "prediction", "advice"),
     [
         ("1.1", ..., "Put your prediction in place of the `...`"),
-        ("1.1", (5, 100), "Write it without commas."),
+        ("1.1", (5, 1), "Answer with one number"),
+        ("1.1", "1/0", "Answer with one number"),
+        ("1.1", "5100%", "Answer in tokens, such as `12,500`, and not in percent."),
+        ("5.3", "$1.35", "Answer in percent"),
+        ("6.2", "7k tokens or so", "Answer with one number"),
+        ("5.2", 33_000, "That is close. Work it out to more digits."),
+        ("2.3", "yes", "Answer with one of"),
         ("1.1", "lots", "Answer with one number"),
         ("1.1", True, "Answer with one number"),
         ("1.1", float("nan"), "Answer with one number"),
@@ -80,3 +106,55 @@ def test_an_unknown_exercise_is_refused():
 
 def test_code_is_set_as_code_in_a_notebook():
     assert "<code>message_start</code>" in check("2.1", 2_100)._repr_html_()
+
+
+ROUNDED = {"1.4": {254_000}, "3.3": {0.0064, 0.0065}, "5.3": {1, 1.3, 1.4}}
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, each in exercises().items() if not isinstance(each.answer, str)]
+)
+def test_no_number_near_the_answer_is_right_but_its_roundings(name):
+    answer = exercises()[name].answer
+    step = 1 if answer > 10 else 0.01 if answer > 1 else 0.00001
+    near = {round(answer + step * away, 5) for away in (*range(-150, 150), -1_000, 900)}
+    assert {each for each in near if check(name, each)} == {answer} | ROUNDED.get(name, set())
+
+
+@given(
+    st.sampled_from([*exercises(), "6.6"]),
+    st.text("0123456789 ,.kmxe$%+-*/()_c\0") | st.text() | st.floats() | st.integers(),
+)
+def test_anything_typed_gets_feedback(name, typed):
+    assert check(name, typed).text
+
+
+def forget_all_at_step_15(prompt):
+    if prompt.step == 15:
+        prompt.remove(item for item in prompt if 0 < item.step < 15)
+
+
+@pytest.mark.parametrize(
+    ("policy", "said"),
+    [
+        # Requests 16 to 31 have prompts of 3,000 to 18,000. In all, 119,000 + 2,000 + 150,000
+        # tokens are read, 16,000 + 1,000 + 15,000 written and 3,100 output.
+        (forget_all_at_step_15, "Right. Context peaks at 18,100, and the run costs $0.2478"),
+        ([policies.DropDuplicates(), policies.Compact(15_000, summary=500)], "Right."),
+        (policies.SlidingWindow(5), "7,100, and the run costs $0.5625 against $0.3150. That is no"),
+        (policies.KeepAll(), "32,100, and the run costs $0.3150 against $0.3150. That is above"),
+        (policies.TruncateToolResults(300), "never sees 30 of the pages whole"),
+        (policies.ClearToolResults(keep=0), "never sees 30 of the pages whole"),
+        (
+            lambda prompt: prompt.remove(each for each in prompt.new if each.step),
+            "never sees 30 of the pages whole",
+        ),
+        (policies.SlidingWindow, "Your turn. That cannot be replayed: give a policy its settings"),
+        (policies.DropTools(["read_page"]), "cannot be replayed: the run called 'read_page'"),
+        (lambda prompt: 1 / 0, "cannot be replayed: division by zero"),
+        (lambda prompt: prompt.remove(prompt.preamble), "lost some of its instructions"),
+        ([], "Your turn. Give a policy"),
+    ],
+)
+def test_a_policy_is_judged_by_its_replay(policy, said):
+    assert said in repr(check("6.6", policy))

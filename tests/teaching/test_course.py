@@ -21,6 +21,7 @@ NAMES = [
     "3-caching.ipynb",
     "4-compaction.ipynb",
     "5-subagents.ipynb",
+    "6-fewer-tokens.ipynb",
 ]
 UNANSWERED = "Your turn. Put your prediction in place of the `...`, and run the cell again."
 
@@ -40,7 +41,7 @@ def test_students_get_no_answer_and_no_output(tmp_path):
     assert sorted(path.name for path in copied.folder.iterdir()) == NAMES
     cells = [cell for path in copied.written for cell in read(path).cells]
     blanks = [cell.source for cell in cells if is_exercise(cell)]
-    assert len(blanks) == 20
+    assert len(blanks) == 26
     assert all(re.fullmatch(r'(\w+) = \.\.\.\ncheck\("\d\.\d", \1\)', each) for each in blanks)
     assert not any(cell.get("outputs") or "A good answer" in cell.source for cell in cells)
 
@@ -53,17 +54,18 @@ def test_solutions_come_when_asked_for_and_answer_every_exercise(tmp_path):
         for cell in cells
         if is_exercise(cell)
     }
-    assert marks == dict.fromkeys(exercises(), "Right.")
+    assert marks == dict.fromkeys([*exercises(), "6.6"], "Right.")
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_each_numeric_answer_is_what_the_next_run_prints(name):
     waiting = []
     for cell in read(LESSONS / name).cells:
-        if is_exercise(cell):
+        if is_exercise(cell) and "6.6" not in cell.source:
             waiting.append(exercises()[re.search(r'check\("(.+?)"', cell.source)[1]])
         elif cell.cell_type == "code" and waiting:
-            printed = re.findall(r"[\d.]+|None", cell.outputs[0].text)
+            text = "".join(output.get("text", "") for output in cell.outputs)
+            printed = re.findall(r"[\d.]+|None", text)
             answers = [each.answer for each in waiting if not each.choices]
             assert {"None" if each == "unknown" else f"{each:g}" for each in answers} <= {*printed}
             waiting = []
@@ -73,7 +75,7 @@ def test_each_numeric_answer_is_what_the_next_run_prints(name):
 def test_a_students_work_is_never_overwritten(tmp_path):
     (tmp_path / NAMES[1]).write_bytes(b"my work")
     copied = copy_course(tmp_path)
-    assert (len(copied.written), copied.kept) == (4, (tmp_path / NAMES[1],))
+    assert (len(copied.written), copied.kept) == (5, (tmp_path / NAMES[1],))
     assert (tmp_path / NAMES[1]).read_bytes() == b"my work"
     assert str(copied).splitlines()[1:3] == [f"  wrote {NAMES[0]}", f"  kept  {NAMES[1]}"]
     again = copy_course(tmp_path, solutions=True)

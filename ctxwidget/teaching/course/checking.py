@@ -1,23 +1,19 @@
 """Checking a prediction, and naming the misconception behind a wrong one."""
 
 import math
-import numbers
-import re
 from functools import cache
-from html import escape
 from importlib.resources import files
-from typing import Literal
 
 import msgspec
 
-_AMOUNT = re.compile(r"\$?\s*(\d[\d,_ ]*\.?\d*|\.\d+)\s*([km]?)\s*(?:tokens?|%)?")
-_UNITS = {"": 1, "k": 1_000, "m": 1_000_000}
-_UNKNOWN = "unknown"
-_MARKS = {
-    "right": ("Right.", "#2e9e5b"),
-    "wrong": ("Not yet.", "#e8701a"),
-    "open": ("Your turn.", "#4a9fe3"),
-}
+from .answers import UNKNOWN, Amount, Unit, read
+from .feedback import Feedback
+from .policy_trial import try_policy
+
+POLICY_EXERCISE = "6.6"
+_EXAMPLES = {"tokens": "12,500", "requests": "12", "dollars": "$0.012", "percent": "12.5%"}
+# Past this many significant digits, a formula has only the error of floating point.
+_EXACT_DIGITS = 9
 
 
 class Mistake(msgspec.Struct, forbid_unknown_fields=True):
@@ -30,7 +26,8 @@ class Exercise(msgspec.Struct, forbid_unknown_fields=True):
 
     Attributes:
         answer: A number, a letter out of `choices`, or "unknown".
-        within: How far a number may be from the answer, or from a mistake, and still be it.
+        digits: The answer, or a mistake, may be rounded to this many significant digits or more.
+            A number that is merely near it is not it.
         why: The working, shown once the answer is right.
         hint: What is shown for a wrong answer that is none of the `mistakes`.
     """
@@ -40,36 +37,8 @@ class Exercise(msgspec.Struct, forbid_unknown_fields=True):
     mistakes: list[Mistake]
     hint: str = ""
     choices: str = ""
-    within: float = 0
-
-    def matches(self, given: float | str, expected: float | str) -> bool:
-        if isinstance(given, str) or isinstance(expected, str):
-            return given == expected
-        return abs(given - expected) <= self.within
-
-
-class Feedback(msgspec.Struct, frozen=True):
-    """What `check` says. It is true when the prediction was right."""
-
-    outcome: Literal["right", "wrong", "open"]
-    text: str
-
-    def __bool__(self) -> bool:
-        return self.outcome == "right"
-
-    def __repr__(self) -> str:
-        return f"{_MARKS[self.outcome][0]} {self.text}"
-
-    def _repr_html_(self) -> str:
-        heading, colour = _MARKS[self.outcome]
-        text = re.sub("`(.+?)`", r"<code>\1</code>", escape(self.text))
-        style = (
-            f"max-width:720px;padding:8px 14px;border-left:4px solid {colour};"
-            f"border-radius:4px;background:{colour}1f;line-height:1.5"
-        )
-        # Dollars are not the start of a formula.
-        plain = "tex2jax_ignore mathjax_ignore"
-        return f'<div class="{plain}" style="{style}"><b>{heading}</b> {text}</div>'
+    unit: Unit = "tokens"
+    digits: int = _EXACT_DIGITS
 
 
 @cache
@@ -80,41 +49,53 @@ def exercises() -> dict[str, Exercise]:
 
 def check(exercise: str, prediction: object) -> Feedback:
     """Say whether `prediction` answers the exercise, such as "1.1", and if it does not, why."""
-    entry = exercises().get(str(exercise))
-    if entry is None:
-        raise ValueError(f"there is no exercise {exercise!r}; there are {', '.join(exercises())}")
+    names = [*exercises(), POLICY_EXERCISE]
+    if str(exercise) not in names:
+        raise ValueError(f"there is no exercise {exercise!r}; there are {', '.join(names)}")
     if prediction is ...:
         return Feedback(
             "open", "Put your prediction in place of the `...`, and run the cell again."
         )
-    given = _read(prediction)
-    if entry.choices and given not in list(entry.choices):
+    if str(exercise) == POLICY_EXERCISE:
+        return try_policy(prediction)
+    entry, given = exercises()[str(exercise)], read(prediction)
+    if entry.choices:
+        if isinstance(given, str) and given in list(entry.choices):
+            return _mark(entry, given)
         letters = ", ".join(f'`"{letter}"`' for letter in entry.choices)
         return Feedback("open", f"Answer with one of {letters}.")
-    if given is None or (not entry.choices and isinstance(given, str) and given != _UNKNOWN):
-        advice = " Write it without commas." if isinstance(prediction, tuple) else ""
-        return Feedback("open", f"Answer with one number, such as `12_500`.{advice}")
-    if entry.matches(given, entry.answer):
+    if given == UNKNOWN:
+        return _mark(entry, UNKNOWN)
+    example = f"such as `{_EXAMPLES[entry.unit]}`"
+    if not isinstance(given, Amount):
+        return Feedback("open", f"Answer with one number, {example}, or with a sum that gives one.")
+    if given.unit not in (None, entry.unit):
+        return Feedback("open", f"Answer in {entry.unit}, {example}, and not in {given.unit}.")
+    return _mark(entry, given.value)
+
+
+def _mark(entry: Exercise, given: float | str) -> Feedback:
+    if _matches(given, entry.answer, entry.digits):
         return Feedback("right", entry.why)
     for mistake in entry.mistakes:
-        if any(entry.matches(given, each) for each in mistake.answers):
+        if any(_matches(given, each, entry.digits) for each in mistake.answers):
             return Feedback("wrong", mistake.why)
     if isinstance(given, str) or isinstance(entry.answer, str):
         return Feedback("wrong", entry.hint)
+    if _matches(given, entry.answer, 1):
+        return Feedback("open", f"That is close. Work it out to more digits. {entry.hint}")
     return Feedback(
         "wrong", f"That is too {'high' if given > entry.answer else 'low'}. {entry.hint}"
     )
 
 
-def _read(prediction: object) -> float | str | None:
-    """A number or a word, however a student wrote it: 5100, "5,100", "5.1k", "$0.05", "B", None."""
-    if prediction is None:
-        return _UNKNOWN
-    if isinstance(prediction, str):
-        text = prediction.strip().lower()
-        if amount := _AMOUNT.fullmatch(text):
-            return round(float(re.sub("[,_ ]", "", amount[1])) * _UNITS[amount[2]], 9)
-        return _UNKNOWN if text == "none" else text.strip("().")
-    if isinstance(prediction, numbers.Real) and not isinstance(prediction, bool):
-        return None if math.isnan(prediction) else float(prediction)
-    return None
+def _matches(given: float | str, expected: float | str, fewest_digits: int) -> bool:
+    if isinstance(given, str) or isinstance(expected, str) or not expected:
+        return given == expected
+    # A half may have been rounded either way.
+    roundings = (
+        float(f"{expected * nudge:.{digits}g}")
+        for digits in range(fewest_digits, _EXACT_DIGITS + 1)
+        for nudge in (1 - 1e-12, 1 + 1e-12)
+    )
+    return any(math.isclose(given, each) for each in roundings)

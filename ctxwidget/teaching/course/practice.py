@@ -6,6 +6,7 @@ Asked to "Read 3 pages.", it calls `read_page` three times and then answers. Wit
 """
 
 import re
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -58,28 +59,31 @@ def run_agent(
     *,
     caching: bool = False,
     system: Callable[[], str] = lambda: SYSTEM,
+    pause: float = 0,
 ) -> list[Any]:
     """The agent loop of lesson 1, in a new conversation. It returns the messages.
 
-    `system` gives the system prompt for each request.
+    `system` gives the system prompt for each request. Each page takes `pause` seconds to read,
+    so that a gauge can be seen to move.
     """
     messages: list[Any] = [{"role": "user", "content": question}]
     options = {"cache_control": {"type": "ephemeral"}} if caching else {}
     with client() as model:
         while True:
-            reply = model.messages.create(
-                model=MODEL,
-                max_tokens=1_000,
-                system=system(),
-                tools=TOOLS,
-                messages=messages,
-                extra_body=options,
-            )
-            monitor.feed(reply)
+            request: dict[str, Any] = {
+                "model": MODEL,
+                "max_tokens": 1_000,
+                "system": system(),
+                "tools": TOOLS,
+                "messages": messages,
+            }
+            reply = model.messages.create(**request, extra_body=options)
+            monitor.feed(reply, request=request | options)
             messages.append({"role": "assistant", "content": reply.content})
             call = reply.content[-1]
             if call.type != "tool_use":
                 return messages
+            time.sleep(pause)
             page = read_page(len(messages) // 2)
             result = {"type": "tool_result", "tool_use_id": call.id, "content": page}
             messages.append({"role": "user", "content": [result]})

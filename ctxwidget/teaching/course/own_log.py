@@ -1,0 +1,58 @@
+"""Opening a student's own log. What goes wrong is explained, and a sample stands in."""
+
+import os
+from itertools import count, islice
+from pathlib import Path
+
+from ...core.encoding import printable
+from ...monitor import ContextMonitor
+from ...readers.registry import read_log
+from ...storage.errors import FormatError
+from ...storage.files import user_path
+from . import practice
+
+_SUFFIXES = (".jsonl", ".json", ".eval", ".gz")
+_NAMES_LISTED = 5
+
+
+def open_log(path: object = ...) -> ContextMonitor:
+    """The first run in the log at `path`. With no log that can be read, it is a sample run."""
+    if not isinstance(path, str | os.PathLike) or not str(path).strip():
+        return _sample("No log was named, and that is fine.", Path())
+    file = user_path(str(path).strip())
+    try:
+        if file.is_dir():
+            return _sample(f"{file} is a folder. Name one file in it.", file)
+        first, *others = islice(read_log(file), 2)
+    except FileNotFoundError:
+        return _sample(f"There is no file {file}. In a browser, upload it first.", file.parent)
+    except FormatError as error:
+        return _sample(f"That is no log that can be read. {error}", None)
+    except (OSError, ValueError) as error:
+        return _sample(f"That file cannot be opened: {error}", None)
+    several = " It has several runs, and this is the first." if others else ""
+    print(printable(f"This is your log, {file.name}.{several}"))
+    return ContextMonitor._of(first.meter)
+
+
+def _sample(reason: str, folder: Path | None) -> ContextMonitor:
+    print(printable(reason))
+    if folder and (logs := _logs_in(folder)):
+        print(printable(f"These may be logs: {', '.join(logs[:_NAMES_LISTED])}"))
+    print("Here is a sample instead: a simulated agent with one costly habit. Can you find it?")
+    seconds = count()
+
+    def system() -> str:
+        clock = f"It is 09:00:{next(seconds):02}. "
+        return clock + practice.SYSTEM[len(clock) :]
+
+    monitor = ContextMonitor(capacity=50_000, prices=practice.PRICES, name="sample")
+    practice.run_agent(monitor, "Read 12 pages.", caching=True, system=system)
+    return monitor
+
+
+def _logs_in(folder: Path) -> list[str]:
+    try:
+        return sorted(str(each) for each in folder.iterdir() if each.suffix in _SUFFIXES)
+    except OSError:
+        return []
