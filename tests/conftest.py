@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 from ctxwidget.offline import OfflineServer
 
 # These need libraries that `make test` does not install, and have make targets of their own.
-collect_ignore = ["local_models"]
+collect_ignore = ["local_models", "website"]
 
 settings.register_profile(
     "seeded",

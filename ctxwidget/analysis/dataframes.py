@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from ..core.bills import bill_of
+from ..core.browser import require_pandas
 from ..core.encoding import spelled_out
 from ..core.meter import Meter
 from ..core.records import Request
@@ -63,6 +64,7 @@ def request_rows(meter: Meter) -> list[tuple[Any, ...]]:
 
 def typed_dataframe(rows: Iterable[Sequence[Any]], columns: Mapping[str, str]) -> "pd.DataFrame":
     """A table whose columns have these types even when it is empty or they hold only `None`."""
+    require_pandas()
     import pandas as pd
 
     cells = list(zip(*rows, strict=True)) or [()] * len(columns)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
+from ..core.browser import require_pandas
 from ..core.context import Context
 from ..core.history import History
 from ..core.ledger import Ledger
@@ -56,6 +57,7 @@ class Forecast(msgspec.Struct, frozen=True, kw_only=True):
 
     def to_frame(self) -> "pd.DataFrame":
         """The same figures as one row."""
+        require_pandas()
         import pandas as pd
 
         return pd.DataFrame([msgspec.structs.asdict(self)])

@@ -49,7 +49,7 @@ def _parser() -> _Parser:
     _report(command("report", "write an interactive HTML report that opens offline"))
     _suggest(command("suggest", "print the changes that would have lowered the bill, by replay"))
     _check(command("check", "exit with 1 if a run is over a limit, or is not fully measured"))
-    _course(command("course", "copy the lessons into a folder"))
+    _course(command("course", "copy the lessons into a folder, or build them as a website"))
     return parser
 
 
@@ -132,6 +132,9 @@ def _check(parser: argparse.ArgumentParser) -> None:
 def _course(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=_path, metavar="FOLDER", help="where to put them")
     parser.add_argument("--solutions", action="store_true", help="include the worked answers")
+    parser.add_argument(
+        "--site", action="store_true", help="build a static site that runs them in a browser"
+    )
 
 
 def _count(text: str) -> int:

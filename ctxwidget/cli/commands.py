@@ -118,8 +118,15 @@ def check(options: Namespace) -> int:
 
 def course(options: Namespace) -> int:
     from ..teaching.course import copy_course
+    from ..teaching.website import build_site
 
-    say(repr(copy_course(options.folder, solutions=options.solutions)))
+    if options.site:
+        site = build_site(options.folder, solutions=options.solutions, tell=say)
+        say(f"The site is in {site}")
+        say("Put that folder on a web server. To try it, run this there and open localhost:8000")
+        say("  python -m http.server --bind 127.0.0.1")
+    else:
+        say(repr(copy_course(options.folder, solutions=options.solutions)))
     return OK
 
 

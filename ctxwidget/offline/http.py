@@ -10,7 +10,14 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-from .protocols.base import Json, NoResponse, StreamedResponse, WholeResponse, WireProtocol
+from .protocols.base import (
+    Json,
+    NoResponse,
+    StreamedResponse,
+    WholeResponse,
+    WireProtocol,
+    protocol_for,
+)
 from .proxies import HOST
 
 
@@ -25,9 +32,6 @@ class LoopbackServer(ThreadingTCPServer):
         self._delay = delay
         self._closing = threading.Event()
         self._connections: set[socket.socket] = set()
-
-    def protocol_for(self, path: str) -> WireProtocol | None:
-        return next((each for each in self.protocols if each.paths.search(path)), None)
 
     def paced(self, events: Iterable[Json]) -> Iterator[Json]:
         for index, event in enumerate(events):
@@ -71,7 +75,7 @@ class _Handler(BaseHTTPRequestHandler):
             return
         payload = self.rfile.read(int(length))
         path, _, query = self.path.partition("?")
-        protocol = self.server.protocol_for(path)
+        protocol = protocol_for(self.server.protocols, path)
         if protocol is None:
             self._send_not_found()
             return
@@ -85,7 +89,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         path = self.path.partition("?")[0]
-        protocol = self.server.protocol_for(path)
+        protocol = protocol_for(self.server.protocols, path)
         wants_websocket = self.headers.get("Upgrade", "").lower() == "websocket"
         if not (wants_websocket and protocol and protocol.has_websocket_mode):
             self._send_not_found()

@@ -1,5 +1,6 @@
 """The object that users hold."""
 
+import sys
 import threading
 from typing import Self
 
@@ -37,6 +38,8 @@ class OfflineServer:
             raise ValueError(f"delay must be 0 or more seconds, not {delay!r}")
         if window is not None and window < 1:
             raise ValueError(f"window must be 1 or more tokens, not {window!r}")
+        if sys.platform == "emscripten":
+            raise RuntimeError("a browser cannot run a server: use the course's practice.client()")
         model = SimulatedModel(responder_for(script), window)
         self._listener = LoopbackServer([protocol(model) for protocol in PROTOCOLS], delay)
         self.url = f"http://{HOST}:{self._listener.server_address[1]}"

@@ -12,6 +12,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from ..core.browser import IS_BROWSER
+
 _BYTES = 32
 
 
@@ -28,6 +30,9 @@ def user_secret() -> bytes:
 def _folders() -> Iterator[Path]:
     from platformdirs import user_state_path
 
+    # A browser's files go with its kernel, and it cannot link them.
+    if IS_BROWSER:
+        return
     # With no home folder the path is relative, and would put the secret among the user's files.
     if (state := user_state_path("ctxwidget", appauthor=False)).is_absolute():
         yield state

@@ -6,6 +6,8 @@ import weakref
 from collections.abc import Callable
 from typing import Protocol, Self
 
+from ..core.browser import IS_BROWSER
+
 _SHORTEST_PAUSE, _LONGEST_IDLE_PAUSE = 0.1, 2.0
 # Hundreds of files are looked at less often, and so is a large one that keeps being rewritten.
 _IDLE_SHARE_OF_CORE, _BUSY_SHARE_OF_CORE = 0.005, 0.25
@@ -22,6 +24,8 @@ class Poller:
         )
 
     def start(self) -> None:
+        if IS_BROWSER:
+            raise RuntimeError("a browser has no thread to follow a log with, so load it instead")
         self._thread.start()
 
     def join(self) -> None:

@@ -7,7 +7,6 @@ compares an output's first form with its saved one, so an update changes only th
 
 import os
 import sys
-import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from typing import Any, NamedTuple
 from ..core.encoding import spelled_out
 from ..core.faults import Faults
 from ..core.forks import new_lock
-from .pacing import Timer, call_later
+from .pacing import Timer, busy_time, call_later
 
 
 def notebook_shell() -> Any:
@@ -124,10 +123,10 @@ class OutputPair:
             if timer is not None:
                 timer.cancel()
             _outdated.pop(self, None)
-            began = time.thread_time()
+            began = busy_time()
             self._html, self._is_updated = self._still(), True
             self.resend()
-            self._rest = max(_UPDATE_SECONDS, (time.thread_time() - began) / _BUSY_SHARE)
+            self._rest = max(_UPDATE_SECONDS, (busy_time() - began) / _BUSY_SHARE)
 
     def resend(self) -> None:
         """Send the latest update, if there was one."""

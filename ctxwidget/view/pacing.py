@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
@@ -14,6 +15,8 @@ _INTERVAL_SECONDS = 1 / 15
 _BURST = 2
 
 Timer = threading.Timer | asyncio.TimerHandle
+# Pyodide has no clock for a thread. It has one thread, so all the time that passes is that one's.
+busy_time: Callable[[], float] = getattr(time, "thread_time", time.perf_counter)
 
 
 class Pacer:

@@ -136,3 +136,7 @@ class WireProtocol(ABC):
     @abstractmethod
     def too_long(self, tokens: int, window: int) -> WholeResponse:
         """The provider's own refusal of a prompt that exceeds the window."""
+
+
+def protocol_for(protocols: Iterable[WireProtocol], path: str) -> WireProtocol | None:
+    return next((each for each in protocols if each.paths.search(path)), None)

@@ -10,7 +10,7 @@ import traitlets
 from ...monitor import ContextMonitor
 from ...view.base_widget import FrameWidget
 from ...view.frame import FrameBuilder, Question
-from ...view.pacing import call_later
+from ...view.pacing import busy_time, call_later
 from ...view.words import Words
 from ..run_set import RunSet
 from ..text import describe_runs
@@ -95,9 +95,9 @@ class CompareWidget(FrameWidget, Generic[RunsT]):
         )
 
     def _draw(self) -> None:
-        started = time.thread_time()
+        started = busy_time()
         super()._draw()
-        busy = time.thread_time() - started
+        busy = busy_time() - started
         rest = max(busy / _BUSY_SHARE, len(self._frame) / _BYTES_A_SECOND)
         self._rest_until = time.monotonic() + min(rest, _LONGEST_REST_SECONDS)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
+from ...core.browser import require_pandas
 from ...core.encoding import spelled_out
 from ...view.words import Words
 from ..members import NamedRun
@@ -139,6 +140,7 @@ def _baseline(study: Study, wanted: object) -> Group:
         )
     if wanted is ...:
         return study.groups[0]
+    require_pandas()
     import pandas as pd
 
     given: Sequence[Any] = wanted if isinstance(wanted, tuple | list) else [wanted]

@@ -38,7 +38,7 @@ def copy_course(folder: str | os.PathLike[str], *, solutions: bool = False) -> C
     contents = {}
     for lesson in sorted((files(__package__) / "lessons").iterdir(), key=lambda each: each.name):
         if lesson.name.endswith(".ipynb"):
-            contents[root / lesson.name] = _student_form(lesson.read_bytes())
+            contents[root / lesson.name] = student_form(lesson.read_bytes())
             if solutions:
                 contents[root / "solutions" / lesson.name] = lesson.read_bytes()
     for directory in sorted({path.parent for path in contents}):
@@ -49,7 +49,7 @@ def copy_course(folder: str | os.PathLike[str], *, solutions: bool = False) -> C
     return Copied(root, written, tuple(path for path in contents if path not in written))
 
 
-def _student_form(solved: bytes) -> bytes:
+def student_form(solved: bytes) -> bytes:
     """Without the answers, the cells tagged "solution", and the telltale outputs."""
     notebook = json.loads(solved)
     cells: list[dict[str, Any]] = notebook["cells"]
