@@ -38,7 +38,7 @@ def test_the_wheel_holds_what_is_not_python(unpacked):
         "compare",
         "teaching",
     }
-    assert len(list(package.glob("teaching/course/lessons/*.ipynb"))) == 5
+    assert len(list(package.glob("teaching/course/lessons/*.ipynb"))) == 6
     assert {path.name.split("-")[0] for path in unpacked.iterdir()} == {"ctxwidget"}
 
 

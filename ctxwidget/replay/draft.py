@@ -45,6 +45,12 @@ class Draft(Prompt):
             self._drift = 0  # The server or the harness shortened the history out of sight.
         self._shortening = None
 
+    def append(self, items: Sequence[Item]) -> None:
+        """Add a step that no record holds, as a simulated agent does."""
+        self._splice(len(self._history), items)
+        self._enter(items)
+        self.step = items[-1].step
+
     @property
     def shortening(self) -> str | None:
         """ "trimmed" or "edited", if a policy did that to earlier steps before this request."""

@@ -64,6 +64,11 @@ def rules_of(request: Request, habits: CacheHabits, *, is_same_model: bool) -> C
     return rules or (_UNLISTED if is_same_model and habits.has_reads else None)
 
 
+def usual_marks(seconds: int = 0) -> tuple[Mark, ...]:
+    """Where no marks were seen: one after the system prompt, and one at the end."""
+    return Mark("preamble", 0, seconds), Mark("end", 0, seconds)
+
+
 def visit_of(
     request: Request,
     sent: Sent,
@@ -88,7 +93,7 @@ def visit_of(
         seconds = seconds if seconds in rules.lifetimes else 0
         is_implied = marks_end_itself(rules) and not request.cache_use.is_fixed
         if not marks and (cache or is_cached or is_usual or marks_history or is_implied):
-            marks = Mark("preamble", 0, seconds), Mark("end", 0, seconds)
+            marks = usual_marks(seconds)
         elif marks_history or is_implied:
             marks = (*marks, Mark("end", 0, marks[-1].seconds))
         if not marks:

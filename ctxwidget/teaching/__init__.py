@@ -1,8 +1,9 @@
 """Views and a simulation that teach how context differs from the bill.
 
 Nothing here does accounting of its own, so a lesson cannot disagree with the product. A simulated
-`Agent` only makes up stream events, which a real monitor counts (`simulation.py`). Its models and
-prices are made up too, so that no lesson changes when a real price does.
+`Agent` only makes up stream events, which a real monitor counts, and its cache and compaction are a
+replay's (`simulation.py`). Its models and prices are made up, so that no lesson changes when a real
+price does.
 
 The views work on any monitor. `stops.py` turns its history into stops to step through. `columns.py`
 draws each as a column, and `wrong_meters.py` shows what six common mistakes would read there. The

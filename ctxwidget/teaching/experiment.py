@@ -7,13 +7,13 @@ import msgspec
 from ..view.words import money, percent
 from .agent import MODELS, Agent
 from .columns import Picture, picture_of
-from .simulation import Point, Simulation
+from .simulation import Overflow, Point, Simulation
 from .stops import Phrase, phrase, times
 
 PRESETS = {
     "growth": Agent(steps=20, result=4_000),
     "caching": Agent(steps=20, result=4_000, caching=True),
-    "compaction": Agent(steps=40, result=4_000, caching=True, compacts_at=60_000),
+    "compaction": Agent(steps=40, result=2_000, caching=True, compacts_at=20_000),
     "subagents": Agent(steps=20, result=4_000, caching=True, subagents=3),
 }
 
@@ -42,8 +42,15 @@ class FigureCurve(msgspec.Struct):
 
 
 class Experiment(msgspec.Struct, tag="playground", tag_field="view"):
-    """`baseline` names what the agent is compared with, and `verdict` says what came of that."""
+    """`baseline` names what the agent is compared with, and `verdict` says what came of that.
 
+    Attributes:
+        number: It differs from run to run, so that the page shows each new one at its end.
+        note: Why a control moved that the student did not touch.
+    """
+
+    number: int
+    note: Phrase | None
     steps: int
     window: int
     curves: list[FigureCurve]
@@ -52,11 +59,11 @@ class Experiment(msgspec.Struct, tag="playground", tag_field="view"):
     picture: Picture
 
 
-def experiment_of(preset: str, run: Simulation) -> Experiment:
+def experiment_of(preset: str, run: Simulation, number: int, note: Phrase | None) -> Experiment:
     agent = run.agent
     plain = baseline_of(preset, agent)
     other = None if plain == agent else Simulation(plain)
-    is_fair = other is not None and run.overflows_at is None and other.overflows_at is None
+    is_fair = other is not None and run.overflow is None and other.overflow is None
     curves = []
     for name in Point._fields:
         values = [getattr(point, name) for point in run.points]
@@ -66,7 +73,9 @@ def experiment_of(preset: str, run: Simulation) -> Experiment:
     label = phrase(f"baseline.{preset}", n=plain.steps) if other else None
     verdict = _verdict(preset, run, other)
     window = MODELS[agent.model].window
-    return Experiment(agent.steps, window, curves, label, verdict, picture_of(run.meter))
+    return Experiment(
+        number, note, agent.steps, window, curves, label, verdict, picture_of(run.meter)
+    )
 
 
 def _change(value: float, baseline: float) -> Phrase:
@@ -78,23 +87,40 @@ def _change(value: float, baseline: float) -> Phrase:
 
 
 def _verdict(preset: str, run: Simulation, other: Simulation | None) -> Phrase:
-    if run.overflows_at is not None:
-        return phrase("verdict.overflow", step=run.overflows_at)
+    """It names a cause only where the run shows it, since any control may be set in any preset."""
+    if run.overflow:
+        return _overflow_verdict(run.overflow, run.agent)
     if other is None:
         return phrase(f"verdict.{preset}.off")
-    if other.overflows_at is not None:
-        return phrase(f"verdict.{preset}.rescues", step=other.overflows_at)
+    if other.overflow:
+        return phrase(f"verdict.{preset}.rescues", step=other.overflow.step)
     ours, theirs = run.points[-1], other.points[-1]
+    summaries = len(run.meter.compactions())
     if preset == "growth":
+        cause = ".compacted" if summaries else ".delegated" if run.agent.subagents else ""
         context, billed = times(ours.context / theirs.context), times(ours.billed / theirs.billed)
         sizes = {"half": other.agent.steps, "steps": run.agent.steps}
-        return phrase("verdict.growth", context=context, billed=billed, **sizes)
-    if preset == "compaction" and not run.meter.compactions():
+        return phrase(f"verdict.growth{cause}", context=context, billed=billed, **sizes)
+    if preset == "compaction" and not summaries:
         return phrase("verdict.compaction.never")
+    if ours.cost == theirs.cost:
+        return phrase("verdict.even")
     amount = money(abs(theirs.cost - ours.cost))
-    if ours.cost >= theirs.cost:
-        return phrase(f"verdict.{preset}.loses", amount=amount)
+    if ours.cost > theirs.cost:
+        counted = {"n": summaries} if preset == "compaction" else {}
+        return phrase(f"verdict.{preset}.loses", amount=amount, **counted)
     return phrase(f"verdict.{preset}.pays", amount=amount, step=_break_even(run, other))
+
+
+def _overflow_verdict(overflow: Overflow, agent: Agent) -> Phrase:
+    if overflow.is_subagent:
+        cause = "subagent"
+    elif agent.compacts_at is None:
+        cause = "uncompacted"
+    else:
+        cause = "threshold" if agent.compacts_at > overflow.window else "summary"
+    sizes = {"tokens": overflow.prompt, "window": overflow.window}
+    return phrase(f"verdict.overflow.{cause}", step=overflow.step, **sizes)
 
 
 def _break_even(run: Simulation, other: Simulation) -> int:

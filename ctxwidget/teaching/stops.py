@@ -1,5 +1,6 @@
 """A monitor's history as stops to step through, each a request or a cut, and the words for them."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from ..view.timeline import Timeline
 from ..view.words import Words
 
 REQUESTS_SHOWN = 150
+_UNNAMED = re.compile(r"subagent( \d+)?")
 
 
 class Stop(NamedTuple):
@@ -118,7 +120,13 @@ def title_of(meter: Meter, stop: Stop) -> Phrase:
     declaration = meter.ledger.histories[stop.request.conversation].declaration
     if key == "stop.subagent" and declaration.is_guess:
         key = "stop.guessed"
-    return phrase(key, number=meter.ledger.number_of(stop.request.seq), name=declaration.name)
+    number = meter.ledger.number_of(stop.request.seq)
+    # A subagent that nobody named has an English word for a name.
+    if key in ("stop.subagent", "stop.guessed") and (
+        unnamed := _UNNAMED.fullmatch(declaration.name)
+    ):
+        return phrase(f"{key}.unnamed", number=number, which=unnamed[1] or "")
+    return phrase(key, number=number, name=declaration.name)
 
 
 def times(ratio: float) -> str:

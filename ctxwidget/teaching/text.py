@@ -42,7 +42,8 @@ def experiment_text(experiment: Experiment, words: Words) -> str:
         + (f" ({comparison(experiment, curve, words)})" if curve.baseline else "")
         for curve in experiment.curves
     ]
-    return "\n".join([*lines, experiment.verdict.worded(words)])
+    said = filter(None, (experiment.verdict, experiment.note))
+    return "\n".join([*lines, *(each.worded(words) for each in said)])
 
 
 def totals(column: Column, words: Words) -> list[tuple[str, str, str]]:

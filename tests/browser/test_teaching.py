@@ -186,3 +186,57 @@ def test_a_lesson_in_jupyterlab(open_notebook, page):
     stills = [cell.outputs[-1].data for cell in notebook.save().cells if cell.outputs]
     assert "14,400" in stills[0]["text/html"]
     assert stills[1]["text/plain"].startswith("Context: 84,100")
+
+
+def test_the_playgrounds_controls_show_what_is_in_use(open_notebook):
+    notebook = open_notebook("from ctxwidget.teaching import *\nPlayground()")
+    notebook.run(0)
+    playground = notebook.cell(0)
+    billed, stop = playground.locator(".tile.billed .large"), playground.locator(".stop")
+
+    def type_in(name, text, shown):
+        box = playground.get_by_role("textbox", name=name)
+        box.fill(text)
+        box.press("Enter")
+        expect(box).to_have_value(shown)
+        expect(playground.get_by_role("slider", name=name)).to_have_attribute(
+            "aria-valuetext", shown
+        )
+
+    type_in("Result size", "900", "900")
+    expect(billed).to_have_text("254,100")
+    type_in("Result size", "1.4k", "1,400")
+    expect(billed).to_have_text("359,100")
+    type_in("Result size", "lots", "1,400")
+    playground.get_by_role("slider", name="Result size").press("ArrowRight")
+    expect(playground.get_by_role("textbox", name="Result size")).to_have_value("2,000")
+    type_in("Compact at", "10k", "10,000")
+    expect(playground).to_contain_text("compaction cuts the history")
+    type_in("Subagents", "8", "8")
+    expect(playground.get_by_role("textbox", name="Steps")).to_have_value("40")
+    expect(playground).to_contain_text("Steps went up to 40.")
+
+    for preset, last in [("Growth", 21), ("Growth", 21), ("Compaction", 45)]:
+        before = stop.inner_text()
+        playground.get_by_role("button", name="Step back").click()
+        expect(stop).not_to_have_text(before)
+        playground.get_by_role("button", name=preset, exact=True).click()
+        expect(stop).to_have_text(f"Request {last}")
+    expect(playground.get_by_role("textbox", name="Compact at")).to_have_value("20,000")
+
+
+def test_answers_that_are_not_python_and_presentation_mode(open_notebook, page):
+    notebook = open_notebook(
+        "from ctxwidget.teaching import *\nfrom ctxwidget.teaching.course import check\n"
+        "WrongMeters(simulate(Agent()))",
+        'choice = c\ncheck("2.3", choice)',
+        'billed = 14 400\ncheck("1.2", billed)',
+    )
+    notebook.run(0, 1, 2)
+    expect(notebook.cell(1)).to_contain_text("Right.")
+    expect(notebook.cell(2)).to_contain_text("Right.")
+    cause = notebook.cell(0).locator(".about p").first
+    expect(cause).to_have_css("font-size", "12px")
+    notebook.command("application:toggle-presentation-mode")
+    # The lesson's own text goes from 14 pixels to 17.
+    expect(cause).to_have_css("font-size", "14.5714px")

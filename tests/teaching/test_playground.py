@@ -44,14 +44,17 @@ def test_caching_changes_the_cost_alone():
         ("growth", {}, "makes context 2.0\u00d7 as large and the bill 3.6\u00d7"),
         ("caching", {"steps": 1, "result": 20_000}, "Caching costs $0.0112 more"),
         ("caching", {"caching": False}, "Caching is off."),
-        # The prompt after step 15 is 63,500, and after step 14 59,400.
-        ("compaction", {"steps": 14}, "never reaches the threshold"),
-        ("compaction", {"steps": 15}, "Compaction costs"),
-        ("compaction", {}, "has paid for itself by step 16"),
+        # The prompt after step 9 is 20,900, and after step 8 18,800.
+        ("compaction", {"steps": 8}, "never reaches the threshold"),
+        *(("compaction", {"steps": steps}, "Compaction costs") for steps in (9, 10, 11, 12)),
+        ("compaction", {}, "has paid for itself by step 13"),
         ("compaction", {"compacts_at": 0}, "Compaction is off."),
-        # 2,000 + 12 x 4,100 is the first prompt past 50,000.
-        ("compaction", {"model": "sim-small", "compacts_at": 30_000}, "window after step 12."),
-        ("compaction", {"model": "sim-small"}, "After step 12 the prompt no longer fits"),
+        # 2,000 + 23 x 2,100 is the first prompt past 50,000.
+        ("compaction", {"model": "sim-small"}, "window after step 23."),
+        ("compaction", {"model": "sim-small", "compacts_at": 0}, "50,300 tokens, too large"),
+        ("compaction", {"model": "sim-small", "compacts_at": 60_000}, "is above the window"),
+        ("growth", {"compacts_at": 20_000}, "compaction cuts the history"),
+        ("subagents", {"model": "sim-small", "result": 12_000}, "a subagent's prompt is 50,400"),
         ("subagents", {}, "Subagents have paid for themselves"),
         ("subagents", {"result": 100}, "Subagents cost"),
         ("subagents", {"subagents": 0}, "There are no subagents."),
@@ -103,3 +106,46 @@ def test_closing_releases_every_widget():
 def test_an_unknown_preset_is_refused():
     with pytest.raises(ValueError, match="one of growth, caching, compaction, subagents"):
         Playground("cache")
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "shown", "used"),
+    [
+        ("result", "900", "900", 900),
+        ("result", "1,234 tokens", "1,234", 1_234),
+        ("result", "99999", "20,000", 20_000),
+        ("result", "lots", "2,000", 2_000),
+        ("result", "", "2,000", 2_000),
+        ("compacts_at", "60k", "60,000", 60_000),
+        ("compacts_at", "50%", "20,000", 20_000),
+        ("compacts_at", "Never", "never", None),
+        ("compacts_at", "0", "never", None),
+        ("steps", "-3", "1", 1),
+        ("steps", "12.4", "12", 12),
+    ],
+)
+def test_a_box_shows_what_is_in_use_whatever_was_typed(name, typed, shown, used):
+    playground = Playground("compaction")
+    box = playground._dials[name].box
+    box.value = typed
+    assert (box.value, playground.controls[name].value or None) == (shown, used)
+    assert getattr(playground.agent, name) == used
+    assert curves(playground)["billed"]["values"][-1] == playground.monitor.billed.total
+
+
+def test_subagents_and_steps_make_room_for_each_other_and_say_so():
+    playground = playing("subagents", subagents=8)
+    assert (playground.controls["steps"].value, len(playground.monitor.conversations)) == (40, 9)
+    assert repr(playground).endswith("takes 5 of the steps, so Steps went up to 40.")
+    playground.controls["steps"].value = 11
+    assert (playground.controls["subagents"].value, playground.agent.subagents) == (3, 3)
+    assert repr(playground).endswith("Subagents went down to 3.")
+    playground.controls["steps"].value = 12
+    assert "went" not in repr(playground)
+
+
+def test_a_subagent_with_no_name_is_called_one_in_chinese():
+    words = Words("zh-CN", "teaching")
+    columns = Playground("subagents").children[1].frame["picture"]["columns"]
+    titles = [words(key, **values) for key, values in (each["title"] for each in columns)]
+    assert (titles[1], titles[8]) == ("第 2 次请求 · 子代理", "第 9 次请求 · 子代理 2")

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxwidget import ContextMonitor
+from ctxwidget import ContextMonitor, policies
 from ctxwidget.teaching import Agent, simulate
 from ctxwidget.teaching.course import practice
 
@@ -39,11 +39,20 @@ def test_it_agrees_with_the_real_sdk_against_the_practice_model(caching):
 def test_a_compaction_is_billed_and_keeps_the_first_prompt_in_the_cache():
     monitor = simulate(Agent(steps=5, compacts_at=6_000, caching=True))
     assert monitor.to_frame()[COUNTS].to_numpy().tolist()[4:] == [
-        [1_000, 5_000, 0, 1_000],
+        [0, 5_000, 1_000, 1_000],
         [0, 2_000, 1_000, 100],
         [0, 3_000, 1_000, 100],
     ]
     assert [(each.trigger, each.pre_tokens) for each in monitor.compactions] == [("auto", 5_100)]
+
+
+def test_it_compacts_as_a_replay_of_the_real_sdks_run_does():
+    real = ContextMonitor(prices=practice.PRICES)
+    practice.run_agent(real, "Read 9 pages.", caching=True)
+    replayed = real.replay(policies.Compact(5_999, summary=1_000))
+    simulated = simulate(Agent(steps=9, caching=True, compacts_at=6_000))
+    assert replayed.to_frame()[COUNTS].equals(simulated.to_frame()[COUNTS])
+    assert replayed.billed.cost == simulated.billed.cost
 
 
 def test_a_history_that_a_summary_would_not_shorten_is_left_alone():

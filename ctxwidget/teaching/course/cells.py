@@ -19,7 +19,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, Self
 
-from .answers import Amount, read
+from ..answers import Amount, read
 from .checking import check
 from .feedback import Feedback
 from .own_log import open_log

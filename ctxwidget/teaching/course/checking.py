@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import msgspec
 
-from .answers import UNKNOWN, Amount, Unit, read
+from ..answers import UNKNOWN, Amount, Unit, read
 from .feedback import Feedback
 from .policy_trial import try_policy
 

@@ -121,9 +121,15 @@ function Wire({ now }: { now: Column }) {
   );
 }
 
-export function Columns({ picture, hasWire }: { picture: Picture; hasWire: boolean }) {
+interface Props {
+  picture: Picture;
+  hasWire: boolean;
+  run?: number;
+}
+
+export function Columns({ picture, hasWire, run }: Props) {
   const { t } = useWords();
-  const place = usePlace(picture.columns.length);
+  const place = usePlace(picture.columns.length, run);
   const [isPiled, setPiled] = useState(false);
   const now = picture.columns[place.at];
   const isPlain = isPiled && picture.columns.length > MOST_LAYERS;

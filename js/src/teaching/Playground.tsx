@@ -76,6 +76,7 @@ export function Playground({ experiment }: { experiment: Experiment }) {
       <div class="card lesson">
         <p class="verdict" aria-live="polite">
           {t(...experiment.verdict)}
+          {experiment.note && <span class="muted small">{t(...experiment.note)}</span>}
         </p>
         <div class="tiles">
           {experiment.curves.map((curve) => (
@@ -91,7 +92,7 @@ export function Playground({ experiment }: { experiment: Experiment }) {
           <span class="end">{t("playground.simulated")}</span>
         </p>
       </div>
-      <Columns picture={experiment.picture} hasWire={false} />
+      <Columns picture={experiment.picture} hasWire={false} run={experiment.number} />
     </>
   );
 }

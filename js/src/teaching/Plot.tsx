@@ -12,8 +12,14 @@ const HEIGHT = 210;
 const FEWEST_SLOTS = 4;
 /** Where the context column and the pile stand, as fractions of the width. */
 const PILED = { context: 0.14, pile: 0.54, width: 0.3 };
-/** Pixels that a figure needs. */
-const ROOM = { across: 46, named: 120, up: 16, number: 26 };
+const FONT_SIZE = 11;
+
+/** Pixels that a figure needs, in the text of `area`. */
+function roomIn(area: Element | null) {
+  const size = area && Number.parseFloat(getComputedStyle(area).fontSize);
+  const scale = (size || FONT_SIZE) / FONT_SIZE;
+  return { across: 46 * scale, named: 120 * scale, up: 16 * scale, number: 26 * scale };
+}
 
 interface Props {
   picture: Picture;
@@ -28,14 +34,15 @@ interface Props {
 export function Plot({ picture, now, place, isPiled, isPlain }: Props) {
   const { t, count, short } = useWords();
   const [ref, width] = useWidth<HTMLDivElement>();
+  const room = roomIn(ref.current);
   const { columns } = picture;
   const top = isPiled ? picture.piled_top : picture.top;
   const slots = Math.max(columns.length, FEWEST_SLOTS);
   const slot = width / slots;
   const up = (tokens: number) => along(tokens / top);
   const fits = (tokens: number) =>
-    (isPiled || slot >= ROOM.across) && (tokens / top) * HEIGHT >= ROOM.up;
-  const numberEvery = [1, 2, 5, 10, 20].find((each) => each * slot >= ROOM.number) ?? 50;
+    (isPiled || slot >= room.across) && (tokens / top) * HEIGHT >= room.up;
+  const numberEvery = [1, 2, 5, 10, 20].find((each) => each * slot >= room.number) ?? 50;
   const context = now.context === null ? DASH : `${now.is_bound ? "≤ " : ""}${count(now.context)}`;
   const scrub = (event: PointerEvent) => {
     const area = ref.current?.getBoundingClientRect();
@@ -67,14 +74,14 @@ export function Plot({ picture, now, place, isPiled, isPlain }: Props) {
               )}
               {!isPiled && fits(tokens) && (
                 <span>
-                  {count(tokens)} {slot >= ROOM.named && t(`columns.${PARTS[part]}`)}
+                  {count(tokens)} {slot >= room.named && t(`columns.${PARTS[part]}`)}
                 </span>
               )}
             </div>
           ))}
         </div>
         {isPiled && fits(column.height) && <span class="inside">{count(column.height)}</span>}
-        {!isPiled && slot >= ROOM.across && index !== now.held && (
+        {!isPiled && slot >= room.across && index !== now.held && (
           <span class="total">{column.height ? count(column.height) : DASH}</span>
         )}
         {column.number % numberEvery === 0 && <span class="number">{column.number}</span>}

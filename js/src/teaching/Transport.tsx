@@ -13,16 +13,22 @@ export interface Place {
 /** Long enough to read a stop of a short run, and short enough to sit through a long one. */
 const millisecondsPerStop = (count: number) => Math.min(Math.max(10_000 / count, 120), 1200);
 
-/** Which of `count` stops is on view. At the last one it follows the run as that grows. */
-export function usePlace(count: number): Place {
-  const [chosen, setChosen] = useState(Infinity);
-  const [wantsPlay, setWantsPlay] = useState(false);
+const AT_END = { chosen: Infinity, wantsPlay: false };
+
+/**
+ * Which of `count` stops is on view. At the last one it follows the run as that grows.
+ * A place belongs to one `run`, so another is shown at its end.
+ */
+export function usePlace(count: number, run = 0): Place {
+  const [held, setHeld] = useState({ ...AT_END, run });
+  const { chosen, wantsPlay } = held.run === run ? held : AT_END;
   const last = count - 1;
   const at = Math.min(chosen, last);
   const isPlaying = wantsPlay && at < last;
   const move = (stop: number, plays: boolean) => {
-    setChosen(stop >= last ? Infinity : Math.max(stop, 0));
-    setWantsPlay(plays && stop < last);
+    setHeld(
+      stop >= last ? { ...AT_END, run } : { chosen: Math.max(stop, 0), wantsPlay: plays, run },
+    );
   };
   useEffect(() => {
     if (!isPlaying) return;

@@ -5,8 +5,11 @@ function describe(panel: Element): void {
   const set = (element: Element, name: string, value: string) => {
     if (element.getAttribute(name) !== value) element.setAttribute(name, value);
   };
-  for (const slider of panel.querySelectorAll(".widget-slider")) {
+  for (const slider of panel.querySelectorAll(".ctxwidget-dial")) {
     const textOf = (part: string) => slider.querySelector(part)?.textContent ?? "";
+    for (const box of slider.querySelectorAll("input")) {
+      set(box, "aria-label", textOf(".widget-label"));
+    }
     for (const handle of slider.querySelectorAll(".noUi-handle")) {
       set(handle, "aria-label", textOf(".widget-label"));
       set(handle, "aria-valuetext", textOf(".widget-readout"));

@@ -79,6 +79,8 @@ export interface FigureCurve {
 
 export interface Experiment {
   view: "playground";
+  number: number;
+  note: Phrase | null;
   steps: number;
   window: number;
   curves: FigureCurve[];

@@ -1,4 +1,4 @@
-"""Reading an answer however a student wrote it: 5100, "5,100", "5.1k", "$0.05", "21 x 100", "B"."""
+"""Reading a value however a student wrote it: 5100, "5,100", "5.1k", "$0.05", "21 x 100", "B"."""
 
 import ast
 import math
