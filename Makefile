@@ -4,14 +4,22 @@ WORKERS ?= --numprocesses=auto --maxprocesses=4
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 INSTALL_LOCAL := $(BIN)/uv pip install --quiet --constraint constraints-local.txt --editable .
+WEBSITE := ctxwidget/teaching/website
 
-.PHONY: demo test test-transformers test-llama-cpp quick lint docs bundle constraints
+.PHONY: demo site test test-site test-transformers test-llama-cpp quick lint docs bundle constraints
 
 demo: .venv/demo-ready
 	$(BIN)/jupyter lab notebooks/01-quickstart.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(ARGS)
 
+site: .venv/site-ready
+	rm -rf build/course
+	$(BIN)/ctxwidget course build/course --site $(ARGS)
+
 test: .venv/test-ready .venv/inspect-ready
 	$(BIN)/pytest $(WORKERS) $(ARGS)
+
+test-site: .venv/test-ready .venv/site-ready
+	$(BIN)/pytest tests/website/test_*.py $(ARGS)
 
 test-transformers: .venv/transformers-ready
 	.venv/transformers/bin/pytest tests/local_models/test_transformers.py $(ARGS)
@@ -42,6 +50,9 @@ constraints: $(BIN)/uv
 		--group inspect --output-file constraints-inspect.txt
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--group transformers --group llama-cpp --output-file constraints-local.txt pyproject.toml
+	$(BIN)/uv pip compile --quiet --python-version 3.14 --no-header --no-annotate --only-binary :all: \
+		--python-platform wasm32-pyemscripten_2026_0 --no-emit-package widgetsnbextension \
+		--output-file $(WEBSITE)/wheels.txt $(WEBSITE)/wheels.in
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -53,6 +64,10 @@ $(BIN)/uv:
 
 .venv/test-ready: .venv/demo-ready
 	$(INSTALL) --editable '.[course,dask,plot,sidecar]' --group test
+	touch $@
+
+.venv/site-ready: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable '.[site]'
 	touch $@
 
 .venv/inspect-ready: constraints-inspect.txt | $(BIN)/uv

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 
+from ..core.browser import IS_BROWSER
 from ..core.forks import new_lock
 
 # Most of the time from an event to its paint is this wait. The goal is 150 ms in all.
 _INTERVAL_SECONDS = 1 / 15
 # A request's end and the next one's start come together, and neither should have to wait.
-_BURST = 2
+# In a browser a frame that waits is held for as long as the cell computes, so far fewer wait there.
+_BURST = 30 if IS_BROWSER else 2
 
 Timer = threading.Timer | asyncio.TimerHandle
 # Pyodide has no clock for a thread. It has one thread, so all the time that passes is that one's.

@@ -185,7 +185,7 @@ class Notebook:
         """Wait for the cell that was started, and fail if any has raised."""
         self.page.evaluate("window.running.then(() => null)")
         errors = self.page.evaluate(
-            """window.notebook.model.toJSON().cells.flatMap(cell => cell.outputs)
+            """window.notebook.model.toJSON().cells.flatMap(cell => cell.outputs ?? [])
                 .filter(output => output.output_type === "error").map(output => output.evalue)"""
         )
         assert not errors

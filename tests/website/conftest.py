@@ -1,0 +1,77 @@
+"""The site is built once, as a teacher builds it: by the command of a wheel, outside the clone."""
+
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from browser import hosts
+from website.classroom import Lesson, serving
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+        wheel.extractall(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def build(installed, tmp_path_factory):
+    """`build(folder, *options, **variables)` runs the command, with a scratch folder of its own."""
+
+    def run(folder, *options, **variables):
+        scratch = tmp_path_factory.mktemp("scratch")
+        own = {"PYTHONPATH": str(installed), "TMPDIR": str(scratch)}
+        command = [sys.executable, "-m", "ctxwidget", "course", folder, "--site", *options]
+        done = subprocess.run(
+            command, cwd=scratch, env=os.environ | own | variables, capture_output=True, text=True
+        )
+        assert not list(scratch.glob("ctxwidget*"))
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def site(build, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("www") / "~teacher" / "week 1"
+    done = build(folder)
+    assert (done.returncode, done.stderr) == (0, "")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def link(site):
+    with serving(site.parents[1]) as url:
+        yield f"{url}/~teacher/week%201/"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with hosts.chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def lesson(browser, link):
+    """A first visit. The test fails if anything outside the site was asked for."""
+    page, asked, errors = hosts.new_page(browser), [], []
+    page.context.on("request", lambda request: asked.append(request.url))
+    page.on("websocket", lambda socket: asked.append(socket.url))
+    page.on("pageerror", lambda error: errors.append(error.stack or ""))
+    yield Lesson(page, link)
+    page.context.close()
+    # The kernel's worker fetches this, so its requests are among those that are seen.
+    assert f"{link}static/pyodide/pyodide.asm.wasm" in asked
+    # JupyterLite escapes the path twice when it asks its own service worker for a student's file.
+    inside = (link, f"{link.replace('%', '%25')}api/drive", "blob:", "data:")
+    assert [url for url in asked if not url.startswith(inside)] == []
+    assert not [stack for stack in errors if "blob:" in stack]
