@@ -37,6 +37,9 @@ class Lesson(hosts.Notebook):
         return self.page.evaluate("window.notebook.context.path")
 
     def open(self, name):
+        if name == self.name:
+            return
+        self.shut_down()
         self.page.locator(".jp-DirListing-item", has_text=name).dblclick()
         self.page.wait_for_function(f"name => {self._PANEL}?.context?.path === name", arg=name)
         self._await_kernel()

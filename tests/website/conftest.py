@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from urllib.parse import urljoin
 
 import pytest
 from browser import hosts
@@ -55,23 +56,26 @@ def link(site):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with hosts.chromium() as launched:
-        yield launched
+def visit(link):
+    """One student's visit, with all that the page asked for and what it threw."""
+    with hosts.chromium() as browser:
+        page, asked, errors = hosts.new_page(browser), [], []
+        page.context.on("request", lambda request: asked.append(request.url))
+        page.on("websocket", lambda socket: asked.append(socket.url))
+        page.on("pageerror", lambda error: errors.append(error.stack or ""))
+        lesson = Lesson(page, link)
+        assert lesson.name.startswith("1-"), "the link should open at the first lesson"
+        yield lesson, asked, errors
 
 
 @pytest.fixture
-def lesson(browser, link):
-    """A first visit. The test fails if anything outside the site was asked for."""
-    page, asked, errors = hosts.new_page(browser), [], []
-    page.context.on("request", lambda request: asked.append(request.url))
-    page.on("websocket", lambda socket: asked.append(socket.url))
-    page.on("pageerror", lambda error: errors.append(error.stack or ""))
-    yield Lesson(page, link)
-    page.context.close()
+def lesson(visit, link):
+    """The test fails if anything outside the site was asked for, or one of our scripts threw."""
+    lesson, asked, errors = visit
+    yield lesson
     # The kernel's worker fetches this, so its requests are among those that are seen.
     assert f"{link}static/pyodide/pyodide.asm.wasm" in asked
-    # JupyterLite escapes the path twice when it asks its own service worker for a student's file.
-    inside = (link, f"{link.replace('%', '%25')}api/drive", "blob:", "data:")
-    assert [url for url in asked if not url.startswith(inside)] == []
+    # The site's own service worker answers these two.
+    own = f"{link.replace('%', '%25')}api/drive", urljoin(link, "/api/service-worker-heartbeat")
+    assert [url for url in asked if not url.startswith((link, *own, "blob:", "data:"))] == []
     assert not [stack for stack in errors if "blob:" in stack]

@@ -44,10 +44,7 @@ def said(outputs):
 
 @pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
 def test_a_lesson_runs_as_it_does_in_jupyter(lesson, path):
-    assert lesson.name == LESSONS[0].name
-    if path != LESSONS[0]:
-        lesson.shut_down()
-        lesson.open(path.name)
+    lesson.open(path.name)
     solved = {cell.id: cell for cell in nbformat.read(path, 4).cells}
     code = {at: solved[cell["id"]] for at, cell in enumerate(lesson.cells()) if "outputs" in cell}
     first, *others = [
@@ -81,7 +78,6 @@ def test_a_student_uploads_a_log_in_the_last_lesson(lesson, tmp_path):
     row = {"type": "assistant", "sessionId": "s", "uuid": "u", "message": message | {"content": []}}
     log = tmp_path / "my session.jsonl"
     log.write_text(json.dumps(row) + "\n", encoding="utf-8")
-    lesson.shut_down()
     lesson.open(LESSONS[-1].name)
     lesson.upload(log)
     sources = {at: "".join(cell["source"]) for at, cell in enumerate(lesson.cells())}
@@ -116,3 +112,10 @@ def test_the_gauge_moves_while_a_cell_runs(lesson):
     }.items():
         caught = f"try:\n    {source}\nexcept Exception as error:\n    print(error)"
         assert explanation in lesson.output_of(caught)
+
+
+def test_a_students_saved_work_is_there_at_the_next_visit(lesson):
+    name, at = lesson.name, lesson.append("my_answer = 42")
+    lesson.command("docmanager:save")
+    lesson.reload()
+    assert (lesson.name, lesson.cells()[at]["source"]) == (name, "my_answer = 42")
