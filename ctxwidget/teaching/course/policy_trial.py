@@ -68,7 +68,9 @@ def try_policy(answer: Any) -> Feedback:
         )
     else:
         return Feedback(
-            "right", f"{figures} It pays: what it removes outweighs the cache it loses."
+            "right",
+            f"{figures} It pays: what it removes outweighs the cache that it loses. Only a real "
+            "run can tell whether the agent still answers well with what it has forgotten.",
         )
     return Feedback("wrong", f"{figures} {fault}")
 
