@@ -1,6 +1,6 @@
 """Make the pictures in docs/images from the real widget, in Chromium.
 
-python scripts/screenshots.py [stills] [comparison] [recording]
+python scripts/screenshots.py [stills] [comparison] [teaching] [recording]
 """
 
 import io
@@ -21,6 +21,7 @@ from playwright.sync_api import Browser, Locator, Page, expect  # noqa: E402
 from runs.sweeps import response, sweep  # noqa: E402
 
 from ctxwidget import ContextMonitor  # noqa: E402
+from ctxwidget.teaching import Agent, Columns, WrongMeters, simulate  # noqa: E402
 from ctxwidget.view.report import write_page  # noqa: E402
 from ctxwidget.view.words import Words  # noqa: E402
 
@@ -207,6 +208,36 @@ def comparison(browser: Browser, folder: Path) -> None:
     save("compare", photograph(page, page.locator(".runs")))
 
 
+def teaching(browser: Browser, folder: Path) -> None:
+    page = hosts.new_page(browser, device_scale_factor=1.5, viewport={"width": 924, "height": 1400})
+    busy = Agent(
+        steps=30, result=6_000, caching=True, compacts_at=100_000, subagents=2,
+        subagent_model="sim-small",
+    )  # fmt: skip
+    views = {"columns": Columns(simulate(Agent())), "wrong-meters": WrongMeters(simulate(busy))}
+    for name, view in views.items():
+        write_page(
+            folder / "view.html", "teaching", view.frame, Words("en", "teaching"), title=name
+        )
+        page.goto((folder / "view.html").as_uri())
+        page.add_style_tag(content=FONT)
+        save(f"teaching-{name}", photograph(page, page.locator(".lesson").first))
+
+    # Its controls are ipywidgets, which need a kernel.
+    page.set_viewport_size({"width": 1100, "height": 1400})
+    with hosts.jupyter(folder) as lab:
+        cell = "from ctxwidget.teaching import Playground\nPlayground('compaction')"
+        notebook = hosts.Notebook(lab, page, [cell, ""])
+        notebook.command("application:toggle-left-area")
+        page.add_style_tag(content=FONT + NO_CHROME)
+        notebook.run(0)
+        expect(notebook.cell(0).locator(".lesson svg").first).to_be_visible()
+        save(
+            "teaching-playground",
+            photograph(page, notebook.cell(0).locator(".jupyter-widgets").first),
+        )
+
+
 def recording(browser: Browser, folder: Path) -> None:
     """An agent on the real Anthropic SDK and the offline server, in JupyterLab."""
     page = hosts.new_page(browser, viewport={"width": 1080, "height": 1100})
@@ -258,7 +289,12 @@ def recording(browser: Browser, folder: Path) -> None:
 if __name__ == "__main__":
     logging.disable()
     IMAGES.mkdir(exist_ok=True)
-    jobs = {"stills": stills, "comparison": comparison, "recording": recording}
+    jobs = {
+        "stills": stills,
+        "comparison": comparison,
+        "teaching": teaching,
+        "recording": recording,
+    }
     with hosts.chromium() as chromium, tempfile.TemporaryDirectory() as scratch:
         for job in sys.argv[1:] or jobs:
             jobs[job](chromium, Path(scratch))
