@@ -1,6 +1,7 @@
 """A plain web server with the site below a path, and a student's page on it."""
 
 import threading
+import time
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -99,3 +100,9 @@ class Lesson(hosts.Notebook):
             self.page.locator("[data-jp-item-name=uploader]").click()
         chooser.value.set_files(path)
         self.page.locator(".jp-DirListing-item", has_text=path.name).wait_for()
+        # A large file is listed from its first piece on.
+        is_whole = """([name, size]) => window.jupyterapp.serviceManager.contents
+            .get(name, { content: false }).then(file => file.size >= size)"""
+        deadline = time.monotonic() + hosts.PATIENCE_SECONDS
+        while not self.page.evaluate(is_whole, [path.name, path.stat().st_size]):
+            assert time.monotonic() < deadline, "the upload did not finish"

@@ -1,6 +1,7 @@
 """The built site in Chromium, which can reach nothing but loopback."""
 
 import json
+import shutil
 from pathlib import Path
 
 import nbformat
@@ -32,6 +33,14 @@ with monitor.watch():
         ) as stream:
             stream.get_final_message()
         spin_until(f"seen-{pages}")
+"""
+FIGURES = """
+import json, shutil, ctxwidget
+
+def figures(archive, folder):
+    shutil.unpack_archive(archive, folder)
+    runs = ctxwidget.load_runs(folder)
+    return [[run.name, run.context.tokens, run.billed.total, run.billed.cost] for run in runs]
 """
 
 
@@ -77,7 +86,10 @@ def test_a_student_uploads_a_log_in_the_last_lesson(lesson, tmp_path):
     message = {"id": "msg_1", "role": "assistant", "model": "claude-sonnet-4-5", "usage": usage}
     row = {"type": "assistant", "sessionId": "s", "uuid": "u", "message": message | {"content": []}}
     log = tmp_path / "my session.jsonl"
-    log.write_text(json.dumps(row) + "\n", encoding="utf-8")
+    # Jupyter uploads a megabyte at a time, and cuts characters in two as it does.
+    question = {"type": "user", "uuid": "q", "message": {"role": "user", "content": "课" * 10**6}}
+    lines = [json.dumps(each, ensure_ascii=False) + "\n" for each in (question, row)]
+    log.write_text("".join(lines), encoding="utf-8")
     lesson.open(LESSONS[-1].name)
     lesson.upload(log)
     sources = {at: "".join(cell["source"]) for at, cell in enumerate(lesson.cells())}
@@ -89,6 +101,35 @@ def test_a_student_uploads_a_log_in_the_last_lesson(lesson, tmp_path):
     expect(lesson.gauge(at + 1)).to_have_attribute("aria-valuenow", "34500")
     # 4,000 at $3, 30,000 at $0.30 and 500 at $15 a million.
     assert lesson.output_of("print(f'{log.billed.cost:.4f}')") == "0.0285\n"
+    arrived = lesson.output_of("print(open(path, encoding='utf-8').read().count('课'))")
+    assert arrived == "1000000\n"
+
+
+def test_every_recorded_log_gives_the_figures_that_it_gives_here(lesson, tmp_path):
+    """Pyodide has 32 bits, another file system and no processes."""
+    archive = Path(shutil.make_archive(tmp_path / "logs", "zip", ROOT / "fixtures", "recorded"))
+    lesson.upload(archive)
+    lesson.run(lesson.append(FIGURES))
+    there = lesson.output_of("print(json.dumps(figures('logs.zip', '/tmp/logs')))")
+    names = {}
+    exec(FIGURES, names)
+    here = names["figures"](archive, tmp_path / "logs")
+    assert len(here) > 30
+    assert json.loads(there.splitlines()[-1]) == here
+
+
+def test_a_view_gets_answers_from_the_kernel(lesson):
+    at = lesson.append("from ctxwidget.teaching import Playground\nPlayground()")
+    lesson.run(at)
+    box = lesson.cell(at).get_by_role("textbox", name="Result size")
+    box.fill("900")
+    box.press("Enter")
+    expect(lesson.cell(at).locator(".tile.billed .large")).to_have_text("254,100")
+
+    at = lesson.append("from ctxwidget.teaching.course import open_log\nopen_log()")
+    lesson.run(at)
+    lesson.cell(at).get_by_role("button", name="What if").click()
+    expect(lesson.cell(at).locator(".panel")).to_contain_text("stable", ignore_case=True)
 
 
 def test_the_gauge_moves_while_a_cell_runs(lesson):

@@ -4,6 +4,7 @@ import os
 from itertools import count, islice
 from pathlib import Path
 
+from ...core.browser import IS_BROWSER
 from ...core.encoding import printable
 from ...monitor import ContextMonitor
 from ...readers.registry import read_log
@@ -25,6 +26,9 @@ def open_log(path: object = ...) -> ContextMonitor:
             return _sample(f"{file} is a folder. Name one file in it.", file)
         first, *others = islice(read_log(file), 2)
     except FileNotFoundError:
+        # JupyterLite mounts the list of files here, which takes a service worker.
+        if IS_BROWSER and not Path("/drive").exists():
+            return _sample("Python can read an upload only if the site is on https.", None)
         return _sample(f"There is no file {file}. In a browser, upload it first.", file.parent)
     except FormatError as error:
         return _sample(f"That is no log that can be read. {error}", None)
