@@ -17,6 +17,8 @@ from .request import InputBlock, ModelInput
 # "explicit" caches up to the request's breakpoints and reports writes. "implicit" caches every
 # prefix and reports only reads.
 Caching = Literal["explicit", "implicit", "none"]
+# How far before a breakpoint Claude looks for what an earlier request wrote.
+_LOOKBACK_BLOCKS = 20
 
 
 class PromptCache:
@@ -41,9 +43,13 @@ class PromptCache:
         *earlier, this_request = _ancestry(blocks)
         ancestors = set(earlier)
 
-        read_end = cached_end
-        while read_end and ancestors.isdisjoint(self._writers.get(prefixes[read_end], ())):
-            read_end -= 1
+        searched = (
+            end
+            for mark in reversed(breakpoints)
+            for end in range(mark, max(mark - _LOOKBACK_BLOCKS, 0), -1)
+        )
+        found = (end for end in searched if ancestors & self._writers.get(prefixes[end], set()))
+        read_end = next(found, 0)
         # A later cell may write what this request once missed; a repeat must still miss it.
         read_end = self._first_reads.setdefault((prefixes[-1], hash(tuple(breakpoints))), read_end)
         for end in breakpoints:

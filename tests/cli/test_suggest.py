@@ -28,7 +28,7 @@ def test_a_folder_gets_its_changes_in_words(command):
     # Each costs $0.434, and cached $0.18 + $0.033 + $0.014.
     assert (cost, peak) == ("$0.87 becomes $0.45", "Peak context stays 9,020")
     assert margin.startswith("The saving is gone if the agent takes more than")
-    assert (loss, code) == ("The model sees the same information.", "runs.replay(cache='5m')")
+    assert (loss, code) == ("The model loses nothing.", "runs.replay(cache='5m')")
     assert "monitor.replay(cache='5m')" in command("suggest logs/a.jsonl")[1]
     assert "$0.87 变为 $0.45" in command("suggest logs --locale zh-CN")[1]
 

@@ -96,6 +96,17 @@ def test_tools_stay_cached_when_the_system_prompt_changes(send, task):
     assert counts(answer) == (0, 25, 123, 5)
 
 
+@pytest.mark.parametrize(("blocks", "read"), [(18, 39), (19, 0)])
+def test_a_mark_looks_back_over_20_blocks(send, task, blocks, read):
+    request = opening(task) | {"cache_control": CACHE}
+    send(**request)
+    request["messages"] += [
+        {"role": "assistant", "content": "Go on."},
+        {"role": "user", "content": [{"type": "text", "text": "More."}] * blocks},
+    ]
+    assert send(**request).usage.cache_read_input_tokens == read
+
+
 def test_a_miss_stays_a_miss_after_another_run_wrote_its_prefix(send, task):
     run(send, task, {"cache_control": CACHE}, {"system": "t" * 40})
     send(**opening(task) | {"cache_control": CACHE, "system": "t" * 40})

@@ -1,7 +1,7 @@
 """A provider on loopback with a tokenizer, a cache and a clock of its own.
 
 It imports nothing of ctxwidget. The offline server will not do here: so that notebooks repeat, its
-cache never expires, has no minimum or look-back, and is not shared between conversations.
+cache never expires, has no minimum, and is not shared between conversations.
 """
 
 import functools
