@@ -1,4 +1,4 @@
-"""A practice model for the real Anthropic SDK, with round numbers. It is simulated, on loopback.
+"""A practice model for the real Anthropic SDK, with round numbers. It is simulated, in memory.
 
 Asked to "Read 3 pages.", it calls `read_page` three times and then answers. With `SYSTEM` and
 `TOOLS` the first prompt is 2,000 tokens; each reply is 100, and each page 900. Asked to
