@@ -22,6 +22,8 @@ _FILLER = re.compile(
 )
 # Groups of three are thousands. Any other comma between digits is a decimal comma, as in 1,35.
 _THOUSANDS = re.compile(r"(?<![\d.])[1-9]\d{0,2}([, ']\d{3})+(?!\d)")
+# Where the answer is a count, so are groups of three after a dot, as in 122.000 but not 1.250k.
+_DOTTED_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(\.\d{3})+(?![\d.e]| ?[km]\b)")
 _SCALES = {"k": "e3", "m": "e6"}
 _SIGNS = str.maketrans("x\u00d7·÷\u2212,", "***/-.")
 _OPERATIONS = {
@@ -38,12 +40,12 @@ class Amount(NamedTuple):
     unit: Unit | None = None
 
 
-def read(prediction: object) -> Amount | str | None:
+def read(prediction: object, *, is_count: bool = False) -> Amount | str | None:
     """A number, a word in lower case, or `None` for what is neither."""
     if prediction is None:
         return UNKNOWN
     if isinstance(prediction, str):
-        return _read_text(prediction)
+        return _read_text(prediction, is_count=is_count)
     if isinstance(prediction, tuple) and _are_thousands(prediction):
         return _read_text("".join(f"{group:03}" for group in prediction))
     if isinstance(prediction, numbers.Number) and not isinstance(prediction, bool):
@@ -57,10 +59,13 @@ def _are_thousands(groups: tuple[object, ...]) -> bool:
     return is_whole and all(group == 0 or group in range(100, 1_000) for group in groups[1:])
 
 
-def _read_text(written: str) -> Amount | str:
+def _read_text(written: str, *, is_count: bool = False) -> Amount | str:
     text = _FILLER.sub("", unicodedata.normalize("NFKC", written[:_LONGEST]).lower())
     unit = next((unit for unit, mark in _UNITS.items() if re.search(mark, text)), None)
-    value = _worked_out(re.sub(_UNITS[unit], "", text) if unit else text)
+    formula = re.sub(_UNITS[unit], "", text) if unit else text
+    if is_count:
+        formula = _DOTTED_THOUSANDS.sub(lambda number: number[0].replace(".", ""), formula)
+    value = _worked_out(formula)
     if value is not None:
         return Amount(value, unit)
     word = text.strip("()* ")

@@ -65,7 +65,7 @@ class Dial(widgets.HBox):  # type: ignore[misc]
     def _take_typed(self, change: Any) -> None:
         if change["new"] == self._text(self.slider.value):
             return
-        typed = read(change["new"])
+        typed = read(change["new"], is_count=True)
         if isinstance(typed, Amount) and typed.unit in (None, "tokens"):
             self.set(round(typed.value))
         elif self._never and typed in (self._never, "never", "off", "unknown"):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import msgspec
 
 from ..view.words import money, percent
-from .agent import MODELS, Agent
+from .agent import MODELS, SUBAGENT_STEPS, Agent
 from .columns import Picture, picture_of
 from .simulation import Overflow, Point, Simulation
 from .stops import Phrase, phrase, times
@@ -47,6 +47,7 @@ class Experiment(msgspec.Struct, tag="playground", tag_field="view"):
     Attributes:
         number: It differs from run to run, so that the page shows each new one at its end.
         note: Why a control moved that the student did not touch.
+        cut_short: Where the baseline overflowed, since its figures are then of less work.
     """
 
     number: int
@@ -55,6 +56,7 @@ class Experiment(msgspec.Struct, tag="playground", tag_field="view"):
     window: int
     curves: list[FigureCurve]
     baseline: Phrase | None
+    cut_short: Phrase | None
     verdict: Phrase
     picture: Picture
 
@@ -71,10 +73,14 @@ def experiment_of(preset: str, run: Simulation, number: int, note: Phrase | None
         change = _change(values[-1], baseline[-1]) if is_fair else None
         curves.append(FigureCurve(name, values, baseline, change))
     label = phrase(f"baseline.{preset}", n=plain.steps) if other else None
+    cut_short = None
+    if other and other.overflow:
+        cut_short = phrase("baseline.overflowed", step=other.overflow.step)
+        label = phrase("baseline.planned", n=plain.steps) if preset == "growth" else label
     verdict = _verdict(preset, run, other)
     window = MODELS[agent.model].window
     return Experiment(
-        number, note, agent.steps, window, curves, label, verdict, picture_of(run.meter)
+        number, note, agent.steps, window, curves, label, cut_short, verdict, picture_of(run.meter)
     )
 
 
@@ -97,19 +103,42 @@ def _verdict(preset: str, run: Simulation, other: Simulation | None) -> Phrase:
     ours, theirs = run.points[-1], other.points[-1]
     summaries = len(run.meter.compactions())
     if preset == "growth":
-        cause = ".compacted" if summaries else ".delegated" if run.agent.subagents else ""
-        context, billed = times(ours.context / theirs.context), times(ours.billed / theirs.billed)
-        sizes = {"half": other.agent.steps, "steps": run.agent.steps}
-        return phrase(f"verdict.growth{cause}", context=context, billed=billed, **sizes)
+        return _growth_verdict(run, other)
     if preset == "compaction" and not summaries:
         return phrase("verdict.compaction.never")
     if ours.cost == theirs.cost:
         return phrase("verdict.even")
     amount = money(abs(theirs.cost - ours.cost))
-    if ours.cost > theirs.cost:
-        counted = {"n": summaries} if preset == "compaction" else {}
-        return phrase(f"verdict.{preset}.loses", amount=amount, **counted)
-    return phrase(f"verdict.{preset}.pays", amount=amount, step=_break_even(run, other))
+    key = f"verdict.{preset}.{'loses' if ours.cost > theirs.cost else 'pays'}"
+    values: dict[str, str | int] = {"amount": amount}
+    if preset == "compaction" and ours.cost > theirs.cost:
+        values["n"] = summaries
+    elif preset != "caching" and ours.cost < theirs.cost:
+        values["step"] = _break_even(run, other)
+    if preset == "subagents" and (spared := len(other.meter.compactions())):
+        # Compaction already limits the re-reading, so the usual reason need not hold.
+        key += ".compacted"
+        values |= {
+            "ours": summaries,
+            "theirs": spared,
+            "billed": times(ours.billed / theirs.billed),
+        }
+    return phrase(key, **values)
+
+
+def _growth_verdict(run: Simulation, half: Simulation) -> Phrase:
+    """The reason says what each step is billed for, which holds however fast the bill grew."""
+    agent, ours, theirs = run.agent, run.points[-1], half.points[-1]
+    delegated = min(agent.subagents * SUBAGENT_STEPS, agent.steps)
+    who = ".delegated" if delegated == agent.steps else ".shared" if delegated else ""
+    return phrase(
+        f"verdict.growth{who}{'.compacted' if run.meter.compactions() else ''}",
+        n=half.agent.steps,
+        steps=agent.steps,
+        delegated=delegated,
+        context=times(ours.context / theirs.context),
+        billed=times(ours.billed / theirs.billed),
+    )
 
 
 def _overflow_verdict(overflow: Overflow, agent: Agent) -> Phrase:
@@ -124,6 +153,16 @@ def _overflow_verdict(overflow: Overflow, agent: Agent) -> Phrase:
 
 
 def _break_even(run: Simulation, other: Simulation) -> int:
-    """The first step from which `run` has cost less than `other`, and stays so."""
-    pairs = enumerate(zip(run.points, other.points, strict=True))
-    return max((step for step, (ours, theirs) in pairs if ours.cost >= theirs.cost), default=-1) + 1
+    """The first step from which `run` stays cheaper: on the curves, and with Steps set to it."""
+    for step in range(run.agent.steps - 1, 0, -1):
+        is_ahead = run.points[step].cost < other.points[step].cost
+        if not is_ahead or _cost_of_stopping(run, step) >= _cost_of_stopping(other, step):
+            return step + 1
+    return 1
+
+
+def _cost_of_stopping(run: Simulation, step: int) -> float:
+    """A run that ends in the middle of a subagent's share still pays for a report and an answer."""
+    if step % SUBAGENT_STEPS and step < run.agent.subagents * SUBAGENT_STEPS:
+        run = Simulation(replace(run.agent, steps=step))
+    return run.points[step].cost

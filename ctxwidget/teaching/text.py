@@ -93,7 +93,8 @@ def last_value(curve: FigureCurve, values: list[float]) -> str:
 
 def comparison(experiment: Experiment, curve: FigureCurve, words: Words) -> str:
     baseline = experiment.baseline.worded(words) if experiment.baseline else ""
-    return f"{baseline}: {last_value(curve, curve.baseline)}"
+    cut = words("text.comma") + experiment.cut_short.worded(words) if experiment.cut_short else ""
+    return f"{baseline}: {last_value(curve, curve.baseline)}{cut}"
 
 
 def _column_line(column: Column, tallest: int, words: Words) -> str:

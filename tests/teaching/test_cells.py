@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 import nbformat
@@ -69,6 +70,9 @@ def run(tmp_path, monkeypatch):
         ),
         ("1.2", "2,100 + 3,100 + 4,100 + 5,100", "Right."),
         ("1.2", "sum(range(2_100, 5_101, 1_000))  # a staircase", "Right."),
+        ("5.5", "122.000", "Right."),
+        ("1.2", "14.400", "Right."),
+        ("5.3", "1.350", "Right."),
         ("2.2", "5,040", "Not yet. You stopped early."),
         ("5.3", "5%", "Not yet. You divided by the subagent's window."),
         ("3.3", "$0.05", "Not yet. That is too high."),
@@ -125,10 +129,14 @@ def test_a_log_opens_however_its_path_is_written(run, typed, capsys):
         ("my log.jsonl", "There is no file my log.jsonl."),
         (".", ". is a folder. Name one file in it.\nThese may be logs: notes.json\n"),
         ("notes.json", "That is no log that can be read. notes.json"),
+        ("unanswered.jsonl", "unanswered.jsonl has no request with a token count"),
     ],
 )
 def test_without_a_log_there_is_a_reason_and_a_sample(run, typed, said, capsys):
     Path("notes.json").write_text("buy milk", encoding="utf-8")
+    if "unanswered" in typed:
+        lines = TRANSCRIPT.read_bytes().splitlines(keepends=True)
+        Path(typed).write_bytes(b"".join(takewhile(lambda line: b'"usage"' not in line, lines)))
     run(f"path = {typed}\nlog = open_log(path)")
     printed = capsys.readouterr().out
     assert printed.startswith(said)
@@ -143,6 +151,24 @@ def test_the_samples_habit_is_the_one_that_the_solution_names(run):
         "monitor.replay(policies.StablePrefix())",
         True,
     )
+
+
+def test_the_samples_habit_heads_its_table(run, capsys):
+    run("log = open_log()")
+    capsys.readouterr()
+    run("print_dearest(log)")
+    _, dearest, *_, note = capsys.readouterr().out.splitlines()
+    name, _, tokens, requests, billed, _ = dearest.strip().rsplit(maxsplit=5)
+    assert (name, requests) == ("system (13 versions)", "13")
+    assert int(billed) == pytest.approx(13 * int(tokens), abs=13)
+    assert note.startswith("versions: this item was changed between requests.")
+
+
+def test_a_real_logs_table_says_what_unattributed_is(run, capsys):
+    run(f"print_dearest(open_log({str(TRANSCRIPT)!r}))")
+    printed = capsys.readouterr().out
+    assert "\nunattributed: tokens that were billed, but" in printed
+    assert "versions" not in printed
 
 
 @pytest.mark.slow

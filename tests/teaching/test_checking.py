@@ -1,10 +1,12 @@
+import random
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxwidget import policies
-from ctxwidget.teaching.course import check
+from ctxwidget import ContextMonitor, policies
+from ctxwidget.teaching.course import check, practice
 from ctxwidget.teaching.course.checking import exercises
 
 
@@ -33,6 +35,10 @@ from ctxwidget.teaching.course.checking import exercises
         ("3.3", "(4,000 * 0.30 + 1,000 * 3.75 + 100 * 15) / 1M"),
         ("3.3", 4_000 * 0.30e-6 + 1_000 * 3.75e-6 + 100 * 15e-6),
         ("6.1", "30 times"),
+        ("5.5", "122.000"),
+        ("1.4", "21 x 12.100 tokens"),
+        ("1.2", "14.400k"),
+        ("5.3", "1.350"),
     ],
 )
 def test_a_right_answer_is_right_however_it_is_written(exercise, prediction):
@@ -75,6 +81,8 @@ def test_a_wrong_answer_is_explained(exercise, prediction, explanation):
         ("5.3", "$1.35", "Answer in percent"),
         ("6.2", "7k tokens or so", "Answer with one number"),
         ("5.2", 33_000, "That is close. Work it out to more digits."),
+        ("5.5", 122.000, "That reads as 122. If you mean 122,000, write `122000`."),
+        ("1.1", 6.200, "If you mean 6,200"),
         ("2.3", "yes", "Answer with one of"),
         ("1.1", "lots", "Answer with one number"),
         ("1.1", True, "Answer with one number"),
@@ -142,6 +150,16 @@ def forget_all_at_step_15(prompt):
         (forget_all_at_step_15, "Right. Context peaks at 18,100, and the run costs $0.2478"),
         ([policies.DropDuplicates(), policies.Compact(15_000, summary=500)], "Right."),
         (policies.SlidingWindow(5), "7,100, and the run costs $0.5625 against $0.3150. That is no"),
+        # Request 8 is the first with more than 20 blocks after the first prompt.
+        (policies.ClearToolResults(keep=1), "In 24 of them not even the first prompt is read"),
+        # Each of the last 25 requests writes 5,000, and the first six write 7,000.
+        (policies.SlidingWindow(5), "written again. The run writes 132,000 tokens to the cache"),
+        (policies.SlidingWindow(5), "Edit less often, or keep less"),
+        (policies.Compact(19_999, summary=5_000), "Try shorter summaries"),
+        (policies.SlidingWindow(1), "at 29 of the 31 requests, and pays only because each edit"),
+        (policies.SlidingWindow(2), "with 2 of the 30 pages in view, and never has more than 2 "),
+        (forget_all_at_step_15, "It pays: it breaks the cache at 1 of the 31 requests"),
+        (policies.Compact(19_999, summary=500), "with 12 of the 30 pages and a summary in view"),
         (policies.KeepAll(), "32,100, and the run costs $0.3150 against $0.3150. That is above"),
         (policies.TruncateToolResults(300), "never sees 30 of the pages whole"),
         (policies.ClearToolResults(keep=0), "never sees 30 of the pages whole"),
@@ -158,3 +176,20 @@ def forget_all_at_step_15(prompt):
 )
 def test_a_policy_is_judged_by_its_replay(policy, said):
     assert said in repr(check("6.6", policy))
+
+
+@pytest.mark.slow
+def test_what_is_said_of_the_cache_is_what_the_students_own_replay_shows():
+    run, pick = ContextMonitor(capacity=50_000, prices=practice.PRICES), random.Random(16).randint
+    practice.run_agent(run, "Read 30 pages.", caching=True)
+    tried = [policies.SlidingWindow(steps) for steps in range(1, 10)]
+    for _ in range(10):
+        tried.append(policies.ClearToolResults(keep=pick(1, 8), at=pick(3_000, 19_000)))
+        tried.append(policies.Compact(pick(9_000, 19_000), summary=pick(100, 4_000)))
+    for policy in tried:
+        said, replayed = check("6.6", policy), run.replay(policy)
+        assert bool(said) == (replayed.billed.cost < 0.315)
+        assert f"writes {replayed.billed.cache_write:,} tokens" in said.text
+        misses = list(replayed.to_frame().cache_read)[1:].count(0)
+        assert ("not even the first prompt" in said.text) == (misses > 0 and not said)
+        assert said or not misses or f"In {misses} of them" in said.text

@@ -56,12 +56,32 @@ def test_caching_changes_the_cost_alone():
         ("growth", {"compacts_at": 20_000}, "compaction cuts the history"),
         ("subagents", {"model": "sim-small", "result": 12_000}, "a subagent's prompt is 50,400"),
         ("subagents", {}, "Subagents have paid for themselves"),
+        ("subagents", {"result": 20_000, "compacts_at": 10_000}, "summaries goes from 20 to 5"),
+        ("growth", {"steps": 2}, "Going from 1 step to 2 "),
+        ("growth", {"subagents": 1}, "subagents take only the first 5 steps"),
+        ("growth", {"subagents": 4}, "subagents take all the steps"),
+        ("growth", {"steps": 60, "result": 20_000}, "30 steps: 183,000, overflowed after step 10"),
         ("subagents", {"result": 100}, "Subagents cost"),
         ("subagents", {"subagents": 0}, "There are no subagents."),
     ],
 )
 def test_the_verdict_follows_the_controls(preset, values, verdict):
     assert verdict in repr(playing(preset, **values))
+
+
+@pytest.mark.parametrize("values", [{}, {"result": 500, "compacts_at": 5_000, "caching": False}])
+def test_subagents_pay_with_steps_set_to_the_step_that_is_named(values):
+    playground = playing("subagents", **values)
+    step = playground.children[1].frame["verdict"][1]["step"]
+    playground.controls["steps"].value = step
+    assert f"have paid for themselves by step {step}," in repr(playground)
+    playground.controls["steps"].value = step - 1
+    assert "Subagents cost" in repr(playground)
+
+
+def test_a_still_says_that_the_cheaper_run_overflowed():
+    still = saved_html(playing("subagents", steps=60, result=20_000))
+    assert "without subagents: <span>$</span>0.92, overflowed after step 10" in still
 
 
 def test_choosing_a_preset_sets_every_control():
@@ -113,6 +133,7 @@ def test_an_unknown_preset_is_refused():
     [
         ("result", "900", "900", 900),
         ("result", "1,234 tokens", "1,234", 1_234),
+        ("result", "4.000", "4,000", 4_000),
         ("result", "99999", "20,000", 20_000),
         ("result", "lots", "2,000", 2_000),
         ("result", "", "2,000", 2_000),

@@ -1,6 +1,7 @@
 """Whatever the controls say, the verdict is true of a run that is reckoned here independently."""
 
 import random
+import re
 from typing import NamedTuple
 
 import pytest
@@ -74,9 +75,10 @@ def assert_true(preset, settings, key, values):
     elif other.overflow:
         assert (key, values) == (f"{preset}.rescues", {"step": other.overflow[1]})
     elif preset == "growth":
-        assert key == "growth" + (
-            ".compacted" if run.summaries else ".delegated" * (run.delegated > 0)
-        )
+        steps, delegated = settings["steps"], min(5 * run.delegated, settings["steps"])
+        who = {0: "", steps: ".delegated"}.get(delegated, ".shared")
+        assert key == f"growth{who}" + ".compacted" * (run.summaries > 0)
+        assert (values["n"], values["steps"], values["delegated"]) == (steps // 2, steps, delegated)
         assert float(values["context"]) == pytest.approx(
             run.context / other.context, abs=0.051, rel=0.05
         )
@@ -87,32 +89,81 @@ def assert_true(preset, settings, key, values):
         assert key == "compaction.never"
     else:
         gains = [other.costs[step] - cost for step, cost in run.costs.items()]
-        assert key == (f"{preset}.{'pays' if gains[-1] > 0 else 'loses'}" if gains[-1] else "even")
+        outcome = f"{preset}.{'pays' if gains[-1] > 0 else 'loses'}"
+        if preset == "subagents" and (run.summaries or other.summaries):
+            outcome += ".compacted"
+            assert (values["ours"], values["theirs"]) == (run.summaries, other.summaries)
+            assert float(values["billed"]) == pytest.approx(run.billed / other.billed, abs=0.051)
+        assert key == (outcome if gains[-1] else "even")
+        if key == "subagents.pays":  # It gives less re-reading as the reason.
+            assert run.billed < other.billed
         amount = abs(gains[-1]) / DOLLAR
         shown = float(values.get("amount", "0").strip("<$"))
         assert shown == pytest.approx(amount, abs=0.00501 if amount >= 0.1 else 0.0001)
         assert values.get("n", run.summaries) == run.summaries
-        if gains[-1] > 0:
-            assert min(gains[values["step"] :]) > 0
-            assert values["step"] == 0 or gains[values["step"] - 1] <= 0
+        if gains[-1] > 0 and preset != "caching":
+            # A student reads the step off the curves, or sets Steps to it.
+            pays = [
+                gains[steps] > 0 and cost_of(settings, steps) < cost_of(plain, steps)
+                for steps in range(values["step"] - 1, settings["steps"] + 1)
+            ]
+            assert pays == [False] + [True] * (len(pays) - 1)
+
+
+def cost_of(settings, steps):
+    return reckon(**settings | {"steps": steps}).costs[steps]
+
+
+def assert_comparison_is_true(preset, settings, playground):
+    plain = settings | WITHOUT.get(preset, {"steps": settings["steps"] // 2})
+    overflow, said = plain != settings and reckon(**plain).overflow, repr(playground)
+    if overflow:
+        assert said.count(f", overflowed after step {overflow[1]})") == 3
+        assert "stopped after" not in said
+    else:
+        assert "overflowed" not in said
+    assert not re.search(r"\b1 (steps|summaries)", said)
+
+
+def settings_to_try():
+    """The rare corners, and then a seeded sample, as changes to a preset in the order given."""
+    yield "caching", {"steps": 1, "result": 20_000}
+    yield "compaction", {"model": "sim-small", "result": 12_000, "compacts_at": 40_000}
+    yield "subagents", {}
+    yield "subagents", {"model": "sim-small"}
+    yield "subagents", {"result": 20_000, "compacts_at": 10_000}
+    yield "subagents", {"result": 500, "compacts_at": 5_000, "caching": False}
+    yield "growth", {"steps": 60, "result": 20_000}
+    yield "growth", {"steps": 40, "subagents": 8, "compacts_at": 5_000}
+    choose = random.Random(16).choice
+    for preset in sorted(["growth", "caching", "compaction", "subagents"] * 80):
+        changes = {
+            "model": choose(["sim-small", *MODELS]),
+            "caching": choose([True, False]),
+            "result": choose([100, 200, 500, 900, 2_000, 4_000, 8_000, 12_000, 20_000]),
+            "compacts_at": choose([0, 0, 0, 5_000, 5_000, 10_000, 20_000, 40_000, 60_000, 160_000]),
+            "subagents": choose([0, 0, 0, 0, *range(9)]),
+            "steps": choose([1, 2, 3, choose(range(4, 21)), *range(4, 61, 3)]),
+        }
+        yield preset, changes
 
 
 @pytest.mark.slow
 def test_every_verdict_is_true_of_the_controls_as_they_are_shown():
-    playground, choose, seen = Playground(), random.Random(16).choice, set()
+    playground, seen = Playground(), set()
     controls = playground.controls
-    for preset in sorted(["growth", "caching", "compaction", "subagents"] * 80):
+    for preset, changes in settings_to_try():
+        if len(changes) < len(controls) - 1:  # A preset is loaded only when it changes.
+            controls["preset"].value = "caching" if preset == "growth" else "growth"
         controls["preset"].value = preset
-        controls["steps"].value = 1  # So that the runs on the way are short.
-        controls["model"].value = choose(["sim-small", *MODELS])
-        controls["caching"].value = choose([True, False])
-        controls["result"].index = choose(range(11))
-        controls["compacts_at"].index = choose([9, 9, 4, 4, *range(10)])
-        controls["subagents"].value = choose([0, 0, 0, 0, *range(9)])
-        controls["steps"].value = choose([1, 1, 2, *range(3, 61, 3)])
+        if "steps" in changes:
+            controls["steps"].value = 1  # So that the runs on the way are short.
+        for name, value in changes.items():
+            controls[name].value = value
         settings = {name: each.value for name, each in controls.items() if name != "preset"}
         key, values = playground.children[1].frame["verdict"]
         assert_true(preset, settings, key.removeprefix("verdict."), values)
+        assert_comparison_is_true(preset, settings, playground)
         seen.add(key)
     labels = {key for key in playground._words.labels if key.startswith("verdict.")}
-    assert labels - seen <= {"verdict.even", "verdict.compaction.loses.one"}
+    assert {key.removesuffix(".one") for key in labels} - seen <= {"verdict.even"}

@@ -20,13 +20,13 @@ from importlib.resources import files
 from typing import Any, Self
 
 from ..answers import Amount, read
-from .checking import check
+from .checking import asks_for_count, check
 from .feedback import Feedback
 from .own_log import open_log
 
 _BLANK = re.compile(
     r"^(?P<name>\w+) *=(?!=)(?P<typed>.*)\n\s*"
-    r"""(?:check\(["'][\d.]+["'], *|\w+ = (?P<path>open_log)\()(?P=name)\)\s*\Z""",
+    r"""(?:check\(["'](?P<exercise>[\d.]+)["'], *|\w+ = (?P<path>open_log)\()(?P=name)\)\s*\Z""",
     re.MULTILINE,
 )
 _HERE = f"__import__('sys').modules[{__name__!r}]"
@@ -52,11 +52,11 @@ def install() -> None:
         shell.input_transformers_cleanup.append(_rewrite)
 
 
-def answer(typed: str, names: dict[str, Any]) -> object:
+def answer(typed: str, names: dict[str, Any], exercise: str) -> object:
     text = typed.partition("#")[0].strip()
     if not text:
         return ...
-    if isinstance(amount := read(text), Amount):
+    if isinstance(amount := read(text, is_count=asks_for_count(exercise)), Amount):
         return text if amount.unit else amount.value
     # A choice is a letter, even if the student has a variable of that name.
     return text if text in tuple("abcd") else _evaluated(typed.strip(), names)
@@ -94,7 +94,8 @@ def _rewrite(lines: list[str]) -> list[str]:
     taker, reader = (open_log, path) if blank["path"] else (check, answer)
     if names.get(taker.__name__) is not taker:
         return lines
-    call = f" {_HERE}.{reader.__name__}({blank['typed']!r}, globals())"
+    exercise = "" if blank["path"] else f", {blank['exercise']!r}"
+    call = f" {_HERE}.{reader.__name__}({blank['typed']!r}, globals(){exercise})"
     return (cell[: blank.start("typed")] + call + cell[blank.end("typed") :]).splitlines(True)
 
 

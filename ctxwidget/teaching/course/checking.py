@@ -47,6 +47,10 @@ def exercises() -> dict[str, Exercise]:
     return msgspec.toml.decode(text, type=dict[str, Exercise])
 
 
+def asks_for_count(exercise: str) -> bool:
+    return exercise in exercises() and exercises()[exercise].unit in ("tokens", "requests")
+
+
 def check(exercise: str, prediction: object) -> Feedback:
     """Say whether `prediction` answers the exercise, such as "1.1", and if it does not, why."""
     names = [*exercises(), POLICY_EXERCISE]
@@ -58,7 +62,8 @@ def check(exercise: str, prediction: object) -> Feedback:
         )
     if str(exercise) == POLICY_EXERCISE:
         return try_policy(prediction)
-    entry, given = exercises()[str(exercise)], read(prediction)
+    entry = exercises()[str(exercise)]
+    given = read(prediction, is_count=asks_for_count(str(exercise)))
     if entry.choices:
         if isinstance(given, str) and given in list(entry.choices):
             return _mark(entry, given)
@@ -82,11 +87,21 @@ def _mark(entry: Exercise, given: float | str) -> Feedback:
             return Feedback("wrong", mistake.why)
     if isinstance(given, str) or isinstance(entry.answer, str):
         return Feedback("wrong", entry.hint)
+    if entry.unit == "tokens" and _may_be_thousands(given, entry):
+        meant = round(given * 1_000)
+        return Feedback("open", f"That reads as {given:g}. If you mean {meant:,}, write `{meant}`.")
     if _matches(given, entry.answer, 1):
         return Feedback("open", f"That is close. Work it out to more digits. {entry.hint}")
     return Feedback(
         "wrong", f"That is too {'high' if given > entry.answer else 'low'}. {entry.hint}"
     )
+
+
+def _may_be_thousands(given: float, entry: Exercise) -> bool:
+    """Python makes 122.0 of 122.000 before `check` sees it."""
+    known = [entry.answer, *(each for mistake in entry.mistakes for each in mistake.answers)]
+    is_known = any(_matches(given * 1_000, each, entry.digits) for each in known)
+    return 1 <= given < 1_000 and (is_known or not given.is_integer())
 
 
 def _matches(given: float | str, expected: float | str, fewest_digits: int) -> bool:

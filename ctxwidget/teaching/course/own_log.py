@@ -17,14 +17,14 @@ _NAMES_LISTED = 5
 
 
 def open_log(path: object = ...) -> ContextMonitor:
-    """The first run in the log at `path`. With no log that can be read, it is a sample run."""
+    """The first run with a bill in the log at `path`. If there is none, it is a sample run."""
     if not isinstance(path, str | os.PathLike) or not str(path).strip():
         return _sample("No log was named, and that is fine.", Path())
     file = user_path(str(path).strip())
     try:
         if file.is_dir():
             return _sample(f"{file} is a folder. Name one file in it.", file)
-        first, *others = islice(read_log(file), 2)
+        runs = list(islice((run for run in read_log(file) if run.meter.billed().total), 2))
     except FileNotFoundError:
         # JupyterLite mounts the list of files here, which takes a service worker.
         if IS_BROWSER and not Path("/drive").exists():
@@ -34,9 +34,15 @@ def open_log(path: object = ...) -> ContextMonitor:
         return _sample(f"That is no log that can be read. {error}", None)
     except (OSError, ValueError) as error:
         return _sample(f"That file cannot be opened: {error}", None)
-    several = " It has several runs, and this is the first." if others else ""
+    if not runs:
+        reason = (
+            f"{file.name} has no request with a token count, so there is no bill to look at. "
+            "The session may have ended before the model answered. Try a longer one."
+        )
+        return _sample(reason, None)
+    several = " It has several runs, and this is the first with a bill." if runs[1:] else ""
     print(printable(f"This is your log, {file.name}.{several}"))
-    return ContextMonitor._of(first.meter)
+    return ContextMonitor._of(runs[0].meter)
 
 
 def _sample(reason: str, folder: Path | None) -> ContextMonitor:

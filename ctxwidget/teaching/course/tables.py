@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 
-from ...analysis.profile import profile
+from ...analysis.profile import Life, profile
 from ...core.bills import bill_of
 from ...core.encoding import printable
 from ...monitor import ContextMonitor
 from ...view.words import Words
 
 _COUNTS = ("input", "cache_read", "cache_write", "output")
+_UNATTRIBUTED = """\
+unattributed: tokens that were billed, but belong to no item that can be seen. An agent program
+sends its own instructions and tool definitions with each request, and its log may omit them."""
+_VERSIONS = """\
+versions: this item was changed between requests. A cache cannot match anything after a change."""
 
 
 def print_requests(monitor: ContextMonitor, *, last: int = 4, cost: bool = False) -> None:
@@ -23,21 +28,51 @@ def print_requests(monitor: ContextMonitor, *, last: int = 4, cost: bool = False
 
 
 def print_dearest(monitor: ContextMonitor, *, count: int = 5) -> None:
-    """Print the rows of `monitor.profile()` that cost most, or with no price were billed most."""
+    """Print the items that cost most, or with no price were billed most.
+
+    They are the rows of `monitor.profile()`, but all versions of a system prompt or tool are one.
+    """
     meter = monitor._meter
-    lives = sorted(profile(meter), key=lambda life: (life.cost or 0, life.billed), reverse=True)
-    rows = [
-        [
-            " ".join(filter(None, (life.item.kind, life.item.tool))),
-            None if life.added_by is None else meter.ledger.number_of(life.added_by),
-            life.item.tokens or None,
-            life.requests or None,
-            int(life.billed),
-            _dollars(life.cost),
-        ]
-        for life in lives[:count]
-    ]
+    items = sorted(_with_versions(profile(meter)), key=_weight, reverse=True)[:count]
+    rows = []
+    for versions in items:
+        first, last, (cost, billed) = versions[0], versions[-1], _weight(versions)
+        name = " ".join(filter(None, (first.item.kind, first.item.tool)))
+        rows.append(
+            [
+                f"{name} ({len(versions)} versions)" if versions[1:] else name,
+                None if first.added_by is None else meter.ledger.number_of(first.added_by),
+                last.item.tokens or None,
+                sum(life.requests for life in versions) or None,
+                int(billed),
+                _dollars(None if all(life.cost is None for life in versions) else cost),
+            ]
+        )
     _print_table(monitor, ["item", "added_by", "tokens", "requests", "billed", "cost"], rows)
+    if any(versions[0].item.kind == "unattributed" for versions in items):
+        print(_UNATTRIBUTED)
+    if any(versions[1:] for versions in items):
+        print(_VERSIONS)
+
+
+def _with_versions(lives: Sequence[Life]) -> list[list[Life]]:
+    """Each item with those that took its place. Apart, each version would look cheap."""
+    items: list[list[Life]] = []
+    replaced: dict[tuple[object, ...], list[list[Life]]] = {}
+    for life in lives:
+        place = life.conversation, life.item.kind, life.item.tool
+        if earlier := replaced.get((*place, life.added_by)):
+            versions = earlier.pop(0)
+        else:
+            items.append(versions := [])
+        versions.append(life)
+        if life.item.kind in ("system", "tools") and life.dropped_by is not None:
+            replaced.setdefault((*place, life.dropped_by), []).append(versions)
+    return items
+
+
+def _weight(versions: Sequence[Life]) -> tuple[float, float]:
+    return sum(life.cost or 0 for life in versions), sum(life.billed for life in versions)
 
 
 def _dollars(cost: float | None) -> str | None:

@@ -33,6 +33,7 @@ function Tile({ curve, experiment }: { curve: FigureCurve; experiment: Experimen
             <span class="dashes" /> {format(baseline.at(-1) ?? null)}
           </p>
         )}
+        {experiment.cut_short && <p class="muted small">{t(...experiment.cut_short)}</p>}
       </div>
       <div ref={ref} class="curve">
         <svg

@@ -85,6 +85,7 @@ export interface Experiment {
   window: number;
   curves: FigureCurve[];
   baseline: Phrase | null;
+  cut_short: Phrase | null;
   verdict: Phrase;
   picture: Picture;
 }
