@@ -16,6 +16,7 @@ from .cell_scope import CellScope, present_standing
 from .details import Details, details_of
 from .figures import Charge, NamedRow, Setup
 from .limits import LimitRow, limit_rows
+from .notebook import name_in_notebook
 from .notices import advice_for
 from .series import TurnSoFar
 from .timeline import RECENT_ROWS, SortKey, Stretch, Timeline, gauge_row
@@ -178,7 +179,8 @@ class FrameBuilder:
 
     def answer(self, question: Question) -> Stretch | Profile | WhatIf | None:
         if isinstance(question, WhatIfQuestion):
-            return what_if(self._meter, Words(question.locale), question.request)
+            owner = name_in_notebook(self._meter)
+            return what_if(self._meter, Words(question.locale), question.request, owner=owner)
         if isinstance(question, ProfileQuestion):
             return profile_of(self._meter, question.conversation, question.request)
         with self._meter.lock:

@@ -24,6 +24,20 @@ def notebook_shell() -> Any:
     return shell if hasattr(shell, "kernel") else None
 
 
+def name_in_notebook(meter: object) -> str:
+    """What code to paste should call the monitor of this meter: the variable that holds it."""
+    shell = notebook_shell()
+    names = [
+        name
+        for name, value in (shell.user_ns.copy() if shell else {}).items()
+        if str(type(value).__module__).startswith("ctxwidget.")
+        and hasattr(value, "replay")
+        and getattr(value, "_meter", None) is meter
+        and not name.startswith("_")
+    ]
+    return names[0] if names else "monitor"
+
+
 def before_each_cell(callback: Callable[[object], None]) -> None:
     _register_once("pre_run_cell", callback)
 

@@ -120,14 +120,19 @@ class _Slider(NamedTuple):
 
 
 def what_if(
-    meter: Meter, words: Words, upto: int | None = None, *, effort: int = _LIVE_EFFORT
+    meter: Meter,
+    words: Words,
+    upto: int | None = None,
+    *,
+    effort: int = _LIVE_EFFORT,
+    owner: str = "monitor",
 ) -> WhatIf:
-    """`upto` is the number of the last request to replay."""
+    """`upto` is the number of the last request to replay. `owner` begins the code to paste."""
     with meter.lock:
         seqs = meter.ledger.request_seqs
         if upto is not None and upto < len(seqs):
             meter = meter_of(meter.ledger.records[: seqs[upto]], meter.settings)
-    return _Replays(Recording(meter), words, effort).answer()
+    return _Replays(Recording(meter), words, effort, owner).answer()
 
 
 def what_if_for_report(meter: Meter, words: Words) -> WhatIf | None:
@@ -136,7 +141,8 @@ def what_if_for_report(meter: Meter, words: Words) -> WhatIf | None:
 
 
 class _Replays:
-    def __init__(self, recording: Recording, words: Words, effort: int) -> None:
+    def __init__(self, recording: Recording, words: Words, effort: int, owner: str) -> None:
+        self._owner = owner
         self._recording, self._words = recording, words
         requests = [each for each in recording.records if type(each) is Request]
         self._seqs = [each.seq for each in requests]
@@ -273,7 +279,7 @@ class _Replays:
         return Stop(
             setting=setting,
             sentence=worded(key, facts, self._words, needs_harness=self._is_harness),
-            code=f"monitor.{change}",
+            code=f"{self._owner}.{change}",
             figures=Figures(walk.peak, walk.billed.total, cost),
             changes=changes,
             saving=walk.saving,

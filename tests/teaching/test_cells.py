@@ -84,7 +84,9 @@ def run(tmp_path, monkeypatch):
         ("6.6", "policies.ClearToolResults(keep=1, at=15_000)", "Right."),
         ("6.6", "policies.SlidingWindow(0)", "Your turn. Python says: steps must be a whole"),
         ("6.6", "SlidingWindow(5)", "Your turn. Python says: name 'SlidingWindow' is not"),
-        ("6.6", "policies.Compact(at=15,000)", "Your turn. Python says: positional argument"),
+        ("6.6", "policies.ClearToolResults(keep=1, at=15,000)", "Right."),
+        ("6.6", "policies.ClearToolResults(keep=1, at=15k)", "Right."),
+        ("6.6", "policies.Compact(at=1, 5)", "Your turn. Python says: positional argument"),
     ],
 )
 def test_what_a_student_types_gets_feedback(run, exercise, typed, said):

@@ -20,6 +20,7 @@ from sdk_runs import CLAUDE, GPT, QUESTION, RUNS
 
 import ctxwidget
 from ctxwidget import ContextMonitor, LimitReached
+from ctxwidget.capture import watching
 from ctxwidget.core.limits import Allowance
 from ctxwidget.offline import Reply
 from ctxwidget.testing import BudgetError, assert_budget
@@ -28,10 +29,12 @@ USAGE = {"input": 1000, "cache_read": 0, "cache_write": 0, "output": 100}
 UNHOOKED = httpx2.Client._send_single_request
 
 
-@pytest.fixture(autouse=True, scope="module")
+@pytest.fixture(autouse=True)
 def no_fence_is_left():
+    """A framework's lasting threads would keep a stopped block's hooks in place for later tests."""
     yield
-    gc.collect()
+    watching._switch._fences.clear()
+    watching._switch.unhook_if_idle()
 
 
 @pytest.fixture

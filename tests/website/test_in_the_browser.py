@@ -132,6 +132,17 @@ def test_a_view_gets_answers_from_the_kernel(lesson):
     expect(lesson.cell(at).locator(".panel")).to_contain_text("stable", ignore_case=True)
 
 
+def test_the_code_to_paste_names_the_monitors_variable(lesson):
+    at = lesson.append(
+        "from ctxwidget.teaching.course import practice\nimport ctxwidget\n"
+        "mine = ctxwidget.ContextMonitor(prices=practice.PRICES)\n"
+        "practice.run_agent(mine, 'Read 9 pages.')\nmine"
+    )
+    lesson.run(at)
+    lesson.cell(at).get_by_role("button", name="What if").click()
+    expect(lesson.cell(at).locator(".panel")).to_contain_text("mine.replay(")
+
+
 def test_the_gauge_moves_while_a_cell_runs(lesson):
     at = lesson.append(BUSY_CELL)
     lesson.start(at)
@@ -155,8 +166,11 @@ def test_the_gauge_moves_while_a_cell_runs(lesson):
         assert explanation in lesson.output_of(caught)
 
 
-def test_a_students_saved_work_is_there_at_the_next_visit(lesson):
-    name, at = lesson.name, lesson.append("my_answer = 42")
-    lesson.command("docmanager:save")
+def test_after_a_reload_the_work_is_there_and_a_cell_says_to_start_from_the_top(lesson):
+    answer = 'billed = 12k\ncheck("1.2", billed)'
+    name, at = lesson.name, lesson.append(answer)
+    lesson.page.wait_for_function("!window.notebook.model.dirty", timeout=30_000)
     lesson.reload()
-    assert (lesson.name, lesson.cells()[at]["source"]) == (name, "my_answer = 42")
+    assert (lesson.name, lesson.cells()[at]["source"]) == (name, answer)
+    lesson.run(at)
+    expect(lesson.cell(at)).to_contain_text("Run the cells above first")

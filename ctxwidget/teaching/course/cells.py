@@ -29,6 +29,7 @@ _BLANK = re.compile(
     r"""(?:check\(["'](?P<exercise>[\d.]+)["'], *|\w+ = (?P<path>open_log)\()(?P=name)\)\s*\Z""",
     re.MULTILINE,
 )
+_AMOUNT = re.compile(r"\b(?:\d{1,3}(?:,\d{3})+|\d+(?:\.\d+)?(?P<k>[kK]))\b")
 _HERE = f"__import__('sys').modules[{__name__!r}]"
 
 
@@ -81,7 +82,14 @@ def _evaluated(text: str, names: dict[str, Any]) -> object:
         with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
             return eval(text, names)  # The student's own line, in the student's own kernel.
     except Exception as error:
+        # Inside a call, as in `at=15,000`, an amount is written as in the other answers.
+        if isinstance(error, SyntaxError) and (plain := _AMOUNT.sub(_in_python, text)) != text:
+            return _evaluated(plain, names)
         return NotPython.of(text.partition("#")[0], error)
+
+
+def _in_python(amount: re.Match[str]) -> str:
+    return str(round(float(amount[0][:-1]) * 1000)) if amount["k"] else amount[0].replace(",", "")
 
 
 def _rewrite(lines: list[str]) -> list[str]:
@@ -92,7 +100,9 @@ def _rewrite(lines: list[str]) -> list[str]:
     if blank is None:
         return lines
     taker, reader = (open_log, path) if blank["path"] else (check, answer)
-    if names.get(taker.__name__) is not taker:
+    if taker.__name__ not in names:
+        return [f"{_HERE}.skipped({[taker.__name__]!r})\n"]
+    if names[taker.__name__] is not taker:
         return lines
     exercise = "" if blank["path"] else f", {blank['exercise']!r}"
     call = f" {_HERE}.{reader.__name__}({blank['typed']!r}, globals(){exercise})"

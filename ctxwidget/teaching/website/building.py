@@ -20,6 +20,8 @@ from .tools import require_tools, run_module
 _PAGE_ONLY = ("jupyterlab-widgets", "jupyterlite-pyodide-kernel")
 _EXTENSIONS = (*_PAGE_ONLY, "anywidget")
 _RUNTIME = "static/pyodide"
+# Students reload the page, and with the usual two minutes would lose their latest answers.
+_SOON_SAVED = {"@jupyterlab/docmanager-extension:plugin": {"autosaveInterval": 3}}
 
 
 def build_site(
@@ -72,6 +74,7 @@ def _build_pages(
     for name, content in {
         "jupyter_lite_config.json": {"LiteBuildConfig": build},
         "jupyter-lite.json": _page_settings(packages),
+        "overrides.json": _SOON_SAVED,
         "default.jupyterlab-workspace": _workspace(first_lesson),
     }.items():
         (source / name).write_text(json.dumps(content), encoding="utf-8")

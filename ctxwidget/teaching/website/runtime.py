@@ -75,6 +75,9 @@ def own_wheel(folder: Path) -> Path:
         "LICENSE": installed.read_text("licenses/LICENSE") or "",
     }
     contents |= {f"{info}/{name}": text.encode() for name, text in about.items()}
+    # With the course loaded, a cell that is run first after a reload says to start from the top.
+    startup = f"ctxwidget-{installed.version}.data/data/etc/ipython/startup/course.py"
+    contents[startup] = b'__import__("ctxwidget.teaching.course")\n'
     listed = [*contents, f"{info}/RECORD"]
     contents[f"{info}/RECORD"] = "".join(f"{name},,\n" for name in listed).encode()
     # With the digest in its name, a wheel that a browser has cached cannot be taken for a new one.
