@@ -76,16 +76,14 @@ def first_divergence(before: Ranges, after: Ranges, items: ItemTable) -> tuple[I
     return ()
 
 
-def _spans(ranges: Ranges) -> Iterator[tuple[int, int]]:
+def spans(ranges: Ranges) -> Iterator[tuple[int, int]]:
     return zip(ranges[::2], ranges[1::2], strict=True)
 
 
 def shared_positions(before: Ranges, after: Ranges) -> int:
     """For how many positions two prompts begin alike."""
     count = 0
-    for (start, stop), (other_start, other_stop) in zip(
-        _spans(before), _spans(after), strict=False
-    ):
+    for (start, stop), (other_start, other_stop) in zip(spans(before), spans(after), strict=False):
         if start != other_start:
             break
         count += min(stop, other_stop) - start
@@ -95,7 +93,7 @@ def shared_positions(before: Ranges, after: Ranges) -> int:
 
 
 def without_first(ranges: Ranges, count: int) -> Ranges:
-    for at, (start, stop) in enumerate(_spans(ranges)):
+    for at, (start, stop) in enumerate(spans(ranges)):
         if count < stop - start:
             return (start + count, *ranges[2 * at + 1 :])
         count -= stop - start

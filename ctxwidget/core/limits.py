@@ -183,10 +183,11 @@ class Allowance:
     def _first_stop(self, is_past: Callable[[Spend], bool]) -> LimitReached | None:
         spends = self.spends()
         stopping = [*filter(is_past, spends), *(each for each in spends if not each.is_known)]
-        for spend in stopping:
-            spent = spend.spent if spend.is_known else None
-            return LimitReached(self.explain(spend), spend.limit, spend.allowed, spent)
-        return None
+        if not stopping:
+            return None
+        spend = stopping[0]
+        spent = spend.spent if spend.is_known else None
+        return LimitReached(self.explain(spend), spend.limit, spend.allowed, spent)
 
 
 class ShownAllowances:

@@ -12,6 +12,7 @@ from typing import Annotated, Self
 
 import msgspec
 
+from ..analysis.difference import spans
 from ..core.contents import ItemTable
 from ..core.encoding import spelled_out
 from ..core.ledger import Ledger
@@ -84,8 +85,8 @@ class _Blocks:
         self._text = list(accumulate(texts, initial=0))
 
     def has_body_of(self, request: Request) -> bool:
-        spans = _spans(request)
-        return bool(spans) and all(self._unknown[a] == self._unknown[b] for a, b in spans)
+        held = _spans(request)
+        return bool(held) and all(self._unknown[a] == self._unknown[b] for a, b in held)
 
     def text_bytes(self, request: Request) -> int:
         return sum(self._text[stop] - self._text[start] for start, stop in _spans(request))
@@ -107,7 +108,7 @@ class _Blocks:
 
 def _spans(request: Request) -> list[tuple[int, int]]:
     ranges = request.contents.ranges if request.contents else ()
-    return [(a, b) for a, b in zip(ranges[::2], ranges[1::2], strict=True) if a < b]
+    return [(a, b) for a, b in spans(ranges) if a < b]
 
 
 def _only(parts: Mapping[str, int], *, media: bool) -> Parts:

@@ -56,11 +56,10 @@ def find_anchor(
 ) -> Anchor | None:
     """`is_whole` says that the server adds nothing to the prompt that it is sent."""
     best = None
+    linked = [kin.linked] if kin.linked and is_exact(kin.linked, model) else []
     for head in kin.heads[:_MOST_HEADS]:
-        requests = [kin.linked] if kin.linked else []
-        for request in (*requests, *_latest(ledger, head.history, model)):
-            contents = request.contents
-            if contents and is_exact(request, model) and contents.is_whole == is_whole:
+        for request in (*linked, *_latest(ledger, head.history, model)):
+            if request.contents and request.contents.is_whole == is_whole:
                 anchor = _beside(head, request, kin.items, last_text)
                 if anchor.shared > (best.shared if best else 0) or kin.linked:
                     best = anchor

@@ -16,7 +16,14 @@ from ...recording.recorder import Input, outcome_of, recorder_of
 from .. import local
 from . import gate, strays
 from .exchange import is_held
-from .watchers import SharedFaults, Watcher, current_watchers, meters_of, open_watchers
+from .watchers import (
+    SharedFaults,
+    Watcher,
+    current_watchers,
+    meters_of,
+    note_missed_call,
+    open_watchers,
+)
 
 
 class Model(NamedTuple):
@@ -48,11 +55,7 @@ def watchers_of_call(library: str) -> list[Watcher]:
 
 def note_uncounted(watchers: list[Watcher], about: str) -> None:
     """A model ran in a way whose tokens are not counted."""
-    for watcher in watchers:
-        watcher.announce_call()
-    for meter in meters_of(watchers):
-        with meter.faults:
-            recorder_of(meter).notice("uncounted_generation", about)
+    note_missed_call(watchers, "uncounted_generation", about)
 
 
 class Generation:

@@ -12,9 +12,8 @@ import msgspec
 
 from ...core.notices import NoticeKind
 from ...providers.bodies import has_turns
-from ...recording.recorder import recorder_of
 from .exchange import Listener
-from .watchers import Watcher, forked_calls, meters_of
+from .watchers import Watcher, forked_calls, note_missed_call
 
 _PROMPTS = ("messages", "contents", "input", "inputs", "prompt", "message", "query", "texts")
 _EMPTY = {b"null", b'""', b"[]", b"{}"}
@@ -118,8 +117,4 @@ def unwatched(open_watchers: list[Watcher], path: str) -> StrayCall:
 
 
 def _notice(watchers: list[Watcher], kind: NoticeKind, path: str) -> None:
-    for watcher in watchers:
-        watcher.announce_call()
-    for meter in meters_of(watchers):
-        with meter.faults:
-            recorder_of(meter).notice(kind, _SECRET_LIKE.sub("…", path)[:200])
+    note_missed_call(watchers, kind, _SECRET_LIKE.sub("…", path)[:200])

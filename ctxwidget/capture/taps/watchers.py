@@ -12,6 +12,7 @@ from typing import Protocol
 from ...core.faults import Guard
 from ...core.limits import Allowance, LimitReached
 from ...core.meter import Meter
+from ...core.notices import NoticeKind
 from ...recording.lineage.placing import current_task
 from ...recording.recorder import recorder_of
 
@@ -113,6 +114,15 @@ def current_watchers() -> list[Watcher]:
 def meters_of(watchers: Iterable[Watcher]) -> list[Meter]:
     """Each meter once, however many nested blocks it has."""
     return list(dict.fromkeys(watcher.meter for watcher in watchers))
+
+
+def note_missed_call(watchers: list[Watcher], kind: NoticeKind, about: str) -> None:
+    """A model was called, and its tokens are not counted."""
+    for watcher in watchers:
+        watcher.announce_call()
+    for meter in meters_of(watchers):
+        with meter.faults:
+            recorder_of(meter).notice(kind, about)
 
 
 class SharedFaults(Guard):

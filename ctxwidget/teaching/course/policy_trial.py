@@ -26,28 +26,27 @@ class _Proofreader:
     Attributes:
         held: For each request, the number of whole pages in its prompt.
         tasks: The first prompts that were sent, by their items' keys.
+        summaries: The slots of those in the latest prompt.
     """
 
     def __init__(self) -> None:
         self.unread, self.has_cut_task = 0, False
         self.held: list[int] = []
         self.tasks: set[tuple[int, ...]] = set()
-        self.has_summary = False
-        self._summaries: set[int] = set()
+        self.summaries: set[int] = set()
         self._pages: dict[int, int] = {}
 
     def __call__(self, prompt: Prompt) -> None:
         task = sum(item.tokens for item in prompt if not item.step)
         self.has_cut_task |= task < _FIRST_PROMPT
         summaries = {item.slot for item in prompt if item.kind == "summary"}
-        is_summarised, self._summaries = bool(summaries - self._summaries), summaries
+        is_summarised, self.summaries = bool(summaries - self.summaries), summaries
         for page in (item for item in prompt.new if item.kind == "tool_result"):
             held = prompt.current(page)
             self.unread += held.tokens < page.tokens if held else not is_summarised
             self._pages[page.slot] = page.tokens
         self.held.append(sum(self._pages.get(item.slot) == item.tokens for item in prompt))
         self.tasks.add(tuple(item.key for item in prompt if not item.step))
-        self.has_summary = bool(summaries)
 
 
 def try_policy(answer: Any) -> Feedback:
@@ -135,7 +134,7 @@ def _why_it_pays(walk: Walk) -> str:
 
 
 def _what_is_lost(proofreader: _Proofreader) -> str:
-    held, summary = proofreader.held, " and a summary" if proofreader.has_summary else ""
+    held, summary = proofreader.held, " and a summary" if proofreader.summaries else ""
     return (
         f"The price is memory: the model answers with {held[-1]} of the {_PAGES} pages{summary} "
         f"in view, and never has more than {max(held)} at once. Only a real run can tell whether "
